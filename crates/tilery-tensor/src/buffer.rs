@@ -1,0 +1,174 @@
+//! Host memory: aligned byte buffers that fail rather than abort, and a pool of large ones.
+//!
+//! Fresh pages cost more to fault in than most kernels cost to run, so a dropped buffer waits in
+//! the pool for the next request of about its size.
+
+use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+
+use sysinfo::System;
+
+use crate::{Error, Result, error};
+
+const CACHE_LINE: usize = 64;
+/// Below this, the system allocator recycles memory well by itself.
+const POOLED_FROM: usize = 64 << 10;
+/// The most bytes that the pool keeps.
+const POOL_BOUND: usize = 256 << 20;
+/// Asking the system what is free takes microseconds, so only large requests do.
+const CHECKED_FROM: usize = 64 << 20;
+
+/// Only ever `try_lock`ed: missing the pool is harmless, and a forked child must not wait for a
+/// thread that it doesn't have.
+static POOL: Mutex<Pool> = Mutex::new(Pool { spares: VecDeque::new(), bytes: 0 });
+
+struct Pool {
+    /// Oldest first.
+    spares: VecDeque<Vec<u8>>,
+    bytes: usize,
+}
+
+impl Pool {
+    /// Prefers the newest spare, which is the likeliest to be in cache.
+    fn take(&mut self, len: usize) -> Option<Vec<u8>> {
+        let suitable = len..=len.saturating_add(len / 8);
+        let position = self.spares.iter().rposition(|spare| suitable.contains(&spare.len()))?;
+        self.spares.remove(position).inspect(|spare| self.bytes -= spare.len())
+    }
+
+    fn give(&mut self, spare: Vec<u8>) {
+        self.bytes += spare.len();
+        self.spares.push_back(spare);
+        while self.bytes > POOL_BOUND {
+            self.bytes -= self.spares.pop_front().map_or(0, |oldest| oldest.len());
+        }
+    }
+}
+
+/// Bytes that start on a cache line, and so are aligned for every dtype.
+pub struct Buffer {
+    storage: Vec<u8>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    /// A buffer of zeros. Fails if the host can't hold it.
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let Some(mut buffer) = Self::pooled(len) else { return Self::fresh(len) };
+        buffer.fill(0);
+        Ok(buffer)
+    }
+
+    /// A buffer that may hold an earlier array's bytes. The caller must overwrite all of them.
+    pub fn stale(len: usize) -> Result<Self> {
+        Self::pooled(len).map_or_else(|| Self::fresh(len), Ok)
+    }
+
+    fn pooled(len: usize) -> Option<Self> {
+        if len < POOLED_FROM {
+            return None;
+        }
+        let storage = POOL.try_lock().ok()?.take(len.checked_add(CACHE_LINE)?)?;
+        Some(Self::aligned(storage, len))
+    }
+
+    fn fresh(len: usize) -> Result<Self> {
+        check_host_memory(len)?;
+        let storage = bytemuck::allocation::try_zeroed_vec(len.saturating_add(CACHE_LINE))
+            .map_err(|()| out_of_host_memory(len, "the system refused them"))?;
+        Ok(Self::aligned(storage, len))
+    }
+
+    fn aligned(storage: Vec<u8>, len: usize) -> Self {
+        let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        Self { storage, start, len }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if (POOLED_FROM..POOL_BOUND).contains(&self.len)
+            && let Ok(mut pool) = POOL.try_lock()
+        {
+            pool.give(std::mem::take(&mut self.storage));
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.storage[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[self.start..][..self.len]
+    }
+}
+
+/// Fails if the host lacks `bytes` of free memory.
+///
+/// A system that overcommits would grant the request, and kill the process when it is used.
+pub fn check_host_memory(bytes: usize) -> Result<()> {
+    if bytes < CHECKED_FROM || !sysinfo::IS_SUPPORTED_SYSTEM {
+        return Ok(());
+    }
+    let mut system = System::new();
+    system.refresh_memory();
+    let in_container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
+    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX));
+    if bytes as u64 > free {
+        return Err(out_of_host_memory(bytes, &format!("only {free} are free")));
+    }
+    Ok(())
+}
+
+fn out_of_host_memory(bytes: usize, reason: &str) -> Error {
+    error!(HostMemory, "this needs {bytes} bytes of host memory, and {reason}";
+        "use smaller arrays; a compiled program can be estimated without any data")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn buffers_start_on_a_cache_line() {
+        for len in [0, 1, 63, 4096, POOLED_FROM] {
+            let buffer = Buffer::stale(len).unwrap();
+            assert_eq!((buffer.as_ptr().addr() % CACHE_LINE, buffer.len()), (0, len));
+        }
+    }
+
+    #[test]
+    fn a_recycled_buffer_is_zeroed_on_request() {
+        Buffer::stale(3 * POOLED_FROM).unwrap().fill(7);
+        assert!(Buffer::zeroed(3 * POOLED_FROM).unwrap().iter().all(|&byte| byte == 0));
+    }
+
+    #[test]
+    fn the_pool_drops_its_oldest_spares_at_the_bound() {
+        let mut pool = Pool { spares: VecDeque::new(), bytes: 0 };
+        for len in [POOL_BOUND / 2, POOL_BOUND / 4, POOL_BOUND / 3] {
+            pool.give(vec![0; len]);
+        }
+        assert!(pool.take(POOL_BOUND / 2).is_none());
+        assert!(pool.take(POOL_BOUND / 4).is_some());
+        assert_eq!(pool.bytes, POOL_BOUND / 3);
+    }
+
+    #[test]
+    fn more_than_the_host_has_is_an_error() {
+        for len in [1 << 46, usize::MAX] {
+            assert_eq!(Buffer::zeroed(len).err().unwrap().kind(), ErrorKind::HostMemory);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Dtypes, shapes, host tensors and the error type that every layer shares.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod buffer;
+mod dtype;
+mod error;
+mod number;
+mod shape;
+mod tensor;
+
+pub use buffer::{Buffer, check_host_memory};
+pub use dtype::{DType, Element, cast_slice, cast_slice_mut};
+pub use error::{Error, ErrorKind, Result, Shortfall, SourceLine};
+pub use half::{bf16, f16};
+pub use number::Number;
+pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, TensorType, Tuple, row_major_strides};
+pub use tensor::{IntoTensor, Tensor};
