@@ -7,6 +7,7 @@
 mod buffer;
 mod dtype;
 mod error;
+mod file;
 mod number;
 mod shape;
 mod tensor;
@@ -14,6 +15,7 @@ mod tensor;
 pub use buffer::{Buffer, check_host_memory};
 pub use dtype::{DType, Element, cast_slice, cast_slice_mut};
 pub use error::{Error, ErrorKind, Result, Shortfall, SourceLine};
+pub use file::{load_tensors, save_tensors, write_whole};
 pub use half::{bf16, f16};
 pub use number::Number;
 pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, TensorType, Tuple, row_major_strides};

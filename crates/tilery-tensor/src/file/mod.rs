@@ -1,0 +1,199 @@
+//! Tensor files: `.npy`, `.npz` and `.safetensors`.
+//!
+//! A file is read as what its first bytes say it is, and written as what its extension says.
+//! Every size in a header is checked against the file's length before anything is allocated.
+
+mod elements;
+mod npy;
+mod npz;
+mod safetensors;
+mod whole;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek};
+use std::path::Path;
+
+use crate::{Error, ErrorKind, IntoTensor, Result, Tensor, ensure, error};
+
+pub use whole::write_whole;
+
+/// What NumPy calls the first array that it is given no name for.
+const UNNAMED: &str = "arr_0";
+
+type Named = (String, Tensor);
+
+impl Tensor {
+    /// Reads a `.npy` file, or a `.npz` or `.safetensors` file that holds one tensor.
+    ///
+    /// Fails as [`load_tensors`] does, and if the file holds no tensor or several.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        read(path).and_then(the_only).map_err(|error| in_file("read", path, error))
+    }
+
+    /// Writes a `.npy`, `.npz` or `.safetensors` file. The last two name the tensor `arr_0`.
+    ///
+    /// Fails as [`save_tensors`] does.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        save_tensors(path, [(UNNAMED, self)])
+    }
+}
+
+/// Reads every tensor of a `.npy`, `.npz` or `.safetensors` file, in the file's order.
+///
+/// The tensor of a `.npy` file is named `arr_0`. NumPy has no code for `bf16` and stores it as
+/// two raw bytes (`V2`), so arrays of that type are read as `bf16`.
+///
+/// Fails if the file can't be read, is damaged or of another kind, holds a dtype that Tilery
+/// lacks, or doesn't fit the host's memory. Pickles are never run.
+pub fn load_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
+    let path = path.as_ref();
+    read(path).map_err(|error| in_file("read", path, error))
+}
+
+/// Writes named tensors in the format that the extension names, in upper or lower case.
+///
+/// The file is written whole or not at all. A `.npy` file takes exactly one tensor and drops its
+/// name. A `.safetensors` file stores wider dtypes first, which keeps each tensor aligned.
+///
+/// Fails if the extension is not `.npy`, `.npz` or `.safetensors`, if a name repeats, or if the
+/// file can't be written.
+///
+/// ```
+/// # use tilery_tensor::{load_tensors, save_tensors};
+/// # let folder = tempfile::tempdir().unwrap();
+/// let path = folder.path().join("line.npz");
+/// save_tensors(&path, [("x", [1f32, 2.]), ("y", [3., 5.])])?;
+/// let (name, y) = &load_tensors(&path)?[1];
+/// assert_eq!((name.as_str(), y.as_slice::<f32>()?), ("y", &[3., 5.][..]));
+/// # Ok::<(), tilery_tensor::Error>(())
+/// ```
+pub fn save_tensors(
+    path: impl AsRef<Path>,
+    named: impl IntoIterator<Item = (impl Into<String>, impl IntoTensor)>,
+) -> Result<()> {
+    let named = named.into_iter().map(|(name, data)| Ok((name.into(), data.into_tensor()?)));
+    write(path.as_ref(), &named.collect::<Result<Vec<_>>>()?)
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Npy,
+    Npz,
+    Safetensors,
+}
+
+impl Format {
+    /// How many bytes tell the formats apart.
+    const SIGNATURE: u64 = 9;
+
+    fn of_contents(signature: &[u8]) -> Result<Self> {
+        match signature {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Self::Npy),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Self::Npz),
+            [_, _, _, _, 0, 0, 0, 0, b'{'] => Ok(Self::Safetensors),
+            [0x80, 2..=5, ..] => {
+                Err(error!(File, "it is a Python pickle, which Tilery never runs";
+                "load it in Python, and save its arrays with numpy.save or numpy.savez"))
+            }
+            [] => Err(error!(File, "it is empty")),
+            _ => Err(error!(File, "it is not a .npy, .npz or .safetensors file";
+                "convert it first, for example with numpy.save")),
+        }
+    }
+
+    /// The format that `path` names, if it can hold these tensors.
+    fn for_saving(path: &Path, named: &[Named]) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let format = match extension.to_str() {
+            Some("npy") => Self::Npy,
+            Some("npz") => Self::Npz,
+            Some("safetensors") => Self::Safetensors,
+            _ => {
+                return Err(error!(File, "its extension names no tensor format";
+                    "end the name with .npy, .npz or .safetensors"));
+            }
+        };
+        check_distinct(named)?;
+        match format {
+            Self::Npy => {
+                ensure!(named.len() == 1, File, "a .npy file holds one tensor, not {}", named.len();
+                    "use .npz or .safetensors");
+            }
+            Self::Npz => npz::check_names(named)?,
+            Self::Safetensors => safetensors::check_names(named)?,
+        }
+        Ok(format)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Named>> {
+    // Asked before opening, because opening a pipe waits for its writer.
+    let metadata = fs::metadata(path).map_err(io_error)?;
+    ensure!(!metadata.is_dir(), File, "it is a folder"; "name one of the files in it");
+    ensure!(metadata.is_file(), File, "it is a pipe or a device"; "save the data to a file first");
+
+    let mut file = BufReader::new(File::open(path).map_err(io_error)?);
+    let mut signature = Vec::new();
+    file.by_ref().take(Format::SIGNATURE).read_to_end(&mut signature).map_err(io_error)?;
+    file.rewind().map_err(io_error)?;
+    match Format::of_contents(&signature)? {
+        Format::Npy => Ok(vec![(UNNAMED.to_owned(), npy::read(&mut file, metadata.len())?)]),
+        Format::Npz => npz::read(file, metadata.len()),
+        Format::Safetensors => safetensors::read(&mut file, metadata.len()),
+    }
+}
+
+fn write(path: &Path, named: &[Named]) -> Result<()> {
+    let format = Format::for_saving(path, named).map_err(|error| in_file("write", path, error))?;
+    write_whole(path, |file| match format {
+        Format::Npy => npy::write(file, &named[0].1),
+        Format::Npz => npz::write(file, named),
+        Format::Safetensors => safetensors::write(file, named),
+    })
+}
+
+fn the_only(mut named: Vec<Named>) -> Result<Tensor> {
+    const LISTED: usize = 8;
+    ensure!(!named.is_empty(), File, "it holds no tensor");
+    if named.len() > 1 {
+        let names: Vec<_> =
+            named.iter().take(LISTED).map(|(name, _)| format!("{name:?}")).collect();
+        let more = if named.len() > LISTED { ", ..." } else { "" };
+        return Err(error!(File,
+            "it holds {} tensors ({}{more}), not one", named.len(), names.join(", ");
+            "read them all with load_tensors, or save the one you want by itself"));
+    }
+    Ok(named.remove(0).1)
+}
+
+fn check_distinct(named: &[Named]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for (name, _) in named {
+        ensure!(seen.insert(name), File, "two tensors are named {name:?}"; "rename one of them");
+    }
+    Ok(())
+}
+
+/// Fails if a header promises more bytes for `what` than are left.
+fn check_present(what: impl std::fmt::Display, promised: u64, left: u64) -> Result<()> {
+    ensure!(promised <= left, File,
+        "it is cut short: {what} takes {promised} bytes, and only {left} are there";
+        "copy or save the file again");
+    Ok(())
+}
+
+fn io_error(cause: io::Error) -> Error {
+    let error = match cause.kind() {
+        io::ErrorKind::UnexpectedEof => {
+            error!(File, "it is cut short"; "copy or save the file again")
+        }
+        _ => Error::new(ErrorKind::File, cause.to_string()),
+    };
+    error.caused_by(cause)
+}
+
+fn in_file(verb: &str, path: &Path, error: Error) -> Error {
+    error.context(format_args!("can't {verb} {}", path.display()))
+}
