@@ -1,0 +1,196 @@
+//! The table of ops that are one scalar expression.
+
+/// Calls `$callback! { { $extra } rows }` with the table of element-wise ops.
+///
+/// A row is the op's meaning, then
+/// `Variant = name(operands) { parameters } -> Result, COST, tolerance => { class: kernel }`.
+/// The parameters are optional, and so is the result dtype, which defaults to the operands'.
+/// `COST` is an [`ElementCost`](crate::op::ElementCost). The classes give the dtypes that the op
+/// takes, each with its kernel:
+///
+/// | Class | Dtypes | The kernel sees |
+/// | --- | --- | --- |
+/// | `float` | all floats | `f32` for `f16`, `bf16` and `f32`; `f64` for `f64` |
+/// | `single` | `f16`, `bf16`, `f32` | `f32` |
+/// | `double` | `f64` | `f64`, one element at a time |
+/// | `wide` | all floats | `f64`, one element at a time |
+/// | `stored` | all floats | the dtype itself |
+/// | `int` | all integers | the dtype itself |
+/// | `bool` | `bool` | `bool` |
+///
+/// Only `tilery-kernels` expands the kernels, so they may use whatever is in scope there.
+#[macro_export]
+macro_rules! elementwise_ops {
+    ($callback:ident { $($extra:tt)* }) => { $callback! { { $($extra)* }
+        /// `|x|`. The most negative integer stays as it is.
+        Abs = abs(x), NEG, Exact => { float: x.abs(), int: x.magnitude() }
+        /// `-x`. Unsigned integers wrap.
+        Neg = neg(x), NEG, Exact => { float: -x, int: x.wrapping_neg() }
+        /// -1, 0 or 1. A zero keeps its sign, and NaN stays NaN.
+        Sign = sign(x), COMPARE, Exact => {
+            float: if x == 0.0 { x } else { x.signum() },
+            int: x.sign()
+        }
+        /// The largest whole number that is at most `x`.
+        Floor = floor(x), RECIPROCAL, Exact => { float: x.floor() }
+        /// The smallest whole number that is at least `x`.
+        Ceil = ceil(x), RECIPROCAL, Exact => { float: x.ceil() }
+        /// The nearest whole number, with halves going as `rounding_method` says.
+        Round = round(x) { rounding_method: RoundingMethod = RoundingMethod::AwayFromZero },
+        RECIPROCAL, Exact => {
+            float: match rounding_method {
+                RoundingMethod::AwayFromZero => x.round(),
+                RoundingMethod::ToNearestEven => x.round_ties_even(),
+            }
+        }
+        /// The square root.
+        Sqrt = sqrt(x), SQRT, Exact => { float: x.sqrt() }
+        /// `1 / sqrt(x)`.
+        Rsqrt = rsqrt(x), RSQRT, Ulps(4) => { float: 1.0 / x.sqrt() }
+        /// The cube root.
+        Cbrt = cbrt(x), POW, Ulps(4) => { wide: libm::cbrt(x) }
+        /// `x * x`.
+        Square = square(x), NEG, Exact => { float: x * x, int: x.wrapping_mul(x) }
+        /// `1 / x`.
+        Reciprocal = reciprocal(x), RECIPROCAL, Exact => { float: 1.0 / x }
+        /// `x` to the fixed power `y`, which must not be negative for integers. `y = 0` gives 1.
+        IntegerPow = integer_pow(x) { y: i32 }, DIV, Ulps(4) => {
+            single: special::integer_pow(x, y),
+            double: libm::pow(x, y.into()),
+            int: x.wrapping_pow(y.unsigned_abs())
+        }
+        /// `e` to the power `x`.
+        Exp = exp(x), EXP, Ulps(4) => { single: vector::exp(x), double: libm::exp(x) }
+        /// 2 to the power `x`.
+        Exp2 = exp2(x), EXP, Ulps(4) => { wide: libm::exp2(x) }
+        /// `exp(x) - 1`, accurate near 0.
+        Expm1 = expm1(x), LOG, Ulps(4) => { wide: libm::expm1(x) }
+        /// The natural logarithm.
+        Log = log(x), LOG, Ulps(4) => { single: vector::log(x), double: libm::log(x) }
+        /// `log(1 + x)`, accurate near 0.
+        Log1p = log1p(x), LOG, Ulps(4) => { wide: libm::log1p(x) }
+        /// `1 / (1 + exp(-x))`, accurate down to subnormal results.
+        Logistic = logistic(x), LOGISTIC, Ulps(4) => {
+            single: vector::logistic(x),
+            double: special::logistic(x)
+        }
+        /// The sine.
+        Sin = sin(x), SIN, Ulps(4) => { wide: libm::sin(x) }
+        /// The cosine.
+        Cos = cos(x), SIN, Ulps(4) => { wide: libm::cos(x) }
+        /// The tangent.
+        Tan = tan(x), SIN, Ulps(4) => { wide: libm::tan(x) }
+        /// The inverse sine.
+        Asin = asin(x), POW, Ulps(4) => { wide: libm::asin(x) }
+        /// The inverse cosine.
+        Acos = acos(x), POW, Ulps(4) => { wide: libm::acos(x) }
+        /// The inverse tangent.
+        Atan = atan(x), POW, Ulps(4) => { wide: libm::atan(x) }
+        /// The hyperbolic sine.
+        Sinh = sinh(x), ERF, Ulps(4) => { wide: libm::sinh(x) }
+        /// The hyperbolic cosine.
+        Cosh = cosh(x), ERF, Ulps(4) => { wide: libm::cosh(x) }
+        /// The hyperbolic tangent.
+        Tanh = tanh(x), TANH, Ulps(4) => { single: vector::tanh(x), double: libm::tanh(x) }
+        /// The inverse hyperbolic sine.
+        Asinh = asinh(x), ERF, Ulps(4) => { wide: libm::asinh(x) }
+        /// The inverse hyperbolic cosine.
+        Acosh = acosh(x), ERF, Ulps(4) => { wide: if x < 1.0 { f64::NAN } else { libm::acosh(x) } }
+        /// The inverse hyperbolic tangent.
+        Atanh = atanh(x), ERF, Ulps(4) => { wide: libm::atanh(x) }
+        /// The error function.
+        Erf = erf(x), ERF, Ulps(4) => { single: vector::erf(x), double: libm::erf(x) }
+        /// `1 - erf(x)`, accurate for large `x`.
+        Erfc = erfc(x), ERF, Ulps(4) => { wide: libm::erfc(x) }
+        /// The inverse of `erf`: infinite at -1 and 1, and NaN beyond them.
+        ErfInv = erf_inv(x), POW, Ulps(4) => { wide: special::erf_inv(x) }
+        /// `log |gamma(x)|`: infinity at both infinities, at 0 and at the negative integers.
+        Lgamma = lgamma(x), POW, UlpsAboveOne(4) => { wide: libm::lgamma(x) }
+        /// The derivative of `lgamma`: NaN at 0, at the negative integers and at minus infinity.
+        Digamma = digamma(x), POW, UlpsAboveOne(16) => { wide: special::digamma(x) }
+        /// Whether `x` is neither infinite nor NaN.
+        IsFinite = is_finite(x) -> Bool, COMPARE, Exact => { float: x.is_finite() }
+        /// Every bit flipped; for `bool`, logical not.
+        BitwiseNot = bitwise_not(x), NEG, Exact => { int: !x, bool: !x }
+        /// The number of bits that are set.
+        PopulationCount = population_count(x), NEG, Exact => { int: x.count_ones() as T }
+        /// The number of leading zero bits.
+        Clz = clz(x), NEG, Exact => { int: x.leading_zeros() as T }
+
+        /// `x + y`.
+        Add = add(x, y), ADD, Exact => { float: x + y, int: x.wrapping_add(y) }
+        /// `x - y`.
+        Sub = sub(x, y), ADD, Exact => { float: x - y, int: x.wrapping_sub(y) }
+        /// `x * y`.
+        Mul = mul(x, y), ADD, Exact => { float: x * y, int: x.wrapping_mul(y) }
+        /// `x / y`. Integers round towards zero, `x / 0` has every bit set, and `MIN / -1` is `MIN`.
+        Div = div(x, y), DIV, Exact => {
+            float: x / y,
+            int: if y == 0 { !0 } else { x.wrapping_div(y) }
+        }
+        /// The remainder of `div`, with the sign of `x`, as C's `fmod`. For integers `x % 0` is `x`.
+        Rem = rem(x, y), DIV, Exact => {
+            wide: x % y,
+            int: if y == 0 { x } else { x.wrapping_rem(y) }
+        }
+        /// `x` to the power `y`, as C's `pow`.
+        ///
+        /// An integer to a negative power is 0, except that 1 gives 1, and -1 gives 1 or -1.
+        Pow = pow(x, y), POW, Ulps(4) => { wide: libm::pow(x, y), int: x.power(y) }
+        /// The angle of the point whose ordinate is `x` and whose abscissa is `y`, as C's `atan2`.
+        Atan2 = atan2(x, y), POW, Ulps(4) => { wide: libm::atan2(x, y) }
+        /// The smaller of the two. NaN wins, and -0 is below +0.
+        Min = min(x, y), MIN, Exact => { float: x.lesser(y), int: x.min(y), bool: x & y }
+        /// The larger of the two. NaN wins, and +0 is above -0.
+        Max = max(x, y), MIN, Exact => { float: x.greater(y), int: x.max(y), bool: x | y }
+        /// The neighbour of `x`, in its own dtype, towards `y`; `y` if they are equal.
+        Nextafter = nextafter(x, y), ERF, Exact => { stored: x.next_after(y) }
+        /// `x == y`. NaN equals nothing, and -0 equals +0.
+        Eq = eq(x, y) -> Bool, COMPARE, Exact => { float: x == y, int: x == y, bool: x == y }
+        /// `x != y`, which holds if either is NaN.
+        Ne = ne(x, y) -> Bool, COMPARE, Exact => { float: x != y, int: x != y, bool: x != y }
+        /// `x < y`.
+        Lt = lt(x, y) -> Bool, COMPARE, Exact => { float: x < y, int: x < y, bool: !x & y }
+        /// `x <= y`.
+        Le = le(x, y) -> Bool, COMPARE, Exact => { float: x <= y, int: x <= y, bool: !x | y }
+        /// `x > y`.
+        Gt = gt(x, y) -> Bool, COMPARE, Exact => { float: x > y, int: x > y, bool: x & !y }
+        /// `x >= y`.
+        Ge = ge(x, y) -> Bool, COMPARE, Exact => { float: x >= y, int: x >= y, bool: x | !y }
+        /// `x & y`.
+        BitwiseAnd = bitwise_and(x, y), ADD, Exact => { int: x & y, bool: x & y }
+        /// `x | y`.
+        BitwiseOr = bitwise_or(x, y), ADD, Exact => { int: x | y, bool: x | y }
+        /// `x ^ y`.
+        BitwiseXor = bitwise_xor(x, y), ADD, Exact => { int: x ^ y, bool: x ^ y }
+        /// `x << y`. A shift that is negative, or the width or more, gives 0.
+        ShiftLeft = shift_left(x, y), ADD, Exact => { int: x.shift_left(y) }
+        /// `x >> y`, filling with zeros. A shift that is negative, or the width or more, gives 0.
+        ShiftRightLogical = shift_right_logical(x, y), ADD, Exact => {
+            int: x.shift_right_logical(y)
+        }
+        /// `x >> y`, filling with the top bit, for unsigned integers too.
+        ///
+        /// A shift that is negative, or the width or more, fills every bit.
+        ShiftRightArithmetic = shift_right_arithmetic(x, y), ADD, Exact => {
+            int: x.shift_right_arithmetic(y)
+        }
+
+        /// The op `min` of `max` and the op `max` of `x` and `min`: `x` held within its bounds.
+        Clamp = clamp(min, x, max), COMPARE, Exact => {
+            float: x.greater(min).lesser(max),
+            int: Ord::min(Ord::max(x, min), max),
+            bool: (x | min) & max
+        }
+        /// `x + s * y`. The product is rounded before the sum, to `f32` for `f16` and `bf16`.
+        ScaledAdd = scaled_add(x, y, s), ADD, Exact => {
+            float: x + s * y,
+            int: x.wrapping_add(s.wrapping_mul(y))
+        }
+        /// `x - s * y`, rounded as `scaled_add` is.
+        ScaledSub = scaled_sub(x, y, s), ADD, Exact => {
+            float: x - s * y,
+            int: x.wrapping_sub(s.wrapping_mul(y))
+        }
+    } };
+}
