@@ -1,0 +1,71 @@
+//! Turns a function of one element of each operand into a loop over slices.
+
+use std::array;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::Loop;
+use crate::SimdLevel;
+use crate::value::{Value, cast, cast_mut};
+
+/// What a scalar function returns, and how that is stored.
+pub trait Output {
+    type Stored: Pod;
+    fn stored(self) -> Self::Stored;
+}
+
+impl<T: Value> Output for T {
+    type Stored = T;
+
+    #[inline(always)]
+    fn stored(self) -> T {
+        self.canonical()
+    }
+}
+
+impl Output for bool {
+    type Stored = u8;
+
+    #[inline(always)]
+    fn stored(self) -> u8 {
+        self.into()
+    }
+}
+
+/// A loop that is compiled for every SIMD level.
+pub fn vectorized<T: Pod, R: Output, const N: usize>(
+    level: SimdLevel,
+    function: impl Fn([T; N]) -> R + Copy + Send + Sync + 'static,
+) -> Loop {
+    Arc::new(move |inputs, output| {
+        level.vectorize(
+            #[inline(always)]
+            move || apply(function, inputs, output),
+        );
+    })
+}
+
+/// A loop that is compiled once, for a function that wider vectors wouldn't speed up.
+pub fn portable<T: Pod, R: Output, const N: usize>(
+    function: impl Fn([T; N]) -> R + Copy + Send + Sync + 'static,
+) -> Loop {
+    Arc::new(move |inputs, output| apply(function, inputs, output))
+}
+
+#[inline(always)]
+fn apply<T: Pod, R: Output, const N: usize>(
+    function: impl Fn([T; N]) -> R,
+    inputs: &[&[u8]],
+    output: &mut [u8],
+) {
+    let output = cast_mut::<R::Stored>(output);
+    let len = output.len();
+    let mut operands: [&[T]; N] = [&[]; N];
+    for (operand, bytes) in operands.iter_mut().zip(&inputs[..N]) {
+        *operand = &cast(bytes)[..len];
+    }
+    for position in 0..len {
+        output[position] = function(array::from_fn(|n| operands[n][position])).stored();
+    }
+}

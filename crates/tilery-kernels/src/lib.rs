@@ -1,0 +1,22 @@
+//! Fast kernels for the built-in ops, and the strided copy behind exchanges.
+//!
+//! A kernel is planned once from an op and its types, and then runs any number of times, on the
+//! calling thread and without allocating. Its slices are row-major bytes, aligned for their dtype.
+//! Outputs and scratch may hold anything beforehand, and every byte of an output is written.
+//!
+//! Results repeat: they depend neither on the [`SimdLevel`] nor on where an element lies in a call.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod elementwise;
+mod simd;
+mod strided;
+mod structured;
+mod value;
+
+pub use elementwise::Elementwise;
+pub use simd::SimdLevel;
+pub use strided::{CopyAxis, copy_strided, fill};
+pub use structured::Kernel;

@@ -1,0 +1,126 @@
+//! Reductions and scans.
+
+use tilery_tensor::Shape;
+
+use super::fold::{And, Combine, Fold, Or, with_fold};
+use super::layout::Rearrangement;
+use super::{Lanes, Plan, Types, resolve_axes};
+use crate::SimdLevel;
+use crate::value::{Value, cast, cast_mut, with_integer};
+
+/// The partial results of a contiguous reduction. It is the same at every SIMD level, and so is
+/// the order of the additions.
+pub const PARTIALS: usize = 32;
+
+pub fn reduction(types: Types<'_>, fold: Fold, axes: &[isize]) -> Plan {
+    let (level, dtype) = (types.level, types.working());
+    let x = types.operands[0].with_dtype(dtype);
+    let reduced = resolve_axes(axes, &x);
+    let (dropped, kept): (Shape, Shape) =
+        (0..x.rank()).filter(|&axis| x.shape()[axis] != 1).partition(|axis| reduced.contains(axis));
+    // Kept axes after the last reduced one stay innermost. The rest go first, which moves
+    // nothing unless some lie between reduced ones.
+    let (outer, inner) = kept.split_at(kept.partition_point(|axis| Some(axis) < dropped.last()));
+    let size = |axes: &[usize]| axes.iter().map(|&axis| x.shape()[axis]).product();
+    let lanes = Lanes { outer: size(outer), len: size(&dropped), inner: size(inner) };
+    let plan = match fold {
+        Fold::And => with_integer!(dtype, T => reduce::<T, And>(level, lanes)),
+        Fold::Or => with_integer!(dtype, T => reduce::<T, Or>(level, lanes)),
+        _ => with_fold!(fold, [Sum, Product, Max, Min], dtype, reduce(level, lanes)),
+    };
+    let layout = Rearrangement::transpose(&x, &[outer, &dropped, inner].concat());
+    types.computing_in(dtype, &[0], plan.reading_rearranged(0, layout))
+}
+
+fn reduce<T: Value, F: Combine<T>>(level: SimdLevel, lanes: Lanes) -> Plan {
+    Plan::new(move |call| {
+        let (x, totals) = (cast::<T>(call.inputs[0]), cast_mut::<T>(call.outputs[0]));
+        // Integers are left to the portable vectors, which halves the time that this takes to build.
+        if T::IS_FLOAT {
+            level.vectorize(
+                #[inline(always)]
+                || reduce_lanes::<T, F>(lanes, x, totals),
+            );
+        } else {
+            reduce_lanes::<T, F>(lanes, x, totals);
+        }
+    })
+}
+
+#[inline(always)]
+fn reduce_lanes<T: Value, F: Combine<T>>(
+    Lanes { len, inner, .. }: Lanes,
+    x: &[T],
+    totals: &mut [T],
+) {
+    if len == 0 {
+        totals.fill(F::identity());
+    } else if inner == 1 {
+        for (total, lane) in totals.iter_mut().zip(x.chunks_exact(len)) {
+            *total = reduce_contiguous::<T, F>(lane);
+        }
+    } else {
+        for (totals, block) in totals.chunks_exact_mut(inner).zip(x.chunks_exact(len * inner)) {
+            totals.fill(F::identity());
+            for row in block.chunks_exact(inner) {
+                F::accumulate(totals, row);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn reduce_contiguous<T: Value, F: Combine<T>>(mut lane: &[T]) -> T {
+    let mut total = F::identity();
+    // The compiler reorders integers by itself.
+    if T::IS_FLOAT && !F::IN_ORDER && lane.len() >= PARTIALS {
+        let mut partials = [total; PARTIALS];
+        let (rows, rest) = lane.as_chunks::<PARTIALS>();
+        for row in rows {
+            F::accumulate(&mut partials, row);
+        }
+        (total, lane) = (join_partials::<T, F>(partials), rest);
+    }
+    for &next in lane {
+        total = F::combine(total, next);
+    }
+    total
+}
+
+#[inline(always)]
+pub fn join_partials<T: Value, F: Combine<T>>(mut partials: [T; PARTIALS]) -> T {
+    for step in 1..=PARTIALS.ilog2() {
+        let (low, high) = partials.split_at_mut(PARTIALS >> step);
+        F::accumulate(low, high);
+    }
+    partials[0]
+}
+
+pub fn scan(types: Types<'_>, fold: Fold, lanes: Lanes, reverse: bool) -> Plan {
+    let plan = with_fold!(fold, [Sum, Product, Max, Min], types.working(), running(lanes, reverse));
+    types.computing_in(types.working(), &[0], plan)
+}
+
+fn running<T: Value, F: Combine<T>>(Lanes { len, inner, .. }: Lanes, reverse: bool) -> Plan {
+    Plan::new(move |call| {
+        call.outputs[0].copy_from_slice(call.inputs[0]);
+        let position = |step: usize| if reverse { len - 1 - step } else { step };
+        for block in cast_mut::<T>(call.outputs[0]).chunks_exact_mut(len * inner) {
+            if inner == 1 {
+                let mut total = block[position(0)];
+                for step in 1..len {
+                    total = F::combine(total, block[position(step)]);
+                    block[position(step)] = total;
+                }
+                continue;
+            }
+            for step in 1..len {
+                let rows = [step, step - 1].map(|step| position(step) * inner);
+                let [next, totals] = block
+                    .get_disjoint_mut(rows.map(|start| start..start + inner))
+                    .expect("neighbouring rows don't overlap");
+                F::accumulate(next, totals);
+            }
+        }
+    })
+}

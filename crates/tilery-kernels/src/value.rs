@@ -1,0 +1,182 @@
+//! The types that kernels compute in, and the casts from bytes to them.
+
+use bytemuck::Pod;
+use tilery_tensor::DType;
+
+/// An integer, `f32` or `f64`. Other dtypes are converted to one of these to be computed with.
+pub trait Value: Pod + PartialOrd + Send + Sync {
+    const IS_FLOAT: bool;
+    const ZERO: Self;
+    const ONE: Self;
+    const LOWEST: Self;
+    const HIGHEST: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    /// `self * factor + addend`, rounded once.
+    fn times_plus(self, factor: Self, addend: Self) -> Self;
+    /// The minimum, where NaN wins and -0 is below +0.
+    fn lesser(self, other: Self) -> Self;
+    /// The maximum, where NaN wins and +0 is above -0.
+    fn greater(self, other: Self) -> Self;
+
+    #[inline(always)]
+    fn is_unordered(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+
+    /// Replaces any NaN with the one that ops give.
+    ///
+    /// Which payload an instruction keeps depends on the order of its operands, and the compiler
+    /// may choose one order in a loop's body and the other in its tail.
+    #[inline(always)]
+    fn canonical(self) -> Self {
+        self
+    }
+}
+
+macro_rules! integers {
+    ($($T:ty),*) => {$(
+        impl Value for $T {
+            const IS_FLOAT: bool = false;
+            const ZERO: Self = 0;
+            const ONE: Self = 1;
+            const LOWEST: Self = Self::MIN;
+            const HIGHEST: Self = Self::MAX;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self.wrapping_add(other)
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                self.wrapping_mul(other)
+            }
+
+            #[inline(always)]
+            fn times_plus(self, factor: Self, addend: Self) -> Self {
+                self.times(factor).plus(addend)
+            }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
+            }
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
+            }
+        }
+    )*};
+}
+
+macro_rules! floats {
+    ($($T:ty: $nan:literal),*) => {$(
+        impl Value for $T {
+            const IS_FLOAT: bool = true;
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const LOWEST: Self = Self::NEG_INFINITY;
+            const HIGHEST: Self = Self::INFINITY;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self + other
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                self * other
+            }
+
+            #[inline(always)]
+            fn times_plus(self, factor: Self, addend: Self) -> Self {
+                self.mul_add(factor, addend)
+            }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                // The two picks differ only for NaNs and zeros, whose set bits are the ones to keep.
+                let pick = |a: Self, b: Self| if a < b { a } else { b };
+                Self::from_bits(pick(self, other).to_bits() | pick(other, self).to_bits())
+            }
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                -(-self).lesser(-other)
+            }
+
+            #[inline(always)]
+            fn canonical(self) -> Self {
+                // On the bits, since the compiler may take one NaN for another.
+                let bits = self.to_bits();
+                let is_nan = bits & (!0 >> 1) > Self::INFINITY.to_bits();
+                Self::from_bits(if is_nan { $nan } else { bits })
+            }
+        }
+    )*};
+}
+
+integers!(i8, i16, i32, i64, u8, u16, u32, u64);
+floats!(f32: 0x7fc0_0000, f64: 0x7ff8_0000_0000_0000);
+
+/// The dtype whose [`Value`] stands in for `dtype`.
+pub fn working_dtype(dtype: DType) -> DType {
+    match dtype {
+        DType::Bool => DType::U8,
+        DType::F16 | DType::BF16 => DType::F32,
+        other => other,
+    }
+}
+
+/// Evaluates `$body` with `$T` naming the type that `$key` maps to.
+macro_rules! with_type {
+    ($key:expr, $T:ident => $body:expr, $($pattern:pat => $rust:ty),*) => {
+        match $key {
+            $($pattern => {
+                type $T = $rust;
+                $body
+            })*
+            other => unreachable!("no kernel for {other}"),
+        }
+    };
+}
+
+/// Evaluates `$body` with `$T` naming the integer type of `$dtype`, or one of the extra types.
+macro_rules! with_integer {
+    ($dtype:expr, $T:ident => $body:expr $(, $($extra:tt)+)?) => {{
+        use tilery_tensor::DType::*;
+        $crate::value::with_type!($dtype, $T => $body,
+            I8 => i8, I16 => i16, I32 => i32, I64 => i64, U8 => u8, U16 => u16, U32 => u32, U64 => u64
+            $(, $($extra)+)?)
+    }};
+}
+
+/// Evaluates `$body` with `$T` naming the [`Value`] type of `$dtype`.
+macro_rules! with_value {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::value::with_integer!($dtype, $T => $body, F32 => f32, F64 => f64)
+    };
+}
+
+/// Evaluates `$body` with `$T` naming the unsigned integer of `$width` bytes.
+macro_rules! with_width {
+    ($width:expr, $T:ident => $body:expr) => {
+        $crate::value::with_type!($width, $T => $body, 1 => u8, 2 => u16, 4 => u32, 8 => u64)
+    };
+}
+
+pub(crate) use {with_integer, with_type, with_value, with_width};
+
+/// Reads bytes as elements. An empty slice needn't be aligned.
+#[inline(always)]
+pub fn cast<T: Pod>(bytes: &[u8]) -> &[T] {
+    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
+}
+
+#[inline(always)]
+pub fn cast_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
+    if bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(bytes) }
+}
