@@ -107,15 +107,14 @@ pub fn fill(target: &mut [u8], element: &[u8]) {
 }
 
 fn copy_box<T: Copy>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: Place) {
-    if let [only] = *axes {
-        return copy_line(only, source, target, start);
+    let mut long = axes.iter().filter(|axis| axis.len > 1);
+    if let (only, None) = (long.next(), long.next()) {
+        return copy_line(*only.unwrap_or(&CopyAxis::SINGLE), source, target, start);
     }
     let mut axes = Axes::from_slice(axes);
     axes.sort_unstable_by_key(|axis| Reverse(axis.to.unsigned_abs()));
     merge(&mut axes);
-    let Some(mut inner) = axes.pop() else {
-        return target[start.to] = source[start.from];
-    };
+    let mut inner = axes.pop().expect("merging leaves a long axis");
     let transposed = axes.iter().position(|axis| axis.from == 1 && axis.len >= TILE);
     if let Some(position) = transposed.filter(|_| inner.to == 1 && inner.len >= TILE)
         && inner.from.unsigned_abs() > 1

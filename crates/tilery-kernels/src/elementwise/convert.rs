@@ -20,7 +20,7 @@ pub fn plan(level: SimdLevel, from: DType, to: DType) -> Loop {
         }
         source => with_value!(source, S => with_value!(to, T => portable(|[x]: [S; 1]| x as T))),
     };
-    through_f32(body, from, to)
+    through_f32(level, body, from, to)
 }
 
 /// `x` cut to `f32`, with the last bit set if anything was lost. Rounding that to a half gives

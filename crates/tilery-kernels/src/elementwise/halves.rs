@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
 use tilery_tensor::DType;
 
 use super::Loop;
+use crate::SimdLevel;
 use crate::value::{cast, cast_mut};
 
 const BLOCK: usize = 256;
@@ -17,7 +16,7 @@ pub fn is_half(dtype: DType) -> bool {
 }
 
 /// Adapts `body`, which reads and writes `f32` in place of halves, to the real dtypes.
-pub fn through_f32(body: Loop, operands: DType, result: DType) -> Loop {
+pub fn through_f32(level: SimdLevel, body: Loop, operands: DType, result: DType) -> Loop {
     if !is_half(operands) && !is_half(result) {
         return body;
     }
@@ -30,13 +29,13 @@ pub fn through_f32(body: Loop, operands: DType, result: DType) -> Loop {
             for ((slot, input), wide) in blocks.iter_mut().zip(inputs).zip(&mut widened) {
                 *slot = &input[block * BLOCK * operands.width()..][..len * operands.width()];
                 if is_half(operands) {
-                    widen(operands, slot, &mut wide[..len]);
+                    widen(level, operands, slot, &mut wide[..len]);
                     *slot = bytemuck::cast_slice(&wide[..len]);
                 }
             }
             if is_half(result) {
                 body(&blocks, bytemuck::cast_slice_mut(&mut unrounded[..len]));
-                narrow(result, &unrounded[..len], output);
+                narrow(level, result, &unrounded[..len], output);
             } else {
                 body(&blocks, output);
             }
@@ -44,18 +43,63 @@ pub fn through_f32(body: Loop, operands: DType, result: DType) -> Loop {
     })
 }
 
-fn widen(dtype: DType, halves: &[u8], singles: &mut [f32]) {
-    if dtype == DType::F16 {
-        return cast::<f16>(halves).convert_to_f32_slice(singles);
-    }
-    for (single, &bits) in singles.iter_mut().zip(cast::<u16>(halves)) {
-        *single = f32::from_bits(u32::from(bits) << 16);
-    }
+/// How much further the exponent of an `f32` is biased than that of an `f16`, in place.
+const REBIAS: u32 = (127 - 15) << 23;
+/// The bits of fraction that an `f16` lacks.
+const EXTRA_BITS: u32 = 13;
+/// From this up to 1, an `f32` steps by the gap between subnormal `f16`.
+const SUBNORMAL_BASE: f32 = 0.5;
+
+// `half` converts a slice with a call for every eight elements, which takes several times as long
+// as most ops. These conversions have no branches, so they vectorise.
+
+fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
+    let pairs = singles.iter_mut().zip(cast::<u16>(halves));
+    level.vectorize(
+        #[inline(always)]
+        || {
+            for (single, &half) in pairs {
+                let bits = u32::from(half);
+                *single =
+                    f32::from_bits(if dtype == DType::F16 { widen_f16(bits) } else { bits << 16 });
+            }
+        },
+    );
 }
 
-fn narrow(dtype: DType, singles: &[f32], halves: &mut [u8]) {
-    match dtype {
-        DType::F16 => cast_mut::<f16>(halves).convert_from_f32_slice(singles),
-        _ => cast_mut::<bf16>(halves).convert_from_f32_slice(singles),
-    }
+fn narrow(level: SimdLevel, dtype: DType, singles: &[f32], halves: &mut [u8]) {
+    let pairs = cast_mut::<u16>(halves).iter_mut().zip(singles);
+    level.vectorize(
+        #[inline(always)]
+        || {
+            for (half, single) in pairs {
+                let bits = single.to_bits();
+                *half = if dtype == DType::F16 { narrow_f16(bits) } else { shift_to_even(bits, 16) }
+                    as u16;
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn widen_f16(bits: u32) -> u32 {
+    let size = bits & 0x7fff;
+    let subnormal = (f32::from_bits(SUBNORMAL_BASE.to_bits() + size) - SUBNORMAL_BASE).to_bits();
+    let normal = (size << EXTRA_BITS) + if size < 0x7c00 { REBIAS } else { 2 * REBIAS };
+    (bits ^ size) << 16 | if size < 0x0400 { subnormal } else { normal }
+}
+
+#[inline(always)]
+fn narrow_f16(bits: u32) -> u32 {
+    let size = bits & 0x7fff_ffff;
+    let subnormal = (f32::from_bits(size) + SUBNORMAL_BASE).to_bits() - SUBNORMAL_BASE.to_bits();
+    let normal = shift_to_even(size.wrapping_sub(REBIAS), EXTRA_BITS).min(0x7c00);
+    let number = if size < REBIAS + (0x0400 << EXTRA_BITS) { subnormal } else { normal };
+    (bits ^ size) >> 16 | if size > f32::INFINITY.to_bits() { 0x7e00 } else { number }
+}
+
+/// `bits >> by`, rounded to nearest even. The canonical NaN survives it.
+#[inline(always)]
+fn shift_to_even(bits: u32, by: u32) -> u32 {
+    bits.wrapping_add((1 << (by - 1)) - 1 + (bits >> by & 1)) >> by
 }

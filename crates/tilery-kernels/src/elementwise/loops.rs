@@ -59,13 +59,12 @@ fn apply<T: Pod, R: Output, const N: usize>(
     inputs: &[&[u8]],
     output: &mut [u8],
 ) {
+    // Zipped, not indexed: a bounds check would make the last vector's worth run one at a time.
+    let operand = |position: usize| cast::<T>(inputs[position.min(N - 1)]);
+    let operands = operand(0).iter().zip(operand(1)).zip(operand(2));
     let output = cast_mut::<R::Stored>(output);
-    let len = output.len();
-    let mut operands: [&[T]; N] = [&[]; N];
-    for (operand, bytes) in operands.iter_mut().zip(&inputs[..N]) {
-        *operand = &cast(bytes)[..len];
-    }
-    for position in 0..len {
-        output[position] = function(array::from_fn(|n| operands[n][position])).stored();
+    assert_eq!(operands.len(), output.len(), "the operands and the result differ in length");
+    for (result, ((&x, &y), &z)) in output.iter_mut().zip(operands) {
+        *result = function(array::from_fn(|position| [x, y, z][position])).stored();
     }
 }

@@ -22,14 +22,15 @@ macro_rules! class {
     };
     (single, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         matches!($dtype, F16 | BF16 | F32).then(|| {
-            through_f32(vectorized($level, function!(f32, $operands, $kernel)), $dtype, $result)
+            let body = vectorized($level, function!(f32, $operands, $kernel));
+            through_f32($level, body, $dtype, $result)
         })
     };
     (double, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         ($dtype == F64).then(|| portable(function!(f64, $operands, $kernel)))
     };
     (wide, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
-        $dtype.is_float().then(|| in_f64(function!(f64, $operands, $kernel), $dtype))
+        $dtype.is_float().then(|| in_f64($level, function!(f64, $operands, $kernel), $dtype))
     };
     (stored, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         match $dtype {
@@ -83,11 +84,11 @@ macro_rules! kernels {
 tilery_ir::elementwise_ops!(kernels {});
 
 /// Computes any float in `f64`, which leaves the narrower ones with little but their own rounding.
-fn in_f64<const N: usize>(function: fn([f64; N]) -> f64, dtype: DType) -> Loop {
+fn in_f64<const N: usize>(level: SimdLevel, function: fn([f64; N]) -> f64, dtype: DType) -> Loop {
     let widened = move |operands: [f32; N]| function(operands.map(f64::from));
     match dtype {
         F64 => portable(function),
         F32 => portable(move |operands| widened(operands) as f32),
-        _ => through_f32(portable(move |x| convert::round_to_odd(widened(x))), dtype, dtype),
+        _ => through_f32(level, portable(move |x| convert::round_to_odd(widened(x))), dtype, dtype),
     }
 }

@@ -7,13 +7,13 @@ use tilery_ir::op::{ConvDimensions, Op};
 use tilery_tensor::{Shape, TensorType, row_major_strides};
 
 use super::layout::Rearrangement;
-use super::matrix::{Product, panel_bytes};
+use super::matrix::{Entry, Product, panel_bytes, with_entry};
 use super::plan::carve;
 use super::window::Window;
 use super::{Plan, Types, product};
 use crate::SimdLevel;
 use crate::strided::{Axes, CopyAxis, copy_strided};
-use crate::value::{Value, cast, cast_mut, with_value};
+use crate::value::{cast, cast_mut};
 
 /// The bytes of patches to gather at once, unless one tap's are more.
 const PATCH_BYTES: usize = 256 << 10;
@@ -61,7 +61,7 @@ pub fn plan(types: Types<'_>, op: &Op) -> Plan {
         window,
     };
     let filter_order = [&rhs_spec[..1], &rhs_spec[2..], &rhs_spec[1..2]].concat();
-    let plan = with_value!(dtype, T => convolution.into_plan::<T>(types.level))
+    let plan = with_entry!(dtype, T => convolution.into_plan::<T>(types.level))
         .reading_rearranged(1, Rearrangement::transpose(&rhs, &filter_order));
 
     // The products give the result's axes in the order feature, batch, spatial.
@@ -80,7 +80,7 @@ pub fn plan(types: Types<'_>, op: &Op) -> Plan {
 }
 
 impl Convolution {
-    fn into_plan<T: Value>(self, level: SimdLevel) -> Plan {
+    fn into_plan<T: Entry>(self, level: SimdLevel) -> Plan {
         let (taps, features) = (self.window.taps(), self.features.len);
         let (rows, columns) = (self.filters, self.images.len * self.window.places());
         let tap_bytes = features * columns * size_of::<T>();

@@ -3,6 +3,9 @@
 //! Each element is one chain of fused multiply-adds along the depth, whichever tile it falls in.
 //! So the size of the tiles can follow the SIMD level without changing a bit of the result.
 
+use std::array;
+
+use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
 use super::fold::Sum;
@@ -37,23 +40,70 @@ pub struct Product<'a, T> {
     pub panel: &'a mut [T],
 }
 
-impl<T: Value> WithSimd for Product<'_, T> {
+/// A type whose matrices can be multiplied. Signed integers wrap as unsigned ones do.
+pub trait Entry: Value {
+    type Vector<S: Simd>: Pod;
+
+    /// `self * vector + sums`, rounded once.
+    fn scale_onto<S: Simd>(
+        self,
+        simd: S,
+        vector: Self::Vector<S>,
+        sums: Self::Vector<S>,
+    ) -> Self::Vector<S>;
+}
+
+macro_rules! entries {
+    ($($T:ty: $Vector:ty, |$factor:ident, $simd:pat_param, $vector:ident, $sums:ident| $body:expr;)*) => {$(
+        impl Entry for $T {
+            type Vector<S: Simd> = $Vector;
+
+            #[inline(always)]
+            fn scale_onto<S: Simd>(self, $simd: S, $vector: $Vector, $sums: $Vector) -> $Vector {
+                let $factor = self;
+                $body
+            }
+        }
+    )*};
+}
+
+entries! {
+    f32: S::f32s, |x, simd, vector, sums| simd.mul_add_f32s(simd.splat_f32s(x), vector, sums);
+    f64: S::f64s, |x, simd, vector, sums| simd.mul_add_f64s(simd.splat_f64s(x), vector, sums);
+    u8: [u8; 16], |x, _, vector, sums| array::from_fn(|i| x.times_plus(vector[i], sums[i]));
+    u16: S::u16s, |x, simd, vector, sums| simd.add_u16s(simd.mul_u16s(simd.splat_u16s(x), vector), sums);
+    u32: S::u32s, |x, simd, vector, sums| simd.add_u32s(simd.mul_u32s(simd.splat_u32s(x), vector), sums);
+    u64: u64, |x, _, vector, sums| x.times_plus(vector, sums);
+}
+
+/// Evaluates `$body` with `$T` naming the [`Entry`] type of the working dtype `$dtype`.
+macro_rules! with_entry {
+    ($dtype:expr, $T:ident => $body:expr) => {{
+        use tilery_tensor::DType::*;
+        $crate::value::with_type!($dtype, $T => $body,
+            I8 | U8 => u8, I16 | U16 => u16, I32 | U32 => u32, I64 | U64 => u64, F32 => f32, F64 => f64)
+    }};
+}
+
+pub(super) use with_entry;
+
+impl<T: Entry> WithSimd for Product<'_, T> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
+    fn with_simd<S: Simd>(self, simd: S) {
         if self.columns == 1 {
             self.by_vector();
-        } else if const { size_of::<S::f32s>() == 64 && size_of::<T>() == 4 } {
-            self.by_tiles::<64, 16>();
-        } else if const { size_of::<S::f32s>() == 64 } {
-            self.by_tiles::<32, 8>();
-        } else if const { size_of::<T>() <= 4 } {
-            self.by_tiles::<16, 8>();
+        } else if const { S::REGISTER_COUNT >= 32 } {
+            self.by_tiles::<S, 4>(simd);
         } else {
-            self.by_tiles::<8, 4>();
+            self.by_tiles::<S, 2>(simd);
         }
     }
+}
+
+const fn lanes<T: Entry, S: Simd>() -> usize {
+    size_of::<T::Vector<S>>() / size_of::<T>()
 }
 
 /// Some columns of the right operand, over part of the depth.
@@ -67,9 +117,9 @@ struct Panel<'a, T> {
     accumulate: bool,
 }
 
-impl<T: Value> Product<'_, T> {
+impl<T: Entry> Product<'_, T> {
     pub fn run(self, level: SimdLevel) {
-        if T::IS_FLOAT { level.0.dispatch(self) } else { self.with_simd(pulp::Scalar::new()) }
+        level.0.dispatch(self);
     }
 
     /// With one column there is nothing to vectorise over but the depth.
@@ -97,91 +147,111 @@ impl<T: Value> Product<'_, T> {
     }
 
     #[inline(always)]
-    fn by_tiles<const WIDE: usize, const NARROW: usize>(mut self) {
+    fn by_tiles<S: Simd, const VECTORS: usize>(mut self, simd: S) {
+        let (narrow, wide) = (lanes::<T, S>(), VECTORS * lanes::<T, S>());
+        // A wide tile is the faster for its size, if none of its vectors is all padding.
+        let wide_end = (self.columns + narrow - 1) / wide * wide;
         for start in (0..self.depth).step_by(PANEL_DEPTH) {
-            let wide_end = self.columns - self.columns % WIDE;
-            for column in (0..wide_end).step_by(WIDE) {
-                self.strip::<WIDE>(start, column);
+            for column in (0..wide_end).step_by(wide) {
+                self.strip::<S, VECTORS>(simd, start, column);
             }
-            for column in (wide_end..self.columns).step_by(NARROW) {
-                self.strip::<NARROW>(start, column);
+            for column in (wide_end..self.columns).step_by(narrow) {
+                self.strip::<S, 1>(simd, start, column);
             }
         }
     }
 
-    /// Every row of `WIDTH` columns of the result, over one panel's depth from `start`.
+    /// Every row of some columns of the result, over one panel's depth from `start`.
     #[inline(always)]
-    fn strip<const WIDTH: usize>(&mut self, start: usize, column: usize) {
+    fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, start: usize, column: usize) {
+        let width = VECTORS * lanes::<T, S>();
         let mut panel = Panel {
             elements: &self.right[start * self.columns + column..],
             stride: self.columns,
             depth: PANEL_DEPTH.min(self.depth - start),
-            columns: WIDTH.min(self.columns - column),
+            columns: width.min(self.columns - column),
             accumulate: self.accumulate || start > 0,
         };
         // Rows that lie far apart compete for the same sets of the cache.
         let worth_packing =
             self.rows > 2 * TILE_ROWS && self.columns * size_of::<T>() > WIDEST_TILE;
-        if panel.columns < WIDTH || worth_packing {
-            let packed = &mut self.panel.as_chunks_mut::<WIDTH>().0[..panel.depth];
-            for (row, packed) in packed.iter_mut().enumerate() {
-                *packed = padded(&panel.elements[row * panel.stride..][..panel.columns]);
+        if panel.columns < width || worth_packing {
+            for (row, packed) in self.panel.chunks_exact_mut(width).take(panel.depth).enumerate() {
+                let source = &panel.elements[row * panel.stride..][..panel.columns];
+                store(load::<T, T::Vector<S>, VECTORS>(source), packed);
             }
-            panel = Panel { elements: packed.as_flattened(), stride: WIDTH, ..panel };
+            panel = Panel { elements: self.panel, stride: width, ..panel };
         }
         let mut row = 0;
         while row < self.rows {
             let left = (&self.left[row * self.left_stride + start..], self.left_stride);
             let result = (&mut self.result[row * self.columns + column..], self.columns);
             row += match self.rows - row {
-                TILE_ROWS.. => tile::<T, TILE_ROWS, WIDTH>(left, panel, result),
-                _ => tile::<T, 1, WIDTH>(left, panel, result),
+                TILE_ROWS.. => tile::<T, S, TILE_ROWS, VECTORS>(simd, left, panel, result),
+                _ => tile::<T, S, 1, VECTORS>(simd, left, panel, result),
             };
         }
     }
 }
 
+/// Reads a row into vectors, with zeros after it if it is short.
 #[inline(always)]
-fn padded<T: Value, const WIDTH: usize>(row: &[T]) -> [T; WIDTH] {
-    if let Some(whole) = row.first_chunk() {
-        return *whole;
+fn load<T: Pod, V: Pod, const VECTORS: usize>(row: &[T]) -> [V; VECTORS] {
+    let bytes: &[u8] = bytemuck::cast_slice(row);
+    let mut vectors = [V::zeroed(); VECTORS];
+    if bytes.len() == size_of_val(&vectors) {
+        for (vector, bytes) in vectors.iter_mut().zip(bytes.chunks_exact(size_of::<V>())) {
+            *vector = bytemuck::pod_read_unaligned(bytes);
+        }
+        return vectors;
     }
-    let mut padded = [T::ZERO; WIDTH];
-    padded[..row.len()].copy_from_slice(row);
+    // A copy of unknown length keeps its target out of registers, so it gets one of its own.
+    let mut padded = vectors;
+    bytemuck::cast_slice_mut(&mut padded)[..bytes.len()].copy_from_slice(bytes);
     padded
+}
+
+/// Writes as much of `vectors` as `row` holds.
+#[inline(always)]
+fn store<T: Pod, V: Pod, const VECTORS: usize>(vectors: [V; VECTORS], row: &mut [T]) {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(row);
+    if bytes.len() == size_of_val(&vectors) {
+        for (vector, bytes) in vectors.iter().zip(bytes.chunks_exact_mut(size_of::<V>())) {
+            bytes.copy_from_slice(bytemuck::bytes_of(vector));
+        }
+    } else {
+        let spilled = std::hint::black_box(vectors);
+        bytes.copy_from_slice(&bytemuck::cast_slice(&spilled)[..bytes.len()]);
+    }
 }
 
 /// Computes one tile, and returns its rows. `left` and `result` come with their strides.
 #[inline(always)]
-fn tile<T: Value, const ROWS: usize, const WIDTH: usize>(
+fn tile<T: Entry, S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
     (left, left_stride): (&[T], usize),
     panel: Panel<'_, T>,
     (result, result_stride): (&mut [T], usize),
 ) -> usize {
-    let mut sums = [[T::ZERO; WIDTH]; ROWS];
+    let mut sums = [[T::Vector::<S>::zeroed(); VECTORS]; ROWS];
     let mut left_rows = [left; ROWS];
     for row in 0..ROWS {
         left_rows[row] = &left[row * left_stride..][..panel.depth];
         if panel.accumulate {
-            sums[row] = padded(&result[row * result_stride..][..panel.columns]);
+            sums[row] = load(&result[row * result_stride..][..panel.columns]);
         }
     }
-    #[expect(clippy::needless_range_loop, reason = "the step indexes every row")]
     for step in 0..panel.depth {
-        let right = &panel.elements[step * panel.stride..][..WIDTH];
-        for row in 0..ROWS {
-            let factor = left_rows[row][step];
-            for lane in 0..WIDTH {
-                sums[row][lane] = factor.times_plus(right[lane], sums[row][lane]);
+        let right: [_; VECTORS] =
+            load(&panel.elements[step * panel.stride..][..VECTORS * lanes::<T, S>()]);
+        for (sums, left) in sums.iter_mut().zip(left_rows) {
+            for (sum, vector) in sums.iter_mut().zip(right) {
+                *sum = left[step].scale_onto(simd, vector, *sum);
             }
         }
     }
     for row in 0..ROWS {
-        let (result, sums) = (&mut result[row * result_stride..][..panel.columns], sums[row]);
-        match result.first_chunk_mut() {
-            Some(whole) => *whole = sums,
-            None => result.copy_from_slice(&sums[..panel.columns]),
-        }
+        store(sums[row], &mut result[row * result_stride..][..panel.columns]);
     }
     ROWS
 }

@@ -6,11 +6,11 @@ use tilery_ir::op::DotDimensions;
 use tilery_tensor::{DType, TensorType};
 
 use super::layout::Rearrangement;
-use super::matrix::{Product, panel_bytes};
+use super::matrix::{Entry, Product, panel_bytes, with_entry};
 use super::plan::carve;
 use super::{Plan, Types, resolve_axes};
 use crate::SimdLevel;
-use crate::value::{Value, cast, cast_mut, with_value};
+use crate::value::{Value, cast, cast_mut};
 
 /// The result of a product that has no terms.
 pub fn zeros() -> Plan {
@@ -28,7 +28,7 @@ pub fn dot(types: Types<'_>, roles: &DotDimensions) -> Plan {
     if sides[1] == 0 {
         return zeros();
     }
-    let plan = with_value!(dtype, T => products::<T>(types.level, sides))
+    let plan = with_entry!(dtype, T => products::<T>(types.level, sides))
         .reading_rearranged(
             0,
             Rearrangement::transpose(&lhs, &[lhs_batch, lhs_free, lhs_summed].concat()),
@@ -48,7 +48,7 @@ fn split(x: &TensorType, batch: &[isize], contracting: &[isize]) -> [Vec<usize>;
     [batch, summed, free]
 }
 
-fn products<T: Value>(level: SimdLevel, [rows, depth, columns]: [usize; 3]) -> Plan {
+fn products<T: Entry>(level: SimdLevel, [rows, depth, columns]: [usize; 3]) -> Plan {
     let plan = Plan::new(move |mut call| {
         let panel = cast_mut::<T>(carve(&mut call.scratch, panel_bytes(depth)));
         let lefts = cast::<T>(call.inputs[0]).chunks_exact(rows * depth);

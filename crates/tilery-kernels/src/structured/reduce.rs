@@ -1,5 +1,7 @@
 //! Reductions and scans.
 
+use std::array;
+
 use tilery_tensor::Shape;
 
 use super::fold::{And, Combine, Fold, Or, with_fold};
@@ -61,11 +63,26 @@ fn reduce_lanes<T: Value, F: Combine<T>>(
         }
     } else {
         for (totals, block) in totals.chunks_exact_mut(inner).zip(x.chunks_exact(len * inner)) {
-            totals.fill(F::identity());
-            for row in block.chunks_exact(inner) {
-                F::accumulate(totals, row);
-            }
+            reduce_rows::<T, F>(block, totals);
         }
+    }
+}
+
+#[inline(always)]
+fn reduce_rows<T: Value, F: Combine<T>>(block: &[T], totals: &mut [T]) {
+    let mut block = block;
+    totals.fill(F::identity());
+    let mut partials = [F::identity(); 2 * PARTIALS];
+    // Several short rows make one that is worth a vector.
+    if !F::IN_ORDER && totals.len() < PARTIALS / 2 && block.len() > 2 * partials.len() {
+        let partials = &mut partials[..2 * PARTIALS / totals.len() * totals.len()];
+        for rows in block.chunks(partials.len()) {
+            F::accumulate(partials, rows);
+        }
+        block = partials;
+    }
+    for row in block.chunks_exact(totals.len()) {
+        F::accumulate(totals, row);
     }
 }
 
@@ -88,12 +105,15 @@ fn reduce_contiguous<T: Value, F: Combine<T>>(mut lane: &[T]) -> T {
 }
 
 #[inline(always)]
-pub fn join_partials<T: Value, F: Combine<T>>(mut partials: [T; PARTIALS]) -> T {
-    for step in 1..=PARTIALS.ilog2() {
-        let (low, high) = partials.split_at_mut(PARTIALS >> step);
-        F::accumulate(low, high);
+pub fn join_partials<T: Value, F: Combine<T>>(partials: [T; PARTIALS]) -> T {
+    // Seeing the narrow steps below, the compiler would narrow the caller's loop to match.
+    let partials = std::hint::black_box(partials);
+    let mut eight = *partials.first_chunk::<8>().expect("there are more partials than that");
+    for next in &partials.as_chunks::<8>().0[1..] {
+        F::accumulate(&mut eight, next);
     }
-    partials[0]
+    let [a, b, c, d] = array::from_fn(|lane| F::combine(eight[lane], eight[lane + 4]));
+    F::combine(F::combine(a, c), F::combine(b, d))
 }
 
 pub fn scan(types: Types<'_>, fold: Fold, lanes: Lanes, reverse: bool) -> Plan {
