@@ -54,10 +54,11 @@ impl Tolerance {
             return actual.is_nan() && expected.is_nan();
         }
         let format = Format::of(dtype);
+        let identical = actual.to_bits() == expected.to_bits();
         // Infinity is one step beyond the largest number, so a result may just overflow.
         let [actual, expected] = [actual, expected].map(|x| x.clamp(-format.limit, format.limit));
         let bound = match self {
-            Self::Moved | Self::Exact => return actual.to_bits() == expected.to_bits(),
+            Self::Moved | Self::Exact => return identical,
             Self::Ulps(ulps) => f64::from(ulps) * format.ulp(expected),
             Self::UlpsAboveOne(ulps) => f64::from(ulps) * format.ulp(expected.abs().max(1.0)),
             Self::Sum => {
@@ -66,7 +67,7 @@ impl Tolerance {
                 terms.count as f64 * each + format.ulp(expected)
             }
         };
-        actual == expected || (actual - expected).abs() <= bound
+        identical || (actual - expected).abs() <= bound
     }
 }
 

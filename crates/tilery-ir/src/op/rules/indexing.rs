@@ -4,6 +4,9 @@ use tilery_tensor::{Error, Result, Shape, TensorType, Tuple, ensure, error, row_
 
 use super::axes;
 
+/// The most elements that a scatter's updates may broadcast to.
+const MAX_REPEATED_UPDATES: u64 = 1 << 32;
+
 /// The error for the index `value`, which doesn't suit an axis of length `len`.
 ///
 /// `position` is its row-major place among indices of shape `indices_shape`.
@@ -76,5 +79,8 @@ pub fn scatter(
         "updates of shape {} don't suit indices of shape {} on axis {axis} of shard shape {}",
         Tuple(updates.shape()), Tuple(indices.shape()), Tuple(x.shape());
         "give updates that broadcast to {}", Tuple(taken.shape()));
+    ensure!(taken.size() == updates.size() || taken.size() as u64 <= MAX_REPEATED_UPDATES, Limit,
+        "{updates} would be repeated to {taken}, and the limit is 2^32 elements";
+        "scatter fewer indices at a time");
     Ok(x.clone())
 }
