@@ -1,0 +1,77 @@
+//! The ops that compare the elements along an axis.
+//!
+//! Each element gets an integer rank that settles where NaN and -0 belong.
+
+use ndarray::{ArrayD, ArrayView1, Axis, Slice};
+use tilery_ir::op::resolve_axis;
+use tilery_tensor::{Result, Tensor, TensorType};
+
+use super::indexing::pick;
+use super::value::{Element, store_all};
+
+const HIGHEST: i128 = i128::MAX;
+const LOWEST: i128 = i128::MIN;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Zeros {
+    Equal,
+    Signed,
+}
+
+fn ranks(x: &Tensor, nan: i128, zeros: Zeros) -> ArrayD<i128> {
+    if !x.dtype().is_float() {
+        return i128::load(x);
+    }
+    f64::load(x).mapv(|value| match i128::from(value.abs().to_bits()) {
+        _ if value.is_nan() => nan,
+        0 if zeros == Zeros::Equal => 0,
+        magnitude if value.is_sign_negative() => -1 - magnitude,
+        magnitude => magnitude,
+    })
+}
+
+pub fn argmax(x: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
+    first_lowest(&ranks(x, HIGHEST, Zeros::Equal).mapv(|rank| -rank), axis, ty)
+}
+
+pub fn argmin(x: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
+    first_lowest(&ranks(x, LOWEST, Zeros::Equal), axis, ty)
+}
+
+fn first_lowest(ranks: &ArrayD<i128>, axis: isize, ty: &TensorType) -> Result<Tensor> {
+    let lanes = ranks.lanes(Axis(resolve_axis(axis, ranks.ndim())));
+    let positions = lanes.into_iter().map(|lane| {
+        (0..lane.len()).min_by_key(|&position| lane[position]).expect("the axis isn't empty")
+    });
+    store_all(positions.map(|position| position as i128), ty)
+}
+
+pub fn sort(operands: &[Tensor], axis: isize, num_keys: usize) -> Result<Vec<Tensor>> {
+    let axis = resolve_axis(axis, operands[0].ty().rank());
+    let keys: Vec<_> =
+        operands[..num_keys].iter().map(|x| ranks(x, HIGHEST, Zeros::Equal)).collect();
+    let order = ascending(&keys, Axis(axis));
+    operands.iter().map(|x| pick(x, order.view(), axis, x.ty())).collect()
+}
+
+pub fn top_k(x: &Tensor, k: usize, axis: isize, results: &[TensorType]) -> Result<Vec<Tensor>> {
+    let axis = resolve_axis(axis, x.ty().rank());
+    let order = ascending(&[ranks(x, HIGHEST, Zeros::Signed).mapv(|rank| -rank)], Axis(axis));
+    let top = order.slice_axis(Axis(axis), Slice::from(..k));
+    let positions = store_all(top.iter().map(|&position| position as i128), &results[1])?;
+    Ok(vec![pick(x, top, axis, &results[0])?, positions])
+}
+
+/// The positions that put each lane in stable order by `keys`, of which the first decides first.
+fn ascending(keys: &[ArrayD<i128>], axis: Axis) -> ArrayD<usize> {
+    let mut order = ArrayD::zeros(keys[0].shape());
+    let mut key_lanes: Vec<_> = keys.iter().map(|key| key.lanes(axis).into_iter()).collect();
+    for mut lane in order.lanes_mut(axis) {
+        let keys: Vec<_> = key_lanes.iter_mut().flat_map(Iterator::next).collect();
+        let mut positions: Vec<_> = (0..lane.len()).collect();
+        positions
+            .sort_by(|&a, &b| keys.iter().map(|key| key[a]).cmp(keys.iter().map(|key| key[b])));
+        lane.assign(&ArrayView1::from(&positions));
+    }
+    order
+}
