@@ -176,6 +176,15 @@ fn check_distinct(named: &[Named]) -> Result<()> {
     Ok(())
 }
 
+/// Reads a header that says it takes `len` bytes.
+fn header_bytes(reader: &mut io::Take<&mut dyn Read>, len: u64, limit: u64) -> Result<Vec<u8>> {
+    check_present("its header", len, reader.limit())?;
+    ensure!(len <= limit, File, "its header takes {len} bytes, and the limit is {limit}");
+    let mut header = vec![0; len as usize];
+    reader.read_exact(&mut header).map_err(io_error)?;
+    Ok(header)
+}
+
 /// Fails if a header promises more bytes for `what` than are left.
 fn check_present(what: impl std::fmt::Display, promised: u64, left: u64) -> Result<()> {
     ensure!(promised <= left, File,

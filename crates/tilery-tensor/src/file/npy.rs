@@ -5,11 +5,11 @@ use std::io::{self, Read, Write};
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
-use super::{check_present, elements, io_error};
-use crate::{DType, Error, Result, Tensor, ensure, error};
+use super::{elements, header_bytes, io_error};
+use crate::{DType, Error, Result, Tensor, error};
 
 /// NumPy's own limit. The header of a plain array takes a few hundred bytes.
-const MAX_HEADER_BYTES: u32 = 10_000;
+const MAX_HEADER_BYTES: u64 = 10_000;
 
 /// Reads one array from a reader that holds `len` bytes. Like NumPy, ignores what follows it.
 pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<Tensor> {
@@ -59,15 +59,7 @@ fn read_header(reader: &mut io::Take<&mut dyn Read>) -> Result<NpyHeader> {
     };
     let mut length = [0; 4];
     reader.read_exact(&mut length[..length_bytes]).map_err(io_error)?;
-    let text_bytes = u32::from_le_bytes(length);
-    check_present("its header", text_bytes.into(), reader.limit())?;
-    ensure!(
-        text_bytes <= MAX_HEADER_BYTES,
-        File,
-        "its header takes {text_bytes} bytes, and the limit is {MAX_HEADER_BYTES}"
-    );
-    let mut text = vec![0; text_bytes as usize];
-    reader.read_exact(&mut text).map_err(io_error)?;
+    let text = header_bytes(reader, u32::from_le_bytes(length).into(), MAX_HEADER_BYTES)?;
 
     screen(&String::from_utf8_lossy(&text))?;
     let header = [&preamble[..], &length[..length_bytes], &text].concat();

@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Named, check_present, elements, io_error};
+use super::{Named, check_present, elements, header_bytes, io_error};
 use crate::{DType, Result, Tensor, ensure, error};
 
 /// The format's own limit.
@@ -40,15 +40,7 @@ pub(super) fn read(file: &mut dyn Read, len: u64) -> Result<Vec<Named>> {
 fn read_header(file: &mut io::Take<&mut dyn Read>) -> Result<Metadata> {
     let mut length = [0; 8];
     file.read_exact(&mut length).map_err(io_error)?;
-    let length = u64::from_le_bytes(length);
-    check_present("its header", length, file.limit())?;
-    ensure!(
-        length <= MAX_HEADER_BYTES,
-        File,
-        "its header takes {length} bytes, and the limit is {MAX_HEADER_BYTES}"
-    );
-    let mut json = vec![0; length as usize];
-    file.read_exact(&mut json).map_err(io_error)?;
+    let json = header_bytes(file, u64::from_le_bytes(length), MAX_HEADER_BYTES)?;
     serde_json::from_slice(&json).map_err(|cause| {
         error!(File, "its .safetensors header is damaged ({cause})"; "copy or save the file again")
             .caused_by(cause)
