@@ -9,8 +9,29 @@
 
 pub mod op;
 
+mod exchange;
+mod graph;
+mod map;
 mod param;
+mod runs;
 mod spec;
+mod tiles;
+mod value;
+mod vertex;
+mod view;
 
+pub use exchange::{Affine, Coord, Exchange, Nest, NestAxis, Piece, Stride};
+pub use graph::{
+    Cond, Constant, Graph, Loop, LoopOperands, Node, NodeKind, Origin, ValueId, check_predicate,
+    check_same_types,
+};
+pub use map::{Code, IntoMapping, Map, Mapping, shard_types};
 pub use param::{Param, Params};
+pub use runs::{Run, Runs};
 pub use spec::{MAX_TILE_BYTES, MAX_TILES, Rates, Spec};
+pub use tiles::{Integer, IntoTiles, Span, Tiles};
+pub use value::{Place, ValueType};
+pub use vertex::{
+    FnVertex, InPlace, Position, Scratch, Shard, Signature, Vertex, VertexCall, VertexFn, vertex,
+};
+pub use view::View;

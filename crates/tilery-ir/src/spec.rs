@@ -8,6 +8,8 @@ pub const MAX_TILES: usize = 1 << 24;
 /// The largest memory that a tile may have.
 pub const MAX_TILE_BYTES: u64 = 1 << 40;
 
+pub(crate) const WORKERS: usize = 6;
+
 /// What a device is made of. Start from a preset; every spec is valid by construction.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
@@ -177,7 +179,7 @@ impl Spec {
 
     /// The workers that take turns on each tile.
     pub fn workers(&self) -> usize {
-        6
+        WORKERS
     }
 
     /// Whether built-in ops flush subnormal results to zero.

@@ -1,6 +1,7 @@
 //! The one error type: what went wrong, in which operation, on which line, and what to do.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -99,6 +100,12 @@ impl PartialEq for SourceLine {
 }
 
 impl Eq for SourceLine {}
+
+impl Hash for SourceLine {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.file(), self.line).hash(state);
+    }
+}
 
 impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -117,7 +117,8 @@ macro_rules! numbers {
 
 numbers!(Bool, |value| value, bool);
 numbers!(Int, |value| value as i128, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
-numbers!(Float, |value| value.into(), f16, bf16, f32, f64);
+numbers!(Float, |value| value.into(), f16, bf16, f32);
+numbers!(Float, |value| value, f64);
 
 #[cfg(test)]
 mod tests {

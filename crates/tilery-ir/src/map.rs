@@ -1,0 +1,214 @@
+//! Maps: an op or a vertex, run on every shard where it lies.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tilery_tensor::{DType, Result, TensorType, ensure, error};
+
+use crate::op::Op;
+use crate::{FnVertex, IntoTiles, Place, Tiles, ValueType, Vertex, VertexCall};
+
+/// An op or a vertex, with the options of `tile_map`. See [`IntoMapping`].
+#[must_use]
+pub struct Mapping {
+    work: Work,
+    tiles: Option<Result<Tiles>>,
+    sync: bool,
+    in_place: bool,
+}
+
+enum Work {
+    Op(Op),
+    Vertex(Arc<dyn Vertex>),
+}
+
+/// What `tile_map` can run: an [`Op`], a [`Vertex`], or either with options.
+pub trait IntoMapping: Sized {
+    /// The work, with whatever options it has so far.
+    fn into_mapping(self) -> Mapping;
+
+    /// Gives the tiles, for work that has no array among its operands.
+    fn on(self, tiles: impl IntoTiles) -> Mapping {
+        Mapping { tiles: Some(tiles.into_tiles()), ..self.into_mapping() }
+    }
+
+    /// Aligns the clocks of the tiles first.
+    fn synced(self) -> Mapping {
+        Mapping { sync: true, ..self.into_mapping() }
+    }
+
+    /// Writes the first result over the first operand, which should be passed by value.
+    ///
+    /// Shards that another live array shares are copied first, and the profile shows it.
+    fn in_place(self) -> Mapping {
+        Mapping { in_place: true, ..self.into_mapping() }
+    }
+}
+
+impl IntoMapping for Mapping {
+    fn into_mapping(self) -> Mapping {
+        self
+    }
+}
+
+impl IntoMapping for Op {
+    fn into_mapping(self) -> Mapping {
+        Mapping::of(Work::Op(self))
+    }
+}
+
+impl<V: Vertex> IntoMapping for V {
+    fn into_mapping(self) -> Mapping {
+        Mapping::of(Work::Vertex(Arc::new(self)))
+    }
+}
+
+impl IntoMapping for &FnVertex {
+    fn into_mapping(self) -> Mapping {
+        self.clone().into_mapping()
+    }
+}
+
+#[doc(hidden)]
+impl Mapping {
+    fn of(work: Work) -> Self {
+        Self { work, tiles: None, sync: false, in_place: false }
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.work {
+            Work::Op(op) => op.name(),
+            Work::Vertex(vertex) => vertex.name(),
+        }
+    }
+
+    /// The dtype that a plain number takes, given the dtypes of the operands that have one.
+    pub fn number_dtype(&self, position: usize, dtypes: &[Option<DType>]) -> Option<DType> {
+        match &self.work {
+            Work::Op(op) => op.number_dtype(position, dtypes),
+            Work::Vertex(_) => dtypes.iter().find_map(|&dtype| dtype),
+        }
+    }
+
+    /// Asks a vertex for its signature, which leaves plain data.
+    pub fn resolve(self, operands: &[&ValueType]) -> Result<Map> {
+        let tiles = self.tiles.transpose()?;
+        let code = match self.work {
+            Work::Op(op) => Code::Op(op),
+            Work::Vertex(vertex) => {
+                common_tiles(tiles.as_ref(), operands)?;
+                Code::Vertex(Arc::new(VertexCall::new(vertex, shard_types(operands).into_vec())?))
+            }
+        };
+        Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place })
+    }
+}
+
+/// The node that `tile_map` makes.
+#[derive(Clone, Debug)]
+pub struct Map {
+    /// What runs on each shard.
+    pub code: Code,
+    /// The tiles, if the user gave them.
+    pub tiles: Option<Tiles>,
+    /// Whether the tiles' clocks are aligned first.
+    pub sync: bool,
+    /// Whether the first result takes over the first operand's memory.
+    pub in_place: bool,
+}
+
+/// What a map runs.
+#[derive(Clone, Debug)]
+pub enum Code {
+    /// A built-in op.
+    Op(Op),
+    /// A user's vertex.
+    Vertex(Arc<VertexCall>),
+}
+
+impl Map {
+    /// The tiles that run the map, or `None` for arithmetic on scalars that every tile knows.
+    pub fn placement<'a>(&'a self, operands: &[&'a ValueType]) -> Option<&'a Tiles> {
+        self.tiles.as_ref().or_else(|| operands.iter().find_map(|operand| operand.tiles()))
+    }
+
+    /// Each operand that is given up, with the result that takes over its memory.
+    pub fn in_place_pairs(&self) -> SmallVec<[(usize, usize); 2]> {
+        let mut pairs = SmallVec::new();
+        if let Code::Vertex(call) = &self.code {
+            pairs.extend(call.signature.in_place_pairs());
+        }
+        if self.in_place && pairs.iter().all(|&(operand, result)| operand != 0 && result != 0) {
+            pairs.push((0, 0));
+        }
+        pairs
+    }
+
+    /// Whether this is a built-in op that works element by element.
+    pub fn is_elementwise(&self) -> bool {
+        matches!(&self.code, Code::Op(op) if op.is_elementwise())
+    }
+
+    /// Whether this reads or advances the tiles' random generators.
+    pub fn uses_generator(&self) -> bool {
+        matches!(&self.code, Code::Op(op) if op.uses_generator())
+    }
+
+    pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {
+        let tiles = common_tiles(self.tiles.as_ref(), operands)?;
+        let shards = match &self.code {
+            Code::Op(op) => op.result_types(&shard_types(operands))?,
+            Code::Vertex(call) => call.outputs().cloned().collect(),
+        };
+        let results: Vec<_> = match tiles {
+            Some(tiles) => {
+                let on_tiles = |shard| ValueType::sharded(shard, tiles.clone());
+                shards.into_iter().map(on_tiles).collect::<Result<_>>()?
+            }
+            None if self.is_elementwise() => vec![ValueType::everywhere(shards[0].dtype())],
+            None => {
+                return Err(error!(Tiles, "no operand is on tiles, so there is nowhere to run";
+                    "give the tiles: `tiles=` in Python, `.on(tiles)` in Rust"));
+            }
+        };
+        for (operand, result) in self.in_place_pairs() {
+            check_in_place(operands.get(operand).copied(), results.get(result))?;
+        }
+        Ok(results)
+    }
+}
+
+/// The type of one shard of each value.
+pub fn shard_types(values: &[&ValueType]) -> SmallVec<[TensorType; 3]> {
+    values.iter().map(|value| value.shard().clone()).collect()
+}
+
+fn common_tiles<'a>(
+    given: Option<&'a Tiles>,
+    operands: &[&'a ValueType],
+) -> Result<Option<&'a Tiles>> {
+    let mut common = given;
+    for (position, operand) in operands.iter().enumerate() {
+        if *operand.place() == Place::Everywhere {
+            continue;
+        }
+        let tiles = operand.require_tiles()?;
+        let expected = *common.get_or_insert(tiles);
+        ensure!(tiles == expected, Tiles,
+            "operand {position} is on tiles {tiles}, but the work is on tiles {expected}";
+            "tile_map never moves data: bring the operand over with tile_put_sharded or tile_gather");
+    }
+    Ok(common)
+}
+
+fn check_in_place(operand: Option<&ValueType>, result: Option<&ValueType>) -> Result<()> {
+    const REMEDY: &str = "only a result of the operand's own shape and dtype can run in place";
+    let (Some(operand), Some(result)) = (operand, result) else {
+        return Err(error!(Argument, "running in place takes an operand and a result"; "{REMEDY}"));
+    };
+    operand.require_tiles()?;
+    let (operand, result) = (operand.shard(), result.shard());
+    ensure!(operand.dtype() == result.dtype(), Type, "{result} can't overwrite {operand}"; "{REMEDY}");
+    ensure!(operand == result, Shape, "{result} can't overwrite {operand}"; "{REMEDY}");
+    Ok(())
+}
