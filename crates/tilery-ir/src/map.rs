@@ -154,6 +154,11 @@ impl Map {
         matches!(&self.code, Code::Op(op) if op.uses_generator())
     }
 
+    /// Whether its order among other such maps can be observed.
+    pub fn has_effects(&self) -> bool {
+        self.uses_generator() || matches!(&self.code, Code::Vertex(call) if call.needs_driving_thread())
+    }
+
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {
         let tiles = common_tiles(self.tiles.as_ref(), operands)?;
         let shards = match &self.code {

@@ -30,6 +30,14 @@ pub struct Stride {
     pub element: isize,
 }
 
+impl std::ops::Add for Stride {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { shard: self.shard + other.shard, element: self.element + other.element }
+    }
+}
+
 /// A piece in terms of memory rather than coordinates.
 #[derive(Clone, Debug)]
 pub struct Nest {

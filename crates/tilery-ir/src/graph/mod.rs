@@ -65,6 +65,14 @@ impl Graph {
         self.types.len()
     }
 
+    /// How many times each value is an operand or an output.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.value_count()];
+        let uses = self.nodes.iter().flat_map(|node| &node.operands).chain(&self.outputs);
+        uses.for_each(|value| counts[value.index()] += 1);
+        counts
+    }
+
     /// The type of each of `values`.
     pub fn types(&self, values: &[ValueId]) -> SmallVec<[&ValueType; 4]> {
         values.iter().map(|&value| &self[value]).collect()

@@ -27,6 +27,12 @@ impl Position {
         Self { tile, shard, workers: 1 }
     }
 
+    /// Makes the error of a built-in op say that it happened here.
+    #[doc(hidden)]
+    pub fn locate(self, error: Error) -> Error {
+        error.context(format_args!("on {self}"))
+    }
+
     /// Splits `0..len` evenly, into one range for each worker that the vertex asked for.
     pub fn split(self, len: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
         let (each, extra) = (len / self.workers, len % self.workers);

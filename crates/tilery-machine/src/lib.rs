@@ -1,0 +1,22 @@
+//! The model: what the chip would hold, move and spend.
+//!
+//! Every figure comes from types, tiles and the spec. Nothing here sees an array's data, so the
+//! figures are the same however the host computes the values, or if it doesn't.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod machine;
+mod memory;
+mod operation;
+mod plan;
+mod profile;
+mod time;
+
+pub use machine::{Machine, RecordingId, Reservation};
+pub use memory::{Held, Residence, Resident};
+pub use operation::Operation;
+pub use plan::{Control, Cost, Plan, Routine, Step};
+pub use profile::{OpCost, Profile};
+pub use time::Charge;

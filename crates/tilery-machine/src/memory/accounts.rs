@@ -1,0 +1,87 @@
+//! The bytes in use on each tile by eager arrays.
+//!
+//! Eager arrays are packed in order of creation, so addresses are derived only when someone looks.
+
+use tilery_ir::Spec;
+use tilery_tensor::{Error, TensorType};
+
+use super::{Allocation, AllocationId, Change, Claims, out_of_memory};
+
+/// One shard in a tile's memory.
+#[derive(Clone, Debug)]
+pub struct Resident {
+    /// Its type, and the call that made it.
+    pub name: String,
+    /// Its first byte.
+    pub address: u64,
+    /// Its size, padding included.
+    pub bytes: u64,
+    /// The type that it was allocated for.
+    pub ty: TensorType,
+    pub(super) allocation: AllocationId,
+    pub(super) shard: usize,
+}
+
+pub(crate) struct Accounts {
+    pub claims: Claims,
+    used: Vec<u64>,
+}
+
+impl Accounts {
+    pub fn new(spec: &Spec) -> Self {
+        Self { claims: Claims::default(), used: vec![0; spec.num_tiles()] }
+    }
+
+    pub fn used(&self) -> &[u64] {
+        &self.used
+    }
+
+    /// Brings the totals up to date with the claims, and returns what was allocated meanwhile.
+    pub fn settle(&mut self, spec: &Spec) -> Vec<Allocation> {
+        let mut taken = Vec::new();
+        for change in self.claims.changes() {
+            match change {
+                Change::Taken(allocation) => {
+                    allocation.adjust(spec, &mut self.used, u64::wrapping_add);
+                    taken.push(allocation);
+                }
+                Change::Freed(_, freed) => freed.adjust(spec, &mut self.used, u64::wrapping_sub),
+            }
+        }
+        taken
+    }
+
+    /// The lowest tile that the allocations took beyond its capacity.
+    pub fn overflowing_tile(&self, spec: &Spec, taken: &[Allocation]) -> Option<usize> {
+        let spans = taken.iter().flat_map(|allocation| allocation.tiles.spans());
+        let full = |&tile: &usize| self.used[tile] > spec.tile_bytes();
+        spans.filter_map(|span| span.tiles.clone().find(full)).min()
+    }
+
+    /// The error for allocations that didn't fit on `tile`, and have been released again.
+    pub fn shortage(&self, spec: &Spec, tile: usize, refused: &[Allocation]) -> Error {
+        let asked = refused.iter().map(|allocation| allocation.bytes_on(spec, tile));
+        out_of_memory(spec, tile, asked.sum(), self.arrays_on(spec, tile))
+    }
+
+    /// The name and bytes of each array on a tile.
+    pub fn arrays_on(&self, spec: &Spec, tile: usize) -> Vec<(String, u64)> {
+        let shards: Vec<_> = self.claims.on_tile(tile).map(|(id, _)| id).collect();
+        let arrays = shards.chunk_by(PartialEq::eq).map(|shards| {
+            let allocation = self.claims.allocation(shards[0]);
+            (allocation.name(), allocation.shard_bytes(spec) * shards.len() as u64)
+        });
+        arrays.collect()
+    }
+
+    pub fn residents(&self, spec: &Spec, tile: usize) -> Vec<Resident> {
+        let mut end = 0;
+        let residents = self.claims.on_tile(tile).map(|(allocation, shard)| {
+            let found = self.claims.allocation(allocation);
+            let (address, bytes) = (end, found.shard_bytes(spec));
+            end += bytes;
+            Resident { name: found.name(), address, bytes, ty: found.shard.clone(), allocation, shard }
+        });
+        residents.collect()
+    }
+}

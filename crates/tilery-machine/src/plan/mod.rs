@@ -1,0 +1,150 @@
+//! Compiling a graph for the model: an order, a price for each step, and addresses.
+
+mod addresses;
+mod footprint;
+mod lifetimes;
+mod planner;
+mod routine;
+mod schedule;
+mod text;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use footprint::Footprint;
+use planner::Planner;
+pub use routine::{Control, Cost, Routine, Step};
+use schedule::Order;
+use tilery_ir::{Graph, Origin, Spec};
+use tilery_tensor::Result;
+
+use crate::memory::{Allocation, AllocationId, Claims};
+use crate::{Charge, Held, Residence};
+
+/// All that the model says of a program before it runs.
+pub struct Plan {
+    /// The steps, with their costs.
+    pub routine: Routine,
+    footprint: Footprint,
+    /// The inputs that lie on tiles. Those that aren't donated stay where the caller has them.
+    arguments: Vec<Argument>,
+    /// Where each output lies, in the plan's own allocations.
+    outputs: Vec<Residence>,
+    /// The allocations that the outputs lie in.
+    survivors: Vec<(AllocationId, Allocation)>,
+}
+
+struct Argument {
+    position: usize,
+    id: AllocationId,
+    allocation: Allocation,
+    donated: bool,
+}
+
+impl Plan {
+    /// Plans `graph`, whose inputs are `donated` or not. Fails if it can't fit an empty device.
+    pub fn new(
+        spec: &Spec,
+        graph: &Graph,
+        origin: &Arc<Origin>,
+        donated: &[bool],
+        allow_overflow: bool,
+    ) -> Result<Self> {
+        let fitted = |order| {
+            let plan = Planner::new(spec, order).program(graph, origin, donated);
+            let fit = plan
+                .check_fit(spec, &plan.borrowed_bytes(spec), |tile| plan.borrowed_on(spec, tile));
+            (plan, fit)
+        };
+        // Sharing supersteps keeps more arrays alive at once, so the written order may fit better.
+        if let (plan, Ok(())) = fitted(Order::SharedSupersteps) {
+            return Ok(plan);
+        }
+        match fitted(Order::AsWritten) {
+            (plan, Ok(())) => Ok(plan),
+            (plan, Err(_)) if allow_overflow => Ok(plan),
+            (_, Err(error)) => Err(error),
+        }
+    }
+
+    /// Fails unless the program fits on top of the bytes `below` it, which belong to `others`.
+    pub(crate) fn check_fit(
+        &self,
+        spec: &Spec,
+        below: &[u64],
+        others: impl Fn(usize) -> Vec<(String, u64)>,
+    ) -> Result<()> {
+        let Some(tile) = self.footprint.overflowing_tile(spec, below) else { return Ok(()) };
+        Err(self.footprint.shortage(spec, tile, below[tile], others(tile)))
+    }
+
+    pub(crate) fn peak_above(&self, mut below: Vec<u64>) -> Vec<u64> {
+        self.footprint.add_to(&mut below);
+        below
+    }
+
+    /// The peak on each tile of a device that holds only the arguments.
+    pub(crate) fn peak_alone(&self, spec: &Spec) -> Vec<u64> {
+        self.peak_above(self.borrowed_bytes(spec))
+    }
+
+    /// Takes what donated arguments alone hold off `used`, and returns the copies of the rest.
+    pub(crate) fn take_donations(
+        &self,
+        spec: &Spec,
+        claims: &Claims,
+        arguments: &[Held],
+        used: &mut [u64],
+    ) -> Vec<Charge> {
+        let donations = self.arguments.iter().filter(|argument| argument.donated);
+        let copies = donations.filter_map(|Argument { position, allocation, .. }| {
+            let Held { residence, given_up } = arguments[*position];
+            let sole = claims.sole_claims(residence);
+            let is_ours = |shard: usize| given_up && sole[shard];
+            for (_, tile) in
+                allocation.tiles.iter().enumerate().filter(|&(shard, _)| is_ours(shard))
+            {
+                used[tile] -= allocation.shard_bytes(spec);
+            }
+            let shared = (0..sole.len()).filter(|&shard| !is_ours(shard)).collect();
+            Charge::copy_of_shards(
+                &allocation.origin,
+                &allocation.tiles.select(&shared),
+                &allocation.shard,
+            )
+        });
+        copies.collect()
+    }
+
+    /// Claims the outputs among the eager arrays. An output may share an argument's shards.
+    pub(crate) fn claim_outputs(&self, claims: &mut Claims, arguments: &[Held]) -> Vec<Residence> {
+        let fresh: Vec<_> =
+            self.survivors.iter().map(|(id, it)| (*id, claims.allocate(it.clone()))).collect();
+        let borrowed = self.borrowed().map(|it| (it.id, arguments[it.position].residence));
+        let homes: HashMap<_, _> =
+            fresh.iter().map(|(id, home)| (*id, home)).chain(borrowed).collect();
+        let outputs = self.outputs.iter().map(|output| {
+            let parts = output.parts().map(|(id, shards)| homes[&id].select(&shards.into()));
+            claims.share(Residence::join(parts))
+        });
+        let outputs = outputs.collect();
+        fresh.iter().for_each(|(_, residence)| claims.release(residence));
+        outputs
+    }
+
+    fn borrowed(&self) -> impl Iterator<Item = &Argument> {
+        self.arguments.iter().filter(|argument| !argument.donated)
+    }
+
+    fn borrowed_bytes(&self, spec: &Spec) -> Vec<u64> {
+        let mut bytes = vec![0; spec.num_tiles()];
+        self.borrowed().for_each(|it| it.allocation.adjust(spec, &mut bytes, u64::saturating_add));
+        bytes
+    }
+
+    fn borrowed_on(&self, spec: &Spec, tile: usize) -> Vec<(String, u64)> {
+        let arrays =
+            self.borrowed().map(|it| (it.allocation.name(), it.allocation.bytes_on(spec, tile)));
+        arrays.filter(|&(_, bytes)| bytes > 0).collect()
+    }
+}

@@ -1,0 +1,375 @@
+//! Walks a scheduled graph as the eager device would run it, but knowing each value's last use.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use tilery_ir::{
+    Cond, Constant, Exchange, Graph, Loop, Node, NodeKind, Origin, Spec, ValueId, ValueType,
+};
+
+use super::footprint::Footprint;
+use super::lifetimes::{Lifetimes, Moment};
+use super::routine::Price;
+use super::schedule::{Order, Phase, schedule};
+use super::{Argument, Control, Cost, Plan, Routine, Step};
+use crate::memory::{Claims, Reuse};
+use crate::time::Traffic;
+use crate::{Charge, Held, Operation, Residence};
+
+pub(super) struct Planner<'a> {
+    spec: &'a Spec,
+    order: Order,
+    claims: Claims,
+    lifetimes: Lifetimes,
+    /// Claims that last as long as the program: its constants and the caller's arguments.
+    permanent: Vec<Residence>,
+}
+
+/// The state of the walk through one graph.
+struct Frame<'a> {
+    graph: &'a Graph,
+    /// Each live value holds one claim.
+    values: Vec<Residence>,
+    uses_left: Vec<usize>,
+    integers: HashMap<ValueId, i128>,
+    steps: Vec<Step>,
+}
+
+impl Frame<'_> {
+    fn held(&self, node: &Node) -> Vec<Held<'_>> {
+        let held = |id: &ValueId| Held {
+            residence: &self.values[id.index()],
+            given_up: self.uses_left[id.index()] == 1,
+        };
+        node.operands.iter().map(held).collect()
+    }
+
+    fn run(&mut self, more_nodes: &[usize], price: Price) {
+        if !matches!(self.steps.last(), Some(Step::Straight { .. })) {
+            self.steps.push(Step::Straight { nodes: Vec::new(), costs: Vec::new() });
+        }
+        if let Some(Step::Straight { nodes, costs }) = self.steps.last_mut() {
+            nodes.extend(more_nodes);
+            match (costs.last_mut(), price) {
+                (Some(Cost(Price::Fixed(charges))), Price::Fixed(more)) => charges.extend(more),
+                (_, price) => costs.push(Cost(price)),
+            }
+        }
+    }
+
+    fn charge(&mut self, charges: Vec<Charge>) {
+        if !charges.is_empty() {
+            self.run(&[], Price::Fixed(charges));
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(spec: &'a Spec, order: Order) -> Self {
+        let (claims, lifetimes, permanent) = Default::default();
+        Self { spec, order, claims, lifetimes, permanent }
+    }
+
+    pub fn program(mut self, graph: &Graph, origin: &Arc<Origin>, donated: &[bool]) -> Plan {
+        let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
+        for (position, (&input, &donated)) in graph.inputs.iter().zip(donated).enumerate() {
+            let origin =
+                Origin { operation: format!("argument {position}"), ..Origin::clone(origin) };
+            let residence = self.claims.allocate_for(&Arc::new(origin), &graph[input]);
+            self.now();
+            for (id, _) in residence.parts() {
+                let allocation = self.claims.allocation(id).clone();
+                arguments.push(Argument { position, id, allocation, donated });
+                if !donated {
+                    self.lifetimes.store_elsewhere(id);
+                    self.permanent.push(self.claims.share(residence.clone()));
+                }
+            }
+            inputs.push(residence);
+        }
+
+        let (steps, outputs) = self.graph(graph, inputs);
+        let mut ids: BTreeSet<_> =
+            outputs.iter().flat_map(Residence::parts).map(|(id, _)| id).collect();
+        for argument in arguments.iter().filter(|argument| !argument.donated) {
+            ids.remove(&argument.id);
+        }
+        let survivors =
+            ids.into_iter().map(|id| (id, self.claims.allocation(id).clone())).collect();
+
+        outputs.iter().chain(&self.permanent).for_each(|residence| self.claims.release(residence));
+        self.now();
+        let footprint = Footprint::new(self.spec, self.lifetimes.into_blocks());
+        Plan { routine: Routine::new(steps), footprint, arguments, outputs, survivors }
+    }
+
+    fn now(&mut self) -> Moment {
+        self.lifetimes.now(&mut self.claims)
+    }
+
+    /// Takes over a claim on each input, and returns one on each output.
+    fn graph(&mut self, graph: &Graph, inputs: Vec<Residence>) -> (Vec<Step>, Vec<Residence>) {
+        let mut frame = Frame {
+            graph,
+            values: vec![Residence::default(); graph.value_count()],
+            uses_left: graph.use_counts(),
+            integers: HashMap::new(),
+            steps: Vec::new(),
+        };
+        self.define(&mut frame, &graph.inputs, inputs);
+
+        let mut traffic: Vec<_> =
+            graph.nodes.iter().map(|node| self.traffic(graph, node)).collect();
+        let syncs = graph.nodes.iter().zip(&traffic).map(|(node, traffic)| {
+            is_pick(node) || traffic.as_ref().is_some_and(Traffic::needs_sync)
+        });
+        for phase in schedule(graph, &syncs.collect::<Vec<_>>(), self.order) {
+            match phase {
+                Phase::Exchanges(nodes) => self.exchanges(&mut frame, &nodes, &mut traffic),
+                Phase::Single(node) if traffic[node].is_some() => {
+                    self.exchanges(&mut frame, &[node], &mut traffic);
+                }
+                Phase::Single(node) => self.single(&mut frame, node),
+            }
+        }
+
+        let outputs =
+            graph.outputs.iter().map(|id| self.claims.share(frame.values[id.index()].clone()));
+        let outputs = outputs.collect();
+        self.consume(&mut frame, &graph.outputs);
+        (frame.steps, outputs)
+    }
+
+    fn traffic(&self, graph: &Graph, node: &Node) -> Option<Traffic> {
+        let is_known = matches!(node.kind, NodeKind::Exchange(_)) && !is_pick(node);
+        is_known.then(|| Traffic::of(self.spec, &Operation::of(graph, node), None))
+    }
+
+    fn define(
+        &mut self,
+        frame: &mut Frame,
+        ids: &[ValueId],
+        claims: impl IntoIterator<Item = Residence>,
+    ) {
+        for (id, residence) in ids.iter().zip(claims) {
+            match frame.uses_left[id.index()] {
+                0 => self.claims.release(&residence),
+                _ => frame.values[id.index()] = residence,
+            }
+        }
+    }
+
+    fn consume(&mut self, frame: &mut Frame, ids: &[ValueId]) {
+        for id in ids {
+            frame.uses_left[id.index()] -= 1;
+            if frame.uses_left[id.index()] == 0 {
+                self.claims.release(&std::mem::take(&mut frame.values[id.index()]));
+            }
+        }
+    }
+
+    /// Exchanges run at once, so all their results exist before any operand is freed.
+    fn exchanges(
+        &mut self,
+        frame: &mut Frame,
+        positions: &[usize],
+        traffic: &mut [Option<Traffic>],
+    ) {
+        let graph = frame.graph;
+        let nodes = positions.iter().map(|&position| &graph.nodes[position]);
+        let placements = nodes.clone().map(|node| {
+            self.claims.place(&Operation::of(graph, node), &frame.held(node), Reuse::DeadOperands)
+        });
+        for (placement, node) in placements.collect::<Vec<_>>().into_iter().zip(nodes) {
+            self.define(frame, &node.results, placement.results);
+            self.consume(frame, &node.operands);
+        }
+
+        let known: Vec<_> = positions.iter().filter_map(|&node| traffic[node].take()).collect();
+        let picks: Vec<_> =
+            positions.iter().copied().filter(|&node| is_pick(&graph.nodes[node])).collect();
+        let price = match picks.is_empty() {
+            true => Price::Fixed(Charge::exchanges(self.spec, &known)),
+            false => Price::Picked { known, picks },
+        };
+        frame.run(positions, price);
+    }
+
+    fn single(&mut self, frame: &mut Frame, position: usize) {
+        let graph = frame.graph;
+        let node = &graph.nodes[position];
+        let results = match &node.kind {
+            NodeKind::Loop(repeated) => return self.repeat(frame, position, repeated),
+            NodeKind::Cond(cond) => self.branch(frame, position, cond),
+            kind => {
+                let operation = Operation::of(graph, node);
+                let mut placement =
+                    self.claims.place(&operation, &frame.held(node), Reuse::DeadOperands);
+                placement.workspace.iter().for_each(|residence| self.claims.release(residence));
+                placement.copies.extend(Charge::of_local(self.spec, &operation));
+                match kind {
+                    NodeKind::Clock { .. } => {
+                        frame.steps.push(Step::Clock { node: position, charges: placement.copies });
+                    }
+                    _ => frame.run(&[position], Price::Fixed(placement.copies)),
+                }
+                if let NodeKind::Constant(constant) = kind {
+                    self.constant(frame, node.results[0], constant, &placement.results[0]);
+                }
+                placement.results.into_vec()
+            }
+        };
+        self.define(frame, &node.results, results);
+        self.consume(frame, &node.operands);
+    }
+
+    /// A constant is loaded with the program, so it is there from start to end.
+    fn constant(
+        &mut self,
+        frame: &mut Frame,
+        id: ValueId,
+        constant: &Constant,
+        residence: &Residence,
+    ) {
+        if let Constant::Everywhere(scalar) = constant {
+            frame
+                .integers
+                .extend(scalar.number(0).and_then(|it| it.to_integer()).map(|it| (id, it)));
+        }
+        self.now();
+        self.lifetimes.reserve_since(residence, 0);
+        self.permanent.push(self.claims.share(residence.clone()));
+    }
+
+    fn shared(&mut self, operands: &[Held]) -> Vec<Residence> {
+        operands.iter().map(|held| self.claims.share(held.residence.clone())).collect()
+    }
+
+    /// The carry alternates between the memory that a trip starts in and the memory that it ends
+    /// in, so both are the loop's own, and are kept for the whole loop.
+    fn repeat(&mut self, frame: &mut Frame, position: usize, repeated: &Loop) {
+        let (graph, Loop { test, body }) = (frame.graph, repeated);
+        let node = &graph.nodes[position];
+        let (ids, types) = (repeated.split(&node.operands), graph.types(&node.results));
+        let start = self.now();
+
+        let held = frame.held(node);
+        let operands = repeated.split(&held);
+        let (carry, copies) = self.take_over_all(&node.origin, &types, operands.carry);
+        let (tested, captured) = (self.shared(operands.test), self.shared(operands.body));
+        self.consume(frame, ids.carry);
+        // Unless it writes in place, the first trip can read the caller's arrays where they are.
+        if body.any_node(
+            &|node| matches!(&node.kind, NodeKind::Map(map) if !map.in_place_pairs().is_empty()),
+        ) {
+            frame.charge(copies);
+        }
+
+        let (mut routines, mut broadcast) = (Vec::new(), Vec::new());
+        if let Some(test) = test {
+            let inputs =
+                carry.iter().map(|it| self.claims.share(it.clone())).chain(tested).collect();
+            let (steps, predicate) = self.graph(test, inputs);
+            self.claims.release(&predicate[0]);
+            routines.push(Routine::new(steps));
+            let tiles = Graph::tiles_used(&[test, body]);
+            broadcast = Charge::broadcast(self.spec, &node.origin, &test[test.outputs[0]], &tiles);
+        }
+
+        let index = ids.bounds.first().map(|_| Residence::default());
+        let inputs = index.into_iter().chain(carry.iter().cloned()).chain(captured).collect();
+        let (mut steps, outputs) = self.graph(body, inputs);
+        let ends: Vec<_> =
+            outputs.iter().map(|residence| Held { residence, given_up: true }).collect();
+        let (results, copies) = self.take_over_all(&node.origin, &types, &ends);
+        outputs.iter().for_each(|residence| self.claims.release(residence));
+        steps.extend(charge_step(copies));
+        routines.push(Routine::new(steps));
+
+        self.now();
+        carry.iter().chain(&results).for_each(|it| self.lifetimes.reserve_since(it, start));
+        let trips = match ids.bounds {
+            [lower, upper] => frame.integers.get(lower).zip(frame.integers.get(upper)),
+            _ => None,
+        };
+        let trips = trips.map(|(lower, upper)| (upper - lower).max(0) as u64);
+        frame.steps.push(Step::Control(Control { node: position, routines, broadcast, trips }));
+        self.define(frame, &node.results, results);
+        [ids.bounds, ids.test, ids.body].into_iter().for_each(|ids| self.consume(frame, ids));
+    }
+
+    fn take_over_all(
+        &mut self,
+        origin: &Arc<Origin>,
+        types: &[&ValueType],
+        values: &[Held],
+    ) -> (Vec<Residence>, Vec<Charge>) {
+        let taken =
+            types.iter().zip(values).map(|(ty, held)| self.claims.take_over(origin, ty, *held));
+        let (residences, copies): (Vec<_>, Vec<_>) = taken.unzip();
+        (residences, copies.into_iter().flatten().collect())
+    }
+
+    /// Both branches leave their results in the same memory.
+    fn branch(&mut self, frame: &mut Frame, position: usize, cond: &Cond) -> Vec<Residence> {
+        let graph = frame.graph;
+        let node = &graph.nodes[position];
+        let types = graph.types(&node.results);
+        let results = types.iter().map(|ty| self.claims.allocate_for(&node.origin, ty)).collect();
+
+        let held = frame.held(node);
+        let branches = [&cond.on_true, &cond.on_false];
+        let routines = branches.into_iter().zip(cond.split(&held)).map(|(branch, operands)| {
+            let (start, inputs) = (self.now(), self.shared(operands));
+            let (mut steps, outputs) = self.graph(branch, inputs);
+            let copies = types.iter().zip(&outputs).filter_map(|(ty, output)| {
+                let written_directly = self.redirect(output, ty, start);
+                self.claims.release(output);
+                Charge::copy_of_shards(
+                    &node.origin,
+                    ty.tiles().filter(|_| !written_directly)?,
+                    ty.shard(),
+                )
+            });
+            steps.extend(charge_step(copies.collect()));
+            Routine::new(steps)
+        });
+        let routines = routines.collect();
+
+        let tiles = Graph::tiles_used(&branches);
+        let broadcast =
+            Charge::broadcast(self.spec, &node.origin, &graph[node.operands[0]], &tiles);
+        frame.steps.push(Step::Control(Control {
+            node: position,
+            routines,
+            broadcast,
+            trips: None,
+        }));
+        results
+    }
+
+    /// Stores a branch's output in the result's memory, if the branch made it for nothing else.
+    fn redirect(&mut self, output: &Residence, ty: &ValueType, since: Moment) -> bool {
+        self.now();
+        let parts: Vec<_> = output.parts().collect();
+        let [(id, shards)] = parts[..] else { return false };
+        let allocation = self.claims.allocation(id);
+        let is_its_own = self.lifetimes.start(id) >= since
+            && shards.iter().eq(0..allocation.tiles.len())
+            && allocation.shard.bytes() == ty.shard().bytes()
+            && !self.claims.sole_claims(output).contains(&false);
+        if is_its_own {
+            self.lifetimes.store_elsewhere(id);
+        }
+        is_its_own
+    }
+}
+
+fn is_pick(node: &Node) -> bool {
+    matches!(node.kind, NodeKind::Exchange(Exchange::Pick { .. }))
+}
+
+fn charge_step(charges: Vec<Charge>) -> Option<Step> {
+    let costs = (!charges.is_empty()).then(|| vec![Cost(Price::Fixed(charges))])?;
+    Some(Step::Straight { nodes: Vec::new(), costs })
+}

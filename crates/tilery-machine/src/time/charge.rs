@@ -1,0 +1,150 @@
+//! Charges: costs that are worked out once, and can be applied to any clocks.
+
+use std::sync::Arc;
+
+use tilery_ir::{Code, NodeKind, Origin, Run, Runs, Spec, Tiles, ValueType, shard_types};
+use tilery_tensor::TensorType;
+
+use super::superstep::Superstep;
+use super::{Load, Traffic, largest, total};
+use crate::{OpCost, Operation};
+
+/// Some simulated work.
+#[derive(Clone, Debug)]
+pub struct Charge(pub(crate) Work);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Work {
+    /// `cycles` for each shard, on its tile.
+    Compute {
+        origin: Arc<Origin>,
+        tiles: Tiles,
+        cycles: u64,
+        guessed: bool,
+    },
+    /// Bytes that each tile copies within its own memory.
+    Copy {
+        origin: Arc<Origin>,
+        bytes: Load,
+    },
+    Superstep(Superstep),
+    Repeat {
+        body: Arc<[Charge]>,
+        trips: u64,
+    },
+}
+
+impl Charge {
+    /// `body`, `trips` times over. Applying it takes far fewer steps than that.
+    pub fn repeat(body: &Arc<[Self]>, trips: u64) -> Self {
+        Self(Work::Repeat { body: body.clone(), trips })
+    }
+
+    /// Reading an array back to the host.
+    pub fn read(spec: &Spec, origin: &Arc<Origin>, ty: &ValueType) -> Vec<Self> {
+        let Some(tiles) = ty.tiles() else { return Vec::new() };
+        Self::exchanges(spec, &[Traffic::with_host(origin, tiles, ty.whole().bytes())])
+    }
+
+    /// Sending a predicate from its tile to the tiles that must follow it.
+    pub fn broadcast(
+        spec: &Spec,
+        origin: &Arc<Origin>,
+        predicate: &ValueType,
+        to: &Tiles,
+    ) -> Vec<Self> {
+        if predicate.is_everywhere() {
+            return Vec::new();
+        }
+        let rows = Run::repeat(0, to.len()).into();
+        Self::exchanges(spec, &[Traffic::of_gather(spec, origin, predicate, &rows, to, false)])
+    }
+
+    /// What an eager operation costs. `picked` has the rows of an exchange that picks them.
+    pub fn of(spec: &Spec, operation: &Operation, picked: Option<&Runs>) -> Vec<Self> {
+        match operation.kind {
+            NodeKind::Exchange(_) => Self::exchanges(spec, &[Traffic::of(spec, operation, picked)]),
+            _ => Self::of_local(spec, operation),
+        }
+    }
+
+    /// What anything but an exchange, a loop or a branch costs.
+    pub(crate) fn of_local(spec: &Spec, operation: &Operation) -> Vec<Self> {
+        let Operation { kind, origin, operands, results } = operation;
+        let sync = |tiles: &Tiles| Superstep::sync(spec, origin, tiles).map(Work::Superstep);
+        let sync_operands = || sync(&Tiles::union(operands.iter().filter_map(|ty| ty.tiles())));
+        let compute = |tiles: &Tiles, cycles, guessed| {
+            let (origin, tiles) = (Arc::clone(origin), tiles.clone());
+            (!tiles.is_empty()).then_some(Work::Compute { origin, tiles, cycles, guessed })
+        };
+        let work = match kind {
+            NodeKind::Map(map) if let Some(tiles) = map.placement(operands) => {
+                let (cycles, guessed) = match &map.code {
+                    Code::Op(op) => {
+                        (op.cycles(spec, &shard_types(operands), &shard_types(results)), false)
+                    }
+                    Code::Vertex(call) => (call.cycles(spec), call.is_guessed()),
+                };
+                [map.sync.then(|| sync(tiles)).flatten(), compute(tiles, cycles, guessed)]
+            }
+            NodeKind::Clock { sync } => {
+                let tiles = Tiles::union(results[0].tiles());
+                [
+                    sync.then(sync_operands).flatten(),
+                    compute(&tiles, spec.rates().clock_read_cycles, false),
+                ]
+            }
+            NodeKind::Barrier => [sync_operands(), None],
+            _ => [None, None],
+        };
+        work.into_iter().flatten().map(Self).collect()
+    }
+
+    /// Exchanges that happen together: one superstep, then each one's local copies.
+    pub(crate) fn exchanges(spec: &Spec, exchanges: &[Traffic]) -> Vec<Self> {
+        let superstep = Superstep::of(spec, exchanges).map(|it| Self(Work::Superstep(it)));
+        let copies = exchanges.iter().filter_map(|it| Self::copy(&it.origin, it.copied.clone()));
+        superstep.into_iter().chain(copies).collect()
+    }
+
+    /// Copying one shard on each of `tiles`, if that is any bytes at all.
+    pub(crate) fn copy_of_shards(
+        origin: &Arc<Origin>,
+        tiles: &Tiles,
+        shard: &TensorType,
+    ) -> Option<Self> {
+        let bytes =
+            tiles.spans().iter().map(|it| (it.tiles.clone(), it.shards * shard.bytes() as u64));
+        Self::copy(origin, bytes.filter(|&(_, bytes)| bytes > 0).collect())
+    }
+
+    fn copy(origin: &Arc<Origin>, bytes: Load) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self(Work::Copy { origin: origin.clone(), bytes }))
+    }
+
+    /// What each call in this charge costs. A repeat has no calls of its own.
+    pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
+        match &self.0 {
+            Work::Compute { origin, tiles, cycles, guessed } => {
+                let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
+                let cycles = cycles.saturating_mul(shards);
+                vec![OpCost { cycles, guessed: *guessed, ..OpCost::once(origin) }]
+            }
+            Work::Copy { origin, bytes } => {
+                let cycles = copy_cycles(spec, largest(bytes));
+                vec![OpCost {
+                    calls: 0,
+                    cycles,
+                    copied_bytes: total(bytes),
+                    ..OpCost::once(origin)
+                }]
+            }
+            Work::Superstep(superstep) => superstep.calls.clone(),
+            Work::Repeat { .. } => Vec::new(),
+        }
+    }
+}
+
+pub(super) fn copy_cycles(spec: &Spec, bytes: u64) -> u64 {
+    spec.rates().launch_cycles + bytes.div_ceil(spec.rates().copy_bytes)
+}

@@ -1,0 +1,167 @@
+//! A clock for each tile.
+
+use tilery_ir::{Span, Spec, Tiles};
+
+use super::charge::copy_cycles;
+use super::superstep::Group;
+use super::{Charge, Work};
+
+/// Whether transfers to and from the host take time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HostLink {
+    Timed,
+    Free,
+}
+
+#[derive(Clone)]
+pub(crate) struct Clocks {
+    tiles: Vec<u64>,
+    /// When the link to the host is next free, if it is timed.
+    host: Option<u64>,
+}
+
+impl Clocks {
+    pub fn new(spec: &Spec, link: HostLink) -> Self {
+        Self { tiles: vec![0; spec.num_tiles()], host: (link == HostLink::Timed).then_some(0) }
+    }
+
+    pub fn tiles(&self) -> &[u64] {
+        &self.tiles
+    }
+
+    pub fn latest(&self) -> u64 {
+        self.tiles.iter().copied().max().unwrap_or(0)
+    }
+
+    pub fn apply(&mut self, spec: &Spec, charges: &[Charge]) {
+        for Charge(work) in charges {
+            match work {
+                Work::Compute { tiles, cycles, .. } => {
+                    for Span { tiles, shards } in tiles.spans() {
+                        advance(&mut self.tiles[tiles.clone()], cycles.saturating_mul(*shards));
+                    }
+                }
+                Work::Copy { bytes, .. } => {
+                    for (tiles, bytes) in bytes {
+                        advance(&mut self.tiles[tiles.clone()], copy_cycles(spec, *bytes));
+                    }
+                }
+                Work::Superstep(superstep) => {
+                    if let (Some(group), Some(free)) = (&superstep.host, self.host) {
+                        self.host = Some(self.align(group, free));
+                    }
+                    for group in &superstep.groups {
+                        self.align(group, 0);
+                    }
+                }
+                Work::Repeat { body, trips } => self.repeat(spec, body, *trips),
+            }
+        }
+    }
+
+    /// Returns when the group finishes, having started no sooner than `earliest`.
+    fn align(&mut self, Group { tiles, cycles }: &Group, earliest: u64) -> u64 {
+        let ready = |span: &Span| self.tiles[span.tiles.clone()].iter().fold(0, |a, &b| b.max(a));
+        let end = tiles.spans().iter().map(ready).fold(earliest, u64::max).saturating_add(*cycles);
+        tiles.spans().iter().for_each(|span| self.tiles[span.tiles.clone()].fill(end));
+        end
+    }
+
+    /// Runs trips until the clocks settle into a period, and then skips whole periods.
+    ///
+    /// A trip only adds to clocks and takes maxima within groups. So once some trips have moved
+    /// all the tiles of each group by the same amount, as many again will do the same. The
+    /// checkpoint moves at powers of two, which finds a period of any length.
+    fn repeat(&mut self, spec: &Spec, body: &[Charge], trips: u64) {
+        let (mut checkpoint, mut checkpoint_trip) = (self.clone(), 0);
+        for trip in 1..=trips {
+            self.apply(spec, body);
+            if self.kept_step(&checkpoint, body) {
+                let (period, left) = (trip - checkpoint_trip, trips - trip);
+                let now = self.tiles.iter_mut().chain(&mut self.host);
+                for (now, then) in now.zip(checkpoint.tiles.iter().chain(&checkpoint.host)) {
+                    *now = now.saturating_add((*now - then).saturating_mul(left / period));
+                }
+                return (0..left % period).for_each(|_| self.apply(spec, body));
+            }
+            if trip.is_power_of_two() {
+                (checkpoint, checkpoint_trip) = (self.clone(), trip);
+            }
+        }
+    }
+
+    /// Whether the members of each group in `body` have all moved equally since `before`.
+    fn kept_step(&self, before: &Self, body: &[Charge]) -> bool {
+        let equal = |tiles: &Tiles, host: Option<u64>| {
+            let tiles = tiles.spans().iter().flat_map(|span| span.tiles.clone());
+            let mut moves = tiles.map(|tile| self.tiles[tile] - before.tiles[tile]).chain(host);
+            moves.next().is_none_or(|first| moves.all(|moved| moved == first))
+        };
+        let link = self.host.zip(before.host).map(|(now, then)| now - then);
+        body.iter().all(|Charge(work)| match work {
+            Work::Compute { .. } | Work::Copy { .. } => true,
+            Work::Superstep(superstep) => {
+                superstep.groups.iter().all(|group| equal(&group.tiles, None))
+                    && superstep
+                        .host
+                        .iter()
+                        .all(|group| link.is_none() || equal(&group.tiles, link))
+            }
+            Work::Repeat { body, trips } => *trips == 0 || self.kept_step(before, body),
+        })
+    }
+}
+
+fn advance(clocks: &mut [u64], cycles: u64) {
+    clocks.iter_mut().for_each(|clock| *clock = clock.saturating_add(cycles));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use tilery_ir::{IntoTiles, Origin};
+    use tilery_tensor::SourceLine;
+
+    use super::super::superstep::Superstep;
+    use super::*;
+
+    fn charge() -> impl Strategy<Value = Charge> {
+        let tiles = prop::collection::vec(0..6usize, 1..4);
+        (0..3, tiles, 0..50u64).prop_map(|(kind, tiles, cycles)| {
+            let origin =
+                Arc::new(Origin { operation: "f".into(), line: SourceLine::caller(), scope: None });
+            let Group { tiles, cycles } = Group { tiles: tiles.into_tiles().unwrap(), cycles };
+            let sync =
+                |host, groups| Work::Superstep(Superstep { host, groups, calls: Vec::new() });
+            Charge(match kind {
+                0 => Work::Compute { origin, tiles, cycles, guessed: false },
+                1 => sync(None, vec![Group { tiles, cycles }]),
+                _ => sync(Some(Group { tiles, cycles }), Vec::new()),
+            })
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+        #[test]
+        fn a_folded_loop_equals_its_trips(
+            before in prop::collection::vec(charge(), 0..5),
+            body in prop::collection::vec(charge(), 0..8),
+            trips in 0..60u64,
+        ) {
+            let spec = Spec::mk2().with_tiles(6).unwrap();
+            for link in [HostLink::Timed, HostLink::Free] {
+                let mut folded = Clocks::new(&spec, link);
+                folded.apply(&spec, &before);
+                let mut stepped = folded.clone();
+                folded.repeat(&spec, &body, trips);
+                (0..trips).for_each(|_| stepped.apply(&spec, &body));
+                prop_assert_eq!((folded.tiles, folded.host), (stepped.tiles, stepped.host));
+            }
+        }
+    }
+}

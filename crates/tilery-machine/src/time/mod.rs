@@ -1,0 +1,36 @@
+//! Simulated time: what an operation costs, and how costs move the tiles' clocks.
+
+mod charge;
+mod clocks;
+mod messages;
+mod superstep;
+mod traffic;
+
+use std::ops::Range;
+
+pub use charge::Charge;
+pub(crate) use charge::Work;
+pub(crate) use clocks::{Clocks, HostLink};
+pub(crate) use traffic::Traffic;
+
+/// An amount for each tile (or chip) that has one, as ascending ranges of equal amounts.
+type Load = Vec<(Range<usize>, u64)>;
+
+/// The load whose amounts, from `first` on, are `dense`.
+fn compress(first: usize, dense: &[u64]) -> Load {
+    let mut end = first;
+    let runs = dense.chunk_by(PartialEq::eq).map(|equal| {
+        end += equal.len();
+        (end - equal.len()..end, equal[0])
+    });
+    runs.filter(|&(_, amount)| amount > 0).collect()
+}
+
+fn total(load: &Load) -> u64 {
+    let amounts = load.iter().map(|(range, amount)| amount.saturating_mul(range.len() as u64));
+    amounts.fold(0, u64::saturating_add)
+}
+
+fn largest(load: &Load) -> u64 {
+    load.iter().map(|&(_, amount)| amount).max().unwrap_or(0)
+}

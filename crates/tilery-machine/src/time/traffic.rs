@@ -1,0 +1,148 @@
+//! What one exchange asks of each tile, each chip and the host link.
+
+use std::sync::Arc;
+
+use tilery_ir::{Exchange, Nest, NestAxis, NodeKind, Origin, Runs, Spec, Stride, Tiles, ValueType};
+
+use super::Load;
+use super::messages::{Flow, Message, reached_shards};
+use crate::Operation;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Traffic {
+    pub origin: Arc<Origin>,
+    pub(super) tiles: Flow,
+    pub(super) chips: Flow,
+    /// Bytes that stay on their tile, and are copied there.
+    pub(super) copied: Load,
+    pub(super) host_bytes: u64,
+    /// The tiles at the other end of the host's bytes.
+    pub(super) host_tiles: Vec<Tiles>,
+}
+
+impl Traffic {
+    /// The traffic of an exchange. `picked` has the rows of a [`Exchange::Pick`].
+    pub fn of(spec: &Spec, operation: &Operation, picked: Option<&Runs>) -> Self {
+        let Operation { kind, origin, operands, results } = operation;
+        let NodeKind::Exchange(exchange) = kind else { unreachable!("{kind} has no traffic") };
+        match exchange {
+            Exchange::Gather { rows, tiles, copy } => {
+                Self::of_gather(spec, origin, operands[0], rows, tiles, *copy)
+            }
+            Exchange::Pick { tiles, .. } => {
+                let rows = picked.expect("a pick is priced once its rows are known");
+                Self::of_gather(spec, origin, operands[0], rows, tiles, true)
+            }
+            Exchange::Replicate(_) => {
+                let nest = replication(operands[0], results[0]);
+                Self::of_nests(spec, origin, nest.map(|nest| (operands[0], nest)), results[0])
+            }
+            Exchange::Pieces { pieces, .. } => {
+                let nests = pieces.iter().filter_map(|piece| {
+                    let source = operands[piece.operand];
+                    Some((source, piece.nest(source, results[0])?))
+                });
+                Self::of_nests(spec, origin, nests, results[0])
+            }
+        }
+    }
+
+    pub fn with_host(origin: &Arc<Origin>, tiles: &Tiles, bytes: usize) -> Self {
+        Self { host_bytes: bytes as u64, host_tiles: vec![tiles.clone()], ..Self::none(origin) }
+    }
+
+    pub fn of_gather(
+        spec: &Spec,
+        origin: &Arc<Origin>,
+        source: &ValueType,
+        rows: &Runs,
+        to: &Tiles,
+        copy: bool,
+    ) -> Self {
+        let bytes = source.whole().row().bytes();
+        let Some(from) = source.tiles() else {
+            let distinct = Tiles::union([&rows.clone().into()]).len();
+            return Self::with_host(origin, to, distinct * bytes);
+        };
+        let mut traffic =
+            Self::of_messages(spec, origin, &[Message::Rows { from, rows, to, bytes }]);
+        if !copy {
+            traffic.copied.clear();
+        }
+        traffic
+    }
+
+    /// Whether any tile has to wait for another, or for the host.
+    pub fn needs_sync(&self) -> bool {
+        self.host_bytes > 0 || !self.tiles.received.is_empty()
+    }
+
+    fn none(origin: &Arc<Origin>) -> Self {
+        Self {
+            origin: origin.clone(),
+            tiles: Flow::default(),
+            chips: Flow::default(),
+            copied: Load::new(),
+            host_bytes: 0,
+            host_tiles: Vec::new(),
+        }
+    }
+
+    fn of_messages(spec: &Spec, origin: &Arc<Origin>, messages: &[Message]) -> Self {
+        let (tiles, copied) = Flow::between_groups(messages, 1);
+        let chips = match spec.chips() {
+            1 => Flow::default(),
+            _ => Flow::between_groups(messages, spec.tiles_per_chip()).0,
+        };
+        Self { tiles, chips, copied, ..Self::none(origin) }
+    }
+
+    fn of_nests<'a>(
+        spec: &Spec,
+        origin: &Arc<Origin>,
+        nests: impl IntoIterator<Item = (&'a ValueType, Nest)>,
+        result: &'a ValueType,
+    ) -> Self {
+        let width = result.dtype().width();
+        let (mut messages, mut host_bytes, mut host_tiles) = (Vec::new(), 0u64, Vec::new());
+        for (source, nest) in nests {
+            let (tiles, end): (_, fn(Stride, Stride) -> Stride) =
+                match (source.tiles(), result.tiles()) {
+                    (Some(from), Some(to)) => {
+                        messages.push(Message::Nest { from, to, nest, width });
+                        continue;
+                    }
+                    (Some(from), None) => (from, |from, _| from),
+                    (None, Some(to)) => (to, |_, to| to),
+                    (None, None) => continue,
+                };
+            // Like a multicast, data that goes to several places crosses the link once.
+            let moving = nest.axes.iter().filter(|axis| axis.from != Stride::default());
+            let bytes = moving.map(|axis| axis.len).product::<usize>() * width;
+            host_bytes = host_bytes.saturating_add(bytes as u64);
+            let steps = nest.axes.iter().map(|axis| (axis.len, end(axis.from, axis.to).shard));
+            host_tiles.push(tiles.select(&reached_shards(end(nest.from, nest.to).shard, steps)));
+        }
+        Self { host_bytes, host_tiles, ..Self::of_messages(spec, origin, &messages) }
+    }
+}
+
+/// Every element of every shard of `source`, to every shard of `result`.
+fn replication(source: &ValueType, result: &ValueType) -> Option<Nest> {
+    let (zero, size) = (Stride::default(), source.shard().size());
+    let (next_shard, next_element) = (Stride { shard: 1, ..zero }, Stride { element: 1, ..zero });
+    let axes = [
+        NestAxis { len: result.shard_count(), from: zero, to: next_shard },
+        NestAxis {
+            len: source.shard_count(),
+            from: next_shard,
+            to: Stride { element: size as isize, ..zero },
+        },
+        NestAxis { len: size, from: next_element, to: next_element },
+    ];
+    (result.whole().size() > 0).then(|| Nest {
+        from: zero,
+        to: zero,
+        axes: axes.into_iter().collect(),
+    })
+}
