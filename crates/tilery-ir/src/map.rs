@@ -156,7 +156,8 @@ impl Map {
 
     /// Whether its order among other such maps can be observed.
     pub fn has_effects(&self) -> bool {
-        self.uses_generator() || matches!(&self.code, Code::Vertex(call) if call.needs_driving_thread())
+        self.uses_generator()
+            || matches!(&self.code, Code::Vertex(call) if call.needs_driving_thread())
     }
 
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {

@@ -80,7 +80,14 @@ impl Accounts {
             let found = self.claims.allocation(allocation);
             let (address, bytes) = (end, found.shard_bytes(spec));
             end += bytes;
-            Resident { name: found.name(), address, bytes, ty: found.shard.clone(), allocation, shard }
+            Resident {
+                name: found.name(),
+                address,
+                bytes,
+                ty: found.shard.clone(),
+                allocation,
+                shard,
+            }
         });
         residents.collect()
     }

@@ -1,0 +1,163 @@
+//! `tile_map`, its operands, and the operators that stand for it.
+
+use smallvec::SmallVec;
+use tilery_ir::IntoMapping;
+use tilery_ir::op::Op;
+use tilery_tensor::{Number, Result, error};
+
+use super::{LoopIndex, TileShardedArray, for_tuples};
+use crate::{Device, Input, MapInput, Value};
+
+impl Device {
+    /// Runs an op or a vertex on every shard, where it lies.
+    ///
+    /// `operands` is one [`Operand`], or an array, vector or tuple of them. Fails if they lie on
+    /// different tiles (it never moves data), if their types don't suit the work, if a tile is out
+    /// of memory, if a vertex fails, or unless there is exactly one result.
+    #[track_caller]
+    pub fn tile_map(
+        &self,
+        work: impl IntoMapping,
+        operands: impl Operands,
+    ) -> Result<TileShardedArray> {
+        let [result] = self.tile_map_many(work, operands)?;
+        Ok(result)
+    }
+
+    /// [`tile_map`](Self::tile_map) for any number of results, as an array or a vector.
+    #[track_caller]
+    pub fn tile_map_many<R: TryFrom<Vec<TileShardedArray>>>(
+        &self,
+        work: impl IntoMapping,
+        operands: impl Operands,
+    ) -> Result<R> {
+        self.map_values(work, operands, |results| {
+            results.iter().try_for_each(|result| result.ty().require_tiles().map(drop))?;
+            let count = results.len();
+            R::try_from(results.into_iter().map(TileShardedArray).collect()).map_err(|_| {
+                error!(Argument, "it has {count} results"; "take them all: `let [a, b] = device.tile_map_many(..)?`")
+            })
+        })
+    }
+
+    #[track_caller]
+    pub(super) fn map_values<R>(
+        &self,
+        work: impl IntoMapping,
+        operands: impl Operands,
+        wrap: impl FnOnce(Vec<Value>) -> Result<R>,
+    ) -> Result<R> {
+        let (mapping, mut supplied) = (work.into_mapping(), SmallVec::new());
+        operands.supply(&mut supplied);
+        let inputs = supplied.iter().map(|operand| match operand {
+            // A borrowed operand was cloned, so it is never the only handle.
+            Supplied::Value(value) => MapInput::Value(Input { value, handed_over: true }),
+            Supplied::Number(number) => MapInput::Number(*number),
+        });
+        let inputs: SmallVec<[_; 4]> = inputs.collect();
+        let name = mapping.name().to_owned();
+        self.call(&name, |call| wrap(call.map(mapping, &inputs)?))
+    }
+}
+
+/// An operand, whatever its Rust type.
+pub enum Supplied {
+    Value(Value),
+    Number(Number),
+}
+
+/// A tile array, a loop index or a plain number.
+///
+/// A number takes the dtype of the other operands, if it fits. Pass an array by value to give it up
+/// to an in-place op.
+pub trait Operand {
+    #[doc(hidden)]
+    fn into_supplied(self) -> Supplied;
+}
+
+impl<N: Into<Number>> Operand for N {
+    fn into_supplied(self) -> Supplied {
+        Supplied::Number(self.into())
+    }
+}
+
+/// One [`Operand`], or an array, a vector or a tuple of them.
+pub trait Operands {
+    #[doc(hidden)]
+    fn supply(self, to: &mut SmallVec<[Supplied; 4]>);
+}
+
+impl<O: Operand, const N: usize> Operands for [O; N] {
+    fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+        to.extend(self.map(O::into_supplied));
+    }
+}
+
+impl<O: Operand> Operands for Vec<O> {
+    fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+        to.extend(self.into_iter().map(O::into_supplied));
+    }
+}
+
+macro_rules! tuple_operands {
+    ($($O:ident $operand:ident),*) => {
+        impl<$($O: Operand),*> Operands for ($($O,)*) {
+            fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+                let ($($operand,)*) = self;
+                to.extend([$($operand.into_supplied()),*]);
+            }
+        }
+    };
+}
+
+for_tuples!(tuple_operands);
+
+/// Makes a handle, and a reference to one, an operand with the operators that `$map` runs.
+macro_rules! operand {
+    ($Handle:ty, $map:ident) => {
+        operand!($Handle, $Handle, $map, |this| this.0);
+        operand!(&$Handle, $Handle, $map, |this| this.0.clone());
+    };
+    ($Self:ty, $Handle:ty, $map:ident, |$this:ident| $value:expr) => {
+        impl Operand for $Self {
+            fn into_supplied(self) -> Supplied {
+                let $this = self;
+                Supplied::Value($value)
+            }
+        }
+
+        impl Operands for $Self {
+            fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+                to.push(self.into_supplied());
+            }
+        }
+
+        operand!(@unary $Self, $Handle, $map, Neg neg Neg, Not not BitwiseNot);
+        operand!(@binary $Self, $Handle, $map,
+            Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem,
+            BitAnd bitand BitwiseAnd, BitOr bitor BitwiseOr, BitXor bitxor BitwiseXor);
+    };
+    (@unary $Self:ty, $Handle:ty, $map:ident, $($Trait:ident $method:ident $op:ident),*) => {$(
+        impl std::ops::$Trait for $Self {
+            type Output = Result<$Handle>;
+
+            #[track_caller]
+            fn $method(self) -> Result<$Handle> {
+                self.device().clone().$map(Op::$op, self)
+            }
+        }
+    )*};
+    (@binary $Self:ty, $Handle:ty, $map:ident, $($Trait:ident $method:ident $op:ident),*) => {$(
+        impl<O: Operand> std::ops::$Trait<O> for $Self {
+            type Output = Result<$Handle>;
+
+            #[track_caller]
+            fn $method(self, other: O) -> Result<$Handle> {
+                self.device().clone().$map(Op::$op, (self, other))
+            }
+        }
+    )*};
+}
+
+operand!(TileShardedArray, tile_map);
+operand!(LoopIndex, index_map);

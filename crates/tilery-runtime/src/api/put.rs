@@ -1,0 +1,148 @@
+//! Putting data on tiles, and moving whole shards.
+
+use tilery_ir::{Constant, Exchange, Integer, IntoTiles, Run, Tiles};
+use tilery_tensor::{IntoTensor, Result};
+
+use super::{HostArray, LoopIndex, TileShardedArray};
+use crate::{Call, Device, Value};
+
+impl Device {
+    /// Puts row `i` of `source` on `tiles[i]`.
+    ///
+    /// From a tile array this is an exchange, and shards already on their tile are shared. Fails
+    /// unless axis 0 has one entry for each tile, if a tile doesn't exist, or if one is out of
+    /// memory.
+    #[track_caller]
+    pub fn tile_put_sharded(
+        &self,
+        source: impl Source,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_put_sharded", tiles, |call, tiles| {
+            call.put_sharded(&source.into_value(self)?, tiles)
+        })
+    }
+
+    /// Puts the whole of `source`, which may be 0-d, on each of `tiles`. This adds axis 0.
+    ///
+    /// Fails if a tile doesn't exist, or is out of memory.
+    #[track_caller]
+    pub fn tile_put_replicated(
+        &self,
+        source: impl Source,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_put_replicated", tiles, |call, tiles| {
+            call.put_replicated(&source.into_value(self)?, tiles)
+        })
+    }
+
+    /// Like [`tile_put_sharded`](Self::tile_put_sharded), but the data is part of the program: it
+    /// costs no transfer, and stays in memory for the whole of a compiled run.
+    #[track_caller]
+    pub fn tile_constant_sharded(
+        &self,
+        data: impl IntoTensor,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_constant_sharded", tiles, |call, tiles| {
+            call.constant(Constant::Sharded(data.into_tensor()?, tiles))
+        })
+    }
+
+    /// Like [`tile_put_replicated`](Self::tile_put_replicated), as a constant of the program.
+    #[track_caller]
+    pub fn tile_constant_replicated(
+        &self,
+        data: impl IntoTensor,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_constant_replicated", tiles, |call, tiles| {
+            call.constant(Constant::Replicated(data.into_tensor()?, tiles))
+        })
+    }
+
+    /// Shard `i` of the result is `source[indices[i]]`, on `tiles[i]`. Indices may repeat.
+    ///
+    /// A shard that is on its tile already is shared: it isn't copied, exchanged or charged again.
+    /// Fails if an index is negative or out of range, or unless there is one for each tile.
+    #[track_caller]
+    pub fn tile_gather(
+        &self,
+        source: impl Source,
+        indices: impl Rows,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_gather", tiles, |call, tiles| {
+            indices.gather(call, &source.into_value(self)?, tiles, false)
+        })
+    }
+
+    /// Like [`tile_gather`](Self::tile_gather), but every shard gets memory of its own.
+    #[track_caller]
+    pub fn tile_gather_copy(
+        &self,
+        source: impl Source,
+        indices: impl Rows,
+        tiles: impl IntoTiles,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_gather", tiles, |call, tiles| {
+            indices.gather(call, &source.into_value(self)?, tiles, true)
+        })
+    }
+
+    #[track_caller]
+    fn place(
+        &self,
+        name: &str,
+        tiles: impl IntoTiles,
+        work: impl FnOnce(&Call, Tiles) -> Result<Value>,
+    ) -> Result<TileShardedArray> {
+        self.call(name, |call| work(call, tiles.into_tiles()?)).map(TileShardedArray)
+    }
+}
+
+/// What can be put on tiles: host data (see [`IntoTensor`]), or a reference to a
+/// [`TileShardedArray`], a [`HostArray`] or a [`LoopIndex`].
+pub trait Source {
+    #[doc(hidden)]
+    fn into_value(self, device: &Device) -> Result<Value>;
+}
+
+impl<T: IntoTensor> Source for T {
+    fn into_value(self, device: &Device) -> Result<Value> {
+        Ok(Value::host(device, self.into_tensor()?))
+    }
+}
+
+macro_rules! sources {
+    ($($Handle:ty),*) => {$(
+        impl Source for &$Handle {
+            fn into_value(self, _: &Device) -> Result<Value> {
+                Ok(self.0.clone())
+            }
+        }
+    )*};
+}
+
+sources!(TileShardedArray, HostArray, LoopIndex);
+
+/// The indices of a gather: any list of integers, or one `&LoopIndex` for every tile.
+///
+/// A shard that a loop index picks is always copied, even on its own tile.
+pub trait Rows {
+    #[doc(hidden)]
+    fn gather(self, call: &Call, source: &Value, tiles: Tiles, copy: bool) -> Result<Value>;
+}
+
+impl<L: IntoIterator<Item: Integer>> Rows for L {
+    fn gather(self, call: &Call, source: &Value, tiles: Tiles, copy: bool) -> Result<Value> {
+        call.gather(source, Exchange::rows(source.ty(), self)?, tiles, copy)
+    }
+}
+
+impl Rows for &LoopIndex {
+    fn gather(self, call: &Call, source: &Value, tiles: Tiles, _: bool) -> Result<Value> {
+        call.pick(source, std::slice::from_ref(&self.0), Run::repeat(0, tiles.len()).into(), tiles)
+    }
+}

@@ -1,0 +1,261 @@
+//! The interception point, and the operations on untyped values that pass through it.
+//!
+//! The Rust API and the Python package are both thin layers over [`Call`].
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tilery_ir::op::Op;
+use tilery_ir::{
+    Constant, Exchange, IntoMapping, Mapping, NodeKind, Origin, Piece, Runs, Tiles, ValueType, View,
+};
+use tilery_machine::Charge;
+use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, error};
+
+use crate::device::Backend;
+use crate::origin::origin;
+use crate::value::Contents;
+use crate::{Device, Value, eager, trace};
+
+/// One call in the user's program.
+pub struct Call<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) origin: Arc<Origin>,
+}
+
+/// A value passed to an operation.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The value.
+    pub value: &'a Value,
+    /// Whether the caller drops this handle if the operation succeeds.
+    pub handed_over: bool,
+}
+
+impl<'a> From<&'a Value> for Input<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self { value, handed_over: false }
+    }
+}
+
+/// An operand of a map.
+#[derive(Clone, Copy)]
+pub enum MapInput<'a> {
+    /// An array or a loop index.
+    Value(Input<'a>),
+    /// A plain number, which takes its dtype from the other operands.
+    Number(Number),
+}
+
+impl Device {
+    /// Runs `work` as one call of `operation` from the caller's line, which its errors then name.
+    #[track_caller]
+    pub(crate) fn call<T>(
+        &self,
+        operation: &str,
+        work: impl FnOnce(&Call) -> Result<T>,
+    ) -> Result<T> {
+        Call::run(self, operation, SourceLine::caller(), work)
+    }
+}
+
+impl Call<'_> {
+    /// Runs `work` as one call of `operation` from `line`, which its errors then name.
+    pub fn run<T>(
+        device: &Device,
+        operation: &str,
+        line: SourceLine,
+        work: impl FnOnce(&Call) -> Result<T>,
+    ) -> Result<T> {
+        let call = Call { device, origin: origin(operation, line) };
+        work(&call).map_err(|error| call.origin.blame(error))
+    }
+
+    /// The device that is called.
+    pub fn device(&self) -> &Device {
+        self.device
+    }
+
+    /// Whether the call is being recorded rather than run.
+    pub fn is_tracing(&self) -> bool {
+        trace::is_tracing(self.device)
+    }
+
+    /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.
+    pub(crate) fn apply(&self, kind: NodeKind, inputs: &[Input]) -> Result<Vec<Value>> {
+        let Self { device, origin } = self;
+        let values = inputs.iter().map(|input| input.value);
+        self.check_usable(values.clone())?;
+        let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
+        let results = kind.result_types(device.spec(), &types)?;
+        if self.is_tracing() {
+            return Ok(trace::record(device, origin, kind, values, results));
+        }
+        match &device.0.backend {
+            Backend::Tiles(generators) => eager::run(self, generators, &kind, inputs, results),
+            Backend::Mirror(mirror) => {
+                let data = values.map(Value::peek).collect::<Result<Vec<_>>>()?;
+                let crew = device.crew();
+                let data = mirror.evaluate(&kind, &types, &data, &results, &|| crew.check())?;
+                let plain = |(ty, data)| Value::new(device, ty, Contents::Plain(data));
+                Ok(results.into_iter().zip(data).map(plain).collect())
+            }
+        }
+    }
+
+    pub(crate) fn apply_to<'a>(
+        &self,
+        kind: NodeKind,
+        operands: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<Vec<Value>> {
+        self.apply(kind, &operands.into_iter().map(Input::from).collect::<SmallVec<[_; 4]>>())
+    }
+
+    pub(crate) fn check_usable<'a>(
+        &self,
+        values: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<()> {
+        values.into_iter().try_for_each(|value| trace::check_usable(self.device, value))
+    }
+
+    fn exchange<'a>(
+        &self,
+        exchange: Exchange,
+        operands: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<Value> {
+        self.apply_to(NodeKind::Exchange(exchange), operands).map(only)
+    }
+
+    /// `tile_put_sharded`.
+    pub fn put_sharded(&self, source: &Value, tiles: Tiles) -> Result<Value> {
+        ValueType::split(source.ty().whole(), tiles.clone())?;
+        self.gather(source, (0..tiles.len()).into(), tiles, false)
+    }
+
+    /// `tile_put_replicated`.
+    pub fn put_replicated(&self, source: &Value, tiles: Tiles) -> Result<Value> {
+        if source.ty().is_everywhere() {
+            return self.map(Op::Copy.on(tiles), &[MapInput::Value(source.into())]).map(only);
+        }
+        self.exchange(Exchange::Replicate(tiles), [source])
+    }
+
+    /// `tile_constant_sharded` and `tile_constant_replicated`.
+    pub fn constant(&self, constant: Constant) -> Result<Value> {
+        self.apply(NodeKind::Constant(constant), &[]).map(only)
+    }
+
+    /// `tile_gather`, with fixed rows.
+    pub fn gather(&self, source: &Value, rows: Runs, tiles: Tiles, copy: bool) -> Result<Value> {
+        self.exchange(Exchange::Gather { rows, tiles, copy }, [source])
+    }
+
+    /// `tile_gather`, where shard `i` takes the row that `rows[choices[i]]` holds.
+    pub fn pick(
+        &self,
+        source: &Value,
+        rows: &[Value],
+        choices: Runs,
+        tiles: Tiles,
+    ) -> Result<Value> {
+        self.exchange(Exchange::Pick { choices, tiles }, [source].into_iter().chain(rows))
+    }
+
+    /// `tile_exchange`. The pieces' operands are ignored, and their trailing axes may be missing.
+    ///
+    /// The result has one shard of `shape` on each of `tiles`, or else is on the host.
+    pub fn pieces(
+        &self,
+        tiles: Option<Tiles>,
+        shape: &[usize],
+        parts: Vec<(Value, Piece)>,
+        fill: Number,
+    ) -> Result<Value> {
+        let (first, _) = parts.first().ok_or_else(|| {
+            error!(Argument, "there are no pieces"; "give at least one; the full op makes an array of one value")
+        })?;
+        let shard = TensorType::new(first.ty().dtype(), shape)?;
+        let result = match tiles {
+            Some(tiles) => ValueType::sharded(shard, tiles)?,
+            None => ValueType::host(shard),
+        };
+        let (mut sources, mut pieces) = (Vec::<Value>::new(), Vec::new());
+        for (position, (source, piece)) in parts.into_iter().enumerate() {
+            let piece = piece.complete(source.ty(), &result);
+            let piece = piece.map_err(|error| error.context(format_args!("piece {position}")))?;
+            let known = sources.iter().rposition(|known| known.address() == source.address());
+            pieces.push(Piece { operand: known.unwrap_or(sources.len()), ..piece });
+            sources.extend(known.is_none().then_some(source));
+        }
+        self.exchange(Exchange::Pieces { result, pieces, fill }, &sources)
+    }
+
+    /// A free view of `arrays`.
+    pub fn view(&self, view: View, arrays: &[&Value]) -> Result<Value> {
+        self.apply_to(NodeKind::View(view), arrays.iter().copied()).map(only)
+    }
+
+    /// `tile_map`, on values and plain numbers.
+    pub fn map(&self, mapping: Mapping, operands: &[MapInput]) -> Result<Vec<Value>> {
+        let dtypes = operands.iter().map(|operand| match operand {
+            MapInput::Value(input) => Some(input.value.ty().dtype()),
+            MapInput::Number(_) => None,
+        });
+        let dtypes: SmallVec<[_; 4]> = dtypes.collect();
+        let mut scalars = Vec::new();
+        for (position, operand) in operands.iter().enumerate() {
+            let MapInput::Number(number) = operand else { continue };
+            let dtype = mapping.number_dtype(position, &dtypes).ok_or_else(|| {
+                error!(Type, "operand {position}, the number {number}, has no array to take its dtype from";
+                    "place it with tile_put_replicated")
+            })?;
+            scalars.push(Value::everywhere(self.device, number.to_tensor(dtype)?));
+        }
+        let mut scalars = scalars.iter().map(Input::from);
+        let inputs = operands.iter().filter_map(|operand| match operand {
+            MapInput::Value(input) => Some(*input),
+            MapInput::Number(_) => scalars.next(),
+        });
+        let inputs: SmallVec<[_; 4]> = inputs.collect();
+        let types: SmallVec<[_; 4]> = inputs.iter().map(|input| input.value.ty()).collect();
+        self.apply(NodeKind::Map(mapping.resolve(&types)?), &inputs)
+    }
+
+    /// `tile_data_barrier`.
+    pub fn barrier(&self, arrays: &[Value]) -> Result<()> {
+        match arrays {
+            [] => Ok(()),
+            [array] => {
+                self.check_usable([array]).and_then(|()| array.ty().require_tiles().map(drop))
+            }
+            _ => self.apply_to(NodeKind::Barrier, arrays).map(drop),
+        }
+    }
+
+    /// `cycle_count`.
+    pub fn clock(&self, arrays: &[Value], sync: bool) -> Result<Value> {
+        self.apply_to(NodeKind::Clock { sync }, arrays).map(only)
+    }
+
+    /// Transfers a value to the host.
+    pub fn read(&self, value: &Value) -> Result<Tensor> {
+        self.check_usable([value])?;
+        let data = value.peek()?;
+        self.charge(|| Charge::read(self.device.spec(), &self.origin, value.ty()))?;
+        Ok(data)
+    }
+
+    /// Charges for something that isn't a node, unless this is the mirror.
+    pub(crate) fn charge(&self, charges: impl FnOnce() -> Vec<Charge>) -> Result<()> {
+        if !self.device.is_host() {
+            let charges = charges();
+            self.device.0.state.try_books()?.machine.charge(&charges);
+        }
+        Ok(())
+    }
+}
+
+/// The result of a node that has exactly one.
+fn only(mut results: Vec<Value>) -> Value {
+    results.pop().expect("the node has a result")
+}

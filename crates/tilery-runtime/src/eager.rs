@@ -1,0 +1,59 @@
+//! Runs one node on the tiles at once: reserve its memory, compute, then charge.
+
+use smallvec::SmallVec;
+use tilery_ir::{NodeKind, ValueType};
+use tilery_machine::{Charge, Operation};
+use tilery_tensor::Result;
+
+use crate::exec::{Action, Generators, Item, Runtime, Slots, clock_readings};
+use crate::{Call, Input, Value};
+
+/// A failure changes nothing: no operand, no account and no clock.
+pub(crate) fn run(
+    call: &Call,
+    generators: &Generators,
+    kind: &NodeKind,
+    inputs: &[Input],
+    results: Vec<ValueType>,
+) -> Result<Vec<Value>> {
+    let Call { device, origin } = call;
+    let (spec, state, crew) = (device.spec(), &device.0.state, device.crew());
+    let operands = inputs.iter().map(|input| input.value.ty()).collect();
+    let operation = Operation { kind, origin, operands, results: results.iter().collect() };
+    let mut slots = Slots::empty(inputs.len() + results.len());
+    for (key, input) in inputs.iter().enumerate() {
+        slots.set(key, input.value.shards()?);
+    }
+    let picked =
+        kind.picked_rows(&operation.operands, |key| slots.number(key, operation.operands[key]))?;
+
+    let _turn = state.turn(&crew)?;
+    let held: SmallVec<[_; 4]> =
+        inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
+    let reservation = state.try_books()?.machine.reserve(&operation, &held)?;
+
+    let keys = inputs.len()..inputs.len() + results.len();
+    let charges = Charge::of(spec, &operation, picked.as_ref());
+    let item =
+        Item { operation, operands: (0..keys.start).collect(), results: keys.clone().collect() };
+    let runtime = Runtime { crew: &crew, generators };
+    let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
+    if let Err(error) = Action::alone(spec, &item).and_then(compute) {
+        state.books().machine.cancel(reservation);
+        return Err(error);
+    }
+    drop(item);
+
+    let mut books = state.books();
+    let claims = books.machine.commit(reservation, &charges);
+    if let NodeKind::Clock { .. } = kind {
+        let readings = clock_readings(&books.machine, &results[0]);
+        slots.set(keys.start, readings.inspect_err(|_| books.machine.release(&claims[0]))?);
+    }
+    let results = results.into_iter().zip(keys).zip(claims);
+    Ok(results
+        .map(|((ty, key), claim)| {
+            Value::computed(device, &mut books, ty, slots.get(key).clone(), claim)
+        })
+        .collect())
+}

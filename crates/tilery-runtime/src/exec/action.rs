@@ -1,0 +1,93 @@
+//! The unit of execution, which reads and writes values in numbered slots.
+
+use smallvec::SmallVec;
+use tilery_ir::{Exchange, NodeKind, Spec, ValueType};
+use tilery_machine::Operation;
+use tilery_tensor::{Number, Result, cast_slice, with_element};
+
+use super::reindex::Reindex;
+use super::sweep::Sweep;
+use super::{Runtime, Shards};
+
+/// The number of a slot.
+pub(crate) type Key = usize;
+
+/// The values that exist at this point of a run.
+pub(crate) struct Slots(Vec<Option<Shards>>);
+
+impl Slots {
+    pub fn empty(count: usize) -> Self {
+        Self(vec![None; count])
+    }
+
+    pub fn get(&self, key: Key) -> &Shards {
+        self.0[key].as_ref().expect("a value is computed before it is read")
+    }
+
+    /// An estimate has no data for arrays.
+    pub fn peek(&self, key: Key) -> Option<Shards> {
+        self.0[key].clone()
+    }
+
+    pub fn set(&mut self, key: Key, value: impl Into<Option<Shards>>) {
+        self.0[key] = value.into();
+    }
+
+    pub fn number(&self, key: Key, ty: &ValueType) -> Number {
+        first_element(self.get(key), ty)
+    }
+}
+
+pub(super) fn first_element(value: &Shards, ty: &ValueType) -> Number {
+    with_element!(ty.dtype(), T => cast_slice::<T>(value.shard(0))[0].into())
+}
+
+/// A node, with the slots of its operands and results.
+pub(crate) struct Item<'a> {
+    pub operation: Operation<'a>,
+    pub operands: SmallVec<[Key; 4]>,
+    pub results: SmallVec<[Key; 2]>,
+}
+
+impl Item<'_> {
+    /// How many shards the node computes, or `None` if it touches no elements.
+    pub(super) fn shard_count(&self) -> Option<usize> {
+        match self.operation.kind {
+            NodeKind::Map(map) => {
+                Some(map.placement(&self.operation.operands).map_or(1, |tiles| tiles.len()))
+            }
+            NodeKind::Exchange(Exchange::Pieces { result, .. }) => Some(result.shard_count()),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) enum Action {
+    Reindex(Box<Reindex>),
+    Sweep(Sweep),
+    /// Drops values that nothing reads again, so that their buffers can be reused.
+    Forget(Vec<Key>),
+}
+
+impl Action {
+    /// What one node takes, if it needs anything of the mechanism.
+    pub fn alone(spec: &Spec, item: &Item) -> Result<Option<Self>> {
+        Ok(match item.shard_count() {
+            Some(count) => {
+                Some(Self::Sweep(Sweep::new(spec, count, std::slice::from_ref(item), |_| true)?))
+            }
+            None => Reindex::new(item).map(|reindex| Self::Reindex(Box::new(reindex))),
+        })
+    }
+
+    pub fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
+        match self {
+            Self::Reindex(reindex) => reindex.run(slots),
+            Self::Sweep(sweep) => sweep.run(runtime, slots),
+            Self::Forget(keys) => {
+                keys.iter().for_each(|&key| slots.set(key, None));
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Nodes that the host can do by indexing a buffer anew: constants, views and whole-shard moves.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tilery_ir::{Constant, Exchange, NodeKind, Origin, Run, Runs, ValueType, View};
+use tilery_tensor::{Result, row_major_strides};
+
+use super::Shards;
+use super::action::{Item, Key, Slots};
+
+pub(crate) struct Reindex {
+    kind: NodeKind,
+    origin: Arc<Origin>,
+    operands: SmallVec<[(Key, ValueType); 1]>,
+    result: (Key, ValueType),
+}
+
+impl Reindex {
+    pub(super) fn new(item: &Item) -> Option<Self> {
+        let Item { operation, operands, results } = item;
+        matches!(operation.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
+            .then(|| Self {
+                kind: operation.kind.clone(),
+                origin: operation.origin.clone(),
+                operands: operands
+                    .iter()
+                    .copied()
+                    .zip(operation.operands.iter().copied().cloned())
+                    .collect(),
+                result: (results[0], operation.results[0].clone()),
+            })
+    }
+
+    pub(super) fn run(&self, slots: &mut Slots) -> Result<()> {
+        let result = self.result(slots).map_err(|error| self.origin.blame(error))?;
+        slots.set(self.result.0, result);
+        Ok(())
+    }
+
+    fn result(&self, slots: &Slots) -> Result<Shards> {
+        let (count, bytes) = (self.result.1.shard_count(), self.result.1.shard().bytes());
+        let source = || slots.get(self.operands[0].0);
+        let replicas = |whole: Shards| whole.select(&Run::repeat(0, count).into());
+        Ok(match &self.kind {
+            NodeKind::Constant(Constant::Host(data) | Constant::Everywhere(data)) => {
+                Shards::whole(data)
+            }
+            NodeKind::Constant(Constant::Sharded(data, _)) => {
+                Shards::dense(data.buffer().clone(), count)
+            }
+            NodeKind::Constant(Constant::Replicated(data, _)) => replicas(Shards::whole(data)),
+            NodeKind::View(View::Reshape(_)) => source().clone(),
+            NodeKind::View(View::Slice { shards, window, .. }) => {
+                let shard = self.operands[0].1.shard();
+                let starts = window.iter().zip(row_major_strides(shard.shape()));
+                let first: usize = starts.map(|(range, stride)| range.start * stride).sum();
+                let offset = if bytes == 0 { 0 } else { first * shard.dtype().width() };
+                source().select(&(*shards).into()).window(offset, bytes)
+            }
+            NodeKind::View(View::Concatenate) => Shards::joined(
+                &self.operands.iter().map(|(key, _)| slots.get(*key)).collect::<Vec<_>>(),
+            )?,
+            NodeKind::Exchange(Exchange::Gather { rows, .. }) => self.gather(source(), rows)?,
+            NodeKind::Exchange(Exchange::Replicate(_)) => replicas(source().regrouped(1)?),
+            kind => {
+                let types: Vec<_> = self.operands.iter().map(|(_, ty)| ty).collect();
+                let rows =
+                    kind.picked_rows(&types, |at| slots.number(self.operands[at].0, types[at]))?;
+                self.gather(source(), &rows.expect("every other reindexing node is a pick"))?
+            }
+        })
+    }
+
+    fn gather(&self, source: &Shards, rows: &Runs) -> Result<Shards> {
+        let ty = &self.operands[0].1;
+        Ok(match ty.tiles() {
+            Some(_) => source.select(rows),
+            None => source.regrouped(ty.whole().shape()[0])?.select(rows),
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! An array's data on the host: one buffer, and where each shard starts in it.
+
+use std::sync::Arc;
+
+use tilery_ir::{Run, Runs};
+use tilery_tensor::{Buffer, Result, Tensor, TensorType};
+
+/// Views, replicas and gathers of whole shards are new `starts` over the same buffer.
+#[derive(Clone)]
+pub(crate) struct Shards {
+    buffer: Arc<Buffer>,
+    starts: Runs,
+    /// In one shard.
+    bytes: usize,
+}
+
+impl Shards {
+    /// `count` shards that lie end to end and fill the buffer.
+    pub fn dense(buffer: impl Into<Arc<Buffer>>, count: usize) -> Self {
+        let buffer = buffer.into();
+        let bytes = buffer.len().checked_div(count).unwrap_or(0);
+        Self { buffer, starts: Run { first: 0, step: bytes as isize, len: count }.into(), bytes }
+    }
+
+    /// A tensor as a single shard.
+    pub fn whole(tensor: &Tensor) -> Self {
+        Self::dense(tensor.buffer().clone(), 1)
+    }
+
+    /// The shards of all the arrays, which have equal shards, in a new buffer.
+    pub fn joined(arrays: &[&Self]) -> Result<Self> {
+        let mut buffer = Buffer::stale(arrays.iter().map(|array| array.len() * array.bytes).sum())?;
+        let mut rest = &mut buffer[..];
+        for array in arrays {
+            let (target, after) = rest.split_at_mut(array.len() * array.bytes);
+            array.copy_to(0, target);
+            rest = after;
+        }
+        Ok(Self::dense(buffer, arrays.iter().map(|array| array.len()).sum()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    #[inline]
+    pub fn shard(&self, shard: usize) -> &[u8] {
+        &self.buffer[self.starts.at(shard)..][..self.bytes]
+    }
+
+    /// The whole buffer, and where a shard starts in it.
+    pub fn locate(&self, shard: usize) -> (&[u8], usize) {
+        (&self.buffer, self.starts.at(shard))
+    }
+
+    /// The bytes from one shard to the next, if that is the same throughout.
+    pub fn spacing(&self) -> Option<isize> {
+        let mut runs = self.starts.runs();
+        runs.next().filter(|_| runs.next().is_none()).map(|run| run.step)
+    }
+
+    /// The bytes from `offset` on, counting through the shards, for as long as they are adjacent.
+    #[inline]
+    pub fn stretch(&self, offset: usize) -> &[u8] {
+        let run = self.starts.run_from(offset / self.bytes);
+        let adjacent = if run.step == self.bytes as isize { run.len } else { 1 };
+        &self.buffer[run.first..][offset % self.bytes..adjacent * self.bytes]
+    }
+
+    /// Fills `target` with the bytes from `offset` on, counting through the shards.
+    pub fn copy_to(&self, mut offset: usize, mut target: &mut [u8]) {
+        while !target.is_empty() {
+            let source = self.stretch(offset);
+            let (piece, rest) = target.split_at_mut(source.len().min(target.len()));
+            piece.copy_from_slice(&source[..piece.len()]);
+            (offset, target) = (offset + piece.len(), rest);
+        }
+    }
+
+    pub fn select(&self, shards: &Runs) -> Self {
+        Self { buffer: self.buffer.clone(), starts: self.starts.select(shards), bytes: self.bytes }
+    }
+
+    /// The same `bytes` of each shard, from `offset` on.
+    pub fn window(self, offset: usize, bytes: usize) -> Self {
+        Self { starts: self.starts.offset(offset), bytes, ..self }
+    }
+
+    /// All the data, cut into `count` equal shards. It is copied only if it isn't in one piece.
+    pub fn regrouped(&self, count: usize) -> Result<Self> {
+        let total = self.len() * self.bytes;
+        if total == 0 || self.stretch(0).len() < total {
+            return Ok(Self::dense(Self::joined(&[self])?.buffer, count));
+        }
+        let bytes = total / count;
+        let starts = Run { first: self.starts.at(0), step: bytes as isize, len: count };
+        Ok(Self { buffer: self.buffer.clone(), starts: starts.into(), bytes })
+    }
+
+    pub fn to_tensor(&self, ty: &TensorType) -> Result<Tensor> {
+        let fills_buffer = ty.bytes() == self.buffer.len()
+            && (ty.bytes() == 0 || self.stretch(0).len() == ty.bytes());
+        let buffer = if fills_buffer { self.buffer.clone() } else { Self::joined(&[self])?.buffer };
+        Ok(Tensor::from_buffer(ty.clone(), buffer))
+    }
+}

@@ -1,0 +1,221 @@
+//! Element-wise ops, run one block at a time so that the values between them stay in registers
+//! of a few kilobytes. Blocks pay no heed to where one shard ends and the next begins.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tilery_ir::{Code, Map, NodeKind, Spec};
+use tilery_kernels::{CopyAxis, Elementwise, copy_strided, fill};
+use tilery_tensor::{TensorType, row_major_strides};
+
+use super::wiring::{Chunk, Wire, Wiring};
+use crate::exec::action::{Item, Key};
+
+const BLOCK: usize = 1024;
+/// Room for a block of the widest dtype.
+const REGISTER_BYTES: usize = BLOCK * 8;
+
+pub(super) struct Chain {
+    /// The elements in a shard.
+    size: usize,
+    /// What is read from outside the chain, with its width.
+    loads: SmallVec<[(Wire, usize); 4]>,
+    instructions: SmallVec<[Instruction; 1]>,
+    registers: usize,
+}
+
+struct Instruction {
+    kernel: Elementwise,
+    operands: SmallVec<[Operand; 3]>,
+    result: Home,
+}
+
+#[derive(Clone, Copy)]
+enum Operand {
+    Load(usize),
+    Computed(Home),
+}
+
+/// Where a value of the chain is written.
+#[derive(Clone, Copy)]
+struct Home {
+    /// Whether it is one of the stage's results, rather than a register.
+    kept: bool,
+    index: usize,
+    width: usize,
+}
+
+impl Chain {
+    /// Passes `broadcast` a stage for each operand that must first be brought to full size.
+    pub fn new(
+        spec: &Spec,
+        items: &[Item],
+        wiring: &mut Wiring,
+        escapes: impl Fn(Key) -> bool,
+        is_read_later: impl Fn(Key) -> bool,
+        mut broadcast: impl FnMut(Broadcast, &Wiring),
+    ) -> Self {
+        let size = items[0].operation.results[0].shard().size();
+        let mut chain =
+            Self { size, loads: SmallVec::new(), instructions: SmallVec::new(), registers: 0 };
+        let (mut kept, mut spare_registers) = (Vec::new(), Vec::new());
+        for (position, Item { operation, operands, results }) in items.iter().enumerate() {
+            let NodeKind::Map(Map { code: Code::Op(op), .. }) = operation.kind else {
+                unreachable!()
+            };
+            let result = operation.results[0].shard();
+            let made_by =
+                |key| items[..position].iter().position(|earlier| earlier.results[0] == key);
+            let sources = operands.iter().zip(&operation.operands).map(|(&key, ty)| {
+                if let Some(earlier) = made_by(key) {
+                    return Operand::Computed(chain.instructions[earlier].result);
+                }
+                let (mut wire, width) = (wiring.read(key, ty), ty.dtype().width());
+                if ty.shard().size() != size && !ty.is_everywhere() {
+                    let stage = Broadcast::new(wire, ty.shard(), result);
+                    wire = wiring.write(None, size * width, false);
+                    broadcast(stage, wiring);
+                }
+                Operand::Load(chain.loads.iter().position(|load| load.0 == wire).unwrap_or_else(
+                    || {
+                        chain.loads.push((wire, width));
+                        chain.loads.len() - 1
+                    },
+                ))
+            });
+            let sources: SmallVec<_> = sources.collect();
+
+            let (key, width) = (results[0], result.dtype().width());
+            let home = if escapes(key) || is_read_later(key) {
+                kept.push((key, result.bytes()));
+                Home { kept: true, index: kept.len() - 1, width }
+            } else {
+                let index = spare_registers.pop().unwrap_or(chain.registers);
+                chain.registers = chain.registers.max(index + 1);
+                Home { kept: false, index, width }
+            };
+            for (source, key) in sources.iter().zip(operands) {
+                if let Operand::Computed(Home { kept: false, index, .. }) = *source
+                    && !spare_registers.contains(&index)
+                    && !items[position + 1..].iter().any(|later| later.operands.contains(key))
+                {
+                    spare_registers.push(index);
+                }
+            }
+
+            let dtypes: SmallVec<[_; 3]> = operation.operands.iter().map(|ty| ty.dtype()).collect();
+            let kernel = Elementwise::new(op, &dtypes, spec.flush_denormals());
+            chain.instructions.push(Instruction { kernel, operands: sources, result: home });
+        }
+        for (key, bytes) in kept {
+            wiring.write(Some(key), bytes, escapes(key));
+        }
+        chain
+    }
+
+    pub fn workspace_bytes(&self) -> usize {
+        (self.loads.len() + self.registers) * REGISTER_BYTES
+    }
+
+    pub fn run(&self, chunk: &Chunk, results: &mut [&mut [u8]], workspace: &mut [u8]) {
+        let total = chunk.shards.len() * self.size;
+        let mut cells = workspace.chunks_exact_mut(REGISTER_BYTES);
+        let mut staging: SmallVec<[_; 4]> = cells.by_ref().take(self.loads.len()).collect();
+        for (&(wire, width), staging) in self.loads.iter().zip(&mut staging) {
+            if let Wire::Scalar(_) = wire {
+                fill(&mut staging[..total.min(BLOCK) * width], chunk.shard(wire, 0));
+            }
+        }
+        // Results first, and then registers.
+        let first_register = results.len();
+        let results = results.iter_mut().map(|result| &mut **result);
+        let mut homes: SmallVec<[&mut [u8]; 8]> =
+            results.chain(cells.take(self.registers)).collect();
+
+        for start in (0..total).step_by(BLOCK) {
+            let block = start..total.min(start + BLOCK);
+            let locate = |Home { kept, index, width }| match kept {
+                true => (index, block.start * width..block.end * width),
+                false => (first_register + index, 0..block.len() * width),
+            };
+            let loads = self.loads.iter().zip(&mut staging);
+            let loads = loads
+                .map(|(&(wire, width), staging)| self.load(chunk, wire, width, &block, staging));
+            let loads: SmallVec<[_; 4]> = loads.collect();
+            for Instruction { kernel, operands, result } in &self.instructions {
+                let (home, bytes) = locate(*result);
+                let target = std::mem::take(&mut homes[home]);
+                let inputs = operands.iter().map(|operand| match *operand {
+                    Operand::Load(load) => loads[load],
+                    Operand::Computed(home) => {
+                        let (home, bytes) = locate(home);
+                        &homes[home][bytes]
+                    }
+                });
+                kernel.run(&inputs.collect::<SmallVec<[_; 3]>>(), &mut target[bytes]);
+                homes[home] = target;
+            }
+        }
+    }
+
+    /// One block of an operand: where it lies if it is in one piece, and otherwise a copy.
+    #[inline]
+    fn load<'a>(
+        &self,
+        chunk: &Chunk<'a>,
+        wire: Wire,
+        width: usize,
+        block: &Range<usize>,
+        staging: &'a mut [u8],
+    ) -> &'a [u8] {
+        let (start, bytes) = (block.start * width, block.len() * width);
+        match wire {
+            Wire::Local(local) => &chunk.earlier[local][start..][..bytes],
+            Wire::Scalar(_) => &staging[..bytes],
+            Wire::Source(source) => {
+                let (source, offset) =
+                    (&chunk.sources[source], chunk.shards.start * self.size * width + start);
+                source.stretch(offset).get(..bytes).unwrap_or_else(|| {
+                    source.copy_to(offset, &mut staging[..bytes]);
+                    &staging[..bytes]
+                })
+            }
+        }
+    }
+}
+
+/// Repeats each shard of an operand to the shape of a result, as NumPy does.
+pub(super) struct Broadcast {
+    operand: Wire,
+    width: usize,
+    axes: Vec<CopyAxis>,
+}
+
+impl Broadcast {
+    fn new(operand: Wire, from: &TensorType, to: &TensorType) -> Self {
+        let own = from.shape().iter().zip(row_major_strides(from.shape())).rev();
+        let mut strides = own.map(|(&len, stride)| if len == 1 { 0 } else { stride as isize });
+        let axes = to.shape().iter().zip(row_major_strides(to.shape())).rev();
+        let axes = axes.map(|(&len, to)| CopyAxis {
+            len,
+            from: strides.next().unwrap_or(0),
+            to: to as isize,
+        });
+        let mut axes: Vec<_> = axes.collect();
+        axes.reverse();
+        Self { operand, width: from.dtype().width(), axes }
+    }
+
+    pub fn run(&self, chunk: &Chunk, result: &mut [u8]) {
+        if result.is_empty() {
+            return;
+        }
+        let targets = result.chunks_exact_mut(result.len() / chunk.shards.len());
+        for (shard, target) in chunk.shards.clone().zip(targets) {
+            match chunk.shard(self.operand, shard) {
+                element if element.len() == self.width => fill(target, element),
+                source => copy_strided(self.width, &self.axes, source, 0, target, 0),
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The stages of a sweep. Each computes its results for one chunk of shards.
+
+mod chain;
+mod delivery;
+mod failures;
+mod invocation;
+mod wiring;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use chain::{Broadcast, Chain};
+use delivery::Delivery;
+pub(super) use failures::Failures;
+use failures::Verdict;
+use invocation::Invocation;
+use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Spec, shard_types};
+use tilery_machine::Operation;
+use tilery_tensor::Result;
+pub(super) use wiring::{Chunk, Wiring};
+
+use super::Runtime;
+use super::action::{Item, Key};
+
+pub(super) struct Stage {
+    pub origin: Arc<Origin>,
+    /// The locals that it writes.
+    pub results: Range<usize>,
+    work: Work,
+}
+
+enum Work {
+    Broadcast(Broadcast),
+    Chain(Chain),
+    Delivery(Delivery),
+    Invocation(Box<Invocation>),
+}
+
+impl Stage {
+    /// The stages for a sweep's nodes. Neighbouring element-wise ops of one size become one stage.
+    pub fn all(
+        spec: &Spec,
+        items: &[Item],
+        escapes: &impl Fn(Key) -> bool,
+        wiring: &mut Wiring,
+    ) -> Result<Vec<Self>> {
+        let mut stages = Vec::<Self>::new();
+        let mut later = items;
+        for group in
+            items.chunk_by(|a, b| chain_size(a).is_some() && chain_size(a) == chain_size(b))
+        {
+            later = &later[group.len()..];
+            let item = &group[0];
+            let mut add = |work, wiring: &Wiring| {
+                let results = stages.last().map_or(0, |last| last.results.end)..wiring.locals.len();
+                stages.push(Self { origin: item.operation.origin.clone(), results, work });
+            };
+            let work = if chain_size(item).is_some() {
+                let is_read_later = |key| later.iter().any(|item| item.operands.contains(&key));
+                let broadcast =
+                    |broadcast, wiring: &Wiring| add(Work::Broadcast(broadcast), wiring);
+                Work::Chain(Chain::new(spec, group, wiring, escapes, is_read_later, broadcast))
+            } else {
+                let work = match item.operation.kind {
+                    NodeKind::Exchange(Exchange::Pieces { pieces, fill, .. }) => {
+                        Work::Delivery(Delivery::new(item, pieces, *fill, wiring)?)
+                    }
+                    NodeKind::Map(map) => {
+                        Work::Invocation(Box::new(Invocation::new(spec, map, item, wiring)))
+                    }
+                    kind => unreachable!("{kind} is no part of a sweep"),
+                };
+                for (&key, ty) in item.results.iter().zip(&item.operation.results) {
+                    wiring.write(Some(key), ty.shard().bytes(), escapes(key));
+                }
+                work
+            };
+            add(work, wiring);
+        }
+        Ok(stages)
+    }
+
+    pub fn workspace_bytes(&self) -> usize {
+        match &self.work {
+            Work::Chain(chain) => chain.workspace_bytes(),
+            Work::Invocation(invocation) => invocation.workspace_bytes(),
+            Work::Broadcast(_) | Work::Delivery(_) => 0,
+        }
+    }
+
+    /// Fails only if the whole run must stop. A shard's failure goes to `verdict`.
+    pub fn run(
+        &self,
+        runtime: &Runtime,
+        verdict: Verdict,
+        chunk: &Chunk,
+        results: &mut [&mut [u8]],
+        workspace: &mut [u8],
+    ) -> Result<()> {
+        match &self.work {
+            _ if verdict.is_moot(Position::new(0, 0)) => {}
+            Work::Broadcast(broadcast) => broadcast.run(chunk, results[0]),
+            Work::Chain(chain) => chain.run(chunk, results, workspace),
+            Work::Delivery(delivery) => delivery.run(chunk, results[0]),
+            Work::Invocation(invocation) => {
+                invocation.run(runtime, verdict, chunk, results, workspace)?
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The elements in a shard of the result, if the node is element-wise.
+fn chain_size(item: &Item) -> Option<usize> {
+    let is_elementwise = matches!(item.operation.kind, NodeKind::Map(map) if map.is_elementwise());
+    is_elementwise.then(|| item.operation.results[0].shard().size())
+}
+
+/// What some nodes ask of the threads that run them.
+#[derive(Default)]
+pub(super) struct Demands {
+    /// A rough measure of the host's work for one shard, in bytes.
+    pub weight: usize,
+    /// Whether a custom vertex runs, whose weight is anyone's guess.
+    pub user_code: bool,
+    pub driving_thread: bool,
+    /// Whether the shards must run one after another.
+    pub in_order: bool,
+}
+
+impl Demands {
+    pub fn of(spec: &Spec, items: &[Item]) -> Self {
+        let mut demands = Self::default();
+        for Operation { kind, operands, results, .. } in items.iter().map(|item| &item.operation) {
+            let mut weight: usize = results.iter().map(|ty| ty.shard().bytes()).sum();
+            if let NodeKind::Map(map) = kind {
+                weight += operands.iter().map(|ty| ty.shard().bytes()).sum::<usize>();
+                match &map.code {
+                    Code::Op(op) => {
+                        let cycles = op.cycles(spec, &shard_types(operands), &shard_types(results));
+                        weight = weight.saturating_add(
+                            cycles.saturating_sub(2 * spec.rates().launch_cycles) as usize,
+                        );
+                    }
+                    Code::Vertex(call) => {
+                        demands.user_code = true;
+                        demands.driving_thread |= call.needs_driving_thread();
+                    }
+                }
+                let spans = map
+                    .placement(operands)
+                    .filter(|_| map.uses_generator())
+                    .map(|tiles| tiles.spans());
+                demands.in_order |=
+                    spans.is_some_and(|spans| spans.iter().any(|span| span.shards > 1));
+            }
+            demands.weight = demands.weight.saturating_add(weight);
+        }
+        demands
+    }
+}

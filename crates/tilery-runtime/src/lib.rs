@@ -1,0 +1,31 @@
+//! Devices and arrays: one interception point, with the mirror, the eager device and the tracer
+//! behind it.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod api;
+mod call;
+mod control;
+mod device;
+mod eager;
+mod exec;
+mod inspect;
+mod origin;
+mod program;
+mod state;
+mod trace;
+mod value;
+
+pub use api::{
+    Arguments, Arrays, Donated, Exchange, HostArray, LoopIndex, Operand, Operands, Placeholder,
+    Program, Random, Ranges, Route, Rows, Source, TileShardedArray,
+};
+pub use call::{Call, Input, MapInput};
+pub use device::{Device, DeviceBuilder, MAX_THREADS};
+pub use exec::Assumptions;
+pub use inspect::{Allocation, Recording, Tile};
+pub use origin::{Scope, scope};
+pub use program::{Compiled, Parameter};
+pub use value::Value;

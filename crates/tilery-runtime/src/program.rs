@@ -1,0 +1,174 @@
+//! Compiled programs on untyped values.
+
+use std::sync::{Arc, OnceLock};
+
+use tilery_ir::{Graph, Origin, ValueType, check_same_types};
+use tilery_machine::{Machine, Plan, Profile};
+use tilery_tensor::{Result, error};
+
+use crate::device::Backend;
+use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
+use crate::state::State;
+use crate::trace::Traced;
+use crate::value::Contents;
+use crate::{Call, Device, Input, Value};
+
+/// One argument of a function that is being compiled.
+#[derive(Clone)]
+pub struct Parameter {
+    /// Its type, which every run must match.
+    pub ty: ValueType,
+    /// Whether the program may reuse its memory.
+    pub donated: bool,
+}
+
+/// A traced and planned function.
+pub struct Compiled {
+    device: Device,
+    origin: Arc<Origin>,
+    graph: Graph,
+    /// Arrays that the function used without taking them as arguments. They are the last inputs.
+    captures: Vec<Value>,
+    plan: Plan,
+    /// Made on the first run, since an estimate for a pod must not pay for it.
+    script: OnceLock<Script>,
+}
+
+impl Call<'_> {
+    /// Traces `function` and plans it. Fails if it can't fit the device.
+    pub fn compile(
+        &self,
+        parameters: &[Parameter],
+        function: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>,
+    ) -> Result<Compiled> {
+        let (device, origin, spec) = (self.device.clone(), self.origin.clone(), self.device.spec());
+        parameters.iter().try_for_each(|parameter| parameter.ty.check_tiles(spec))?;
+        let Traced { graph, captures } =
+            self.trace(parameters.iter().map(|it| it.ty.clone()), function)?;
+        if cfg!(debug_assertions) {
+            graph.verify(spec)?;
+        }
+        let mut donated: Vec<_> = parameters.iter().map(|parameter| parameter.donated).collect();
+        donated.resize(graph.inputs.len(), false);
+        let plan = Plan::new(spec, &graph, &origin, &donated, !device.enforces_capacity())?;
+        Ok(Compiled { device, origin, graph, captures, plan, script: OnceLock::new() })
+    }
+}
+
+impl Compiled {
+    /// The device that it was compiled for.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Runs the program. Inside a trace, its nodes become part of that trace.
+    pub fn run(&self, call: &Call, arguments: &[Input]) -> Result<Vec<Value>> {
+        let parameters = &self.graph.inputs[..self.graph.inputs.len() - self.captures.len()];
+        let given: Vec<_> = arguments.iter().map(|argument| argument.value.ty()).collect();
+        check_same_types(("the program", &self.graph.types(parameters)), ("this call", &given))
+            .map_err(|error| error.with_remedy("compile the function again for these arguments"))?;
+        let inputs: Vec<_> =
+            arguments.iter().copied().chain(self.captures.iter().map(Input::from)).collect();
+        call.check_usable(inputs.iter().map(|input| input.value))?;
+
+        if call.is_tracing() {
+            return self.inline(&inputs);
+        }
+        match &self.device.0.backend {
+            Backend::Tiles(generators) => self.run_on_tiles(generators, &inputs),
+            Backend::Mirror(mirror) => {
+                let data =
+                    inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
+                let crew = self.device.crew();
+                let outputs =
+                    self.output_types().zip(mirror.run(&self.graph, data, &|| crew.check())?);
+                Ok(outputs
+                    .map(|(ty, data)| Value::new(&self.device, ty, Contents::Plain(data)))
+                    .collect())
+            }
+        }
+    }
+
+    fn run_on_tiles(&self, generators: &Generators, inputs: &[Input]) -> Result<Vec<Value>> {
+        let Self { device, graph, plan, .. } = self;
+        let (spec, state, crew) = (device.spec(), &device.0.state, device.crew());
+        let data =
+            inputs.iter().map(|input| input.value.shards().map(Some)).collect::<Result<_>>()?;
+        let held: Vec<_> = inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
+
+        let _turn = state.turn(&crew)?;
+        let copies = state.try_books()?.machine.admit(plan, &held)?;
+        let script = match self.script.get() {
+            Some(script) => script,
+            None => {
+                Script::new(spec, graph, &plan.routine).map(|it| self.script.get_or_init(|| it))?
+            }
+        };
+        state.books().machine.charge(&copies);
+        let runtime = Runtime { crew: &crew, generators };
+        let run =
+            || Interpreter::running(spec, &runtime, state).run(graph, &plan.routine, script, data);
+        let outputs = if script.belongs_in_pool() { crew.in_pool(run) } else { run() }?;
+
+        let mut books = state.books();
+        let claims = books.machine.adopt(plan, &held);
+        let outputs = self.output_types().zip(outputs.into_iter().flatten()).zip(claims);
+        Ok(outputs
+            .map(|((ty, data), claim)| Value::computed(device, &mut books, ty, data, claim))
+            .collect())
+    }
+
+    fn inline(&self, inputs: &[Input]) -> Result<Vec<Value>> {
+        let mut values = vec![None; self.graph.value_count()];
+        for (id, input) in self.graph.inputs.iter().zip(inputs) {
+            values[id.index()] = Some(input.value.clone());
+        }
+        for node in &self.graph.nodes {
+            let call = Call { device: &self.device, origin: node.origin.clone() };
+            let operands = node.operands.iter().flat_map(|id| &values[id.index()]);
+            for (id, result) in node.results.iter().zip(call.apply_to(node.kind.clone(), operands)?)
+            {
+                values[id.index()] = Some(result);
+            }
+        }
+        Ok(self.graph.outputs.iter().filter_map(|id| values[id.index()].clone()).collect())
+    }
+
+    /// The profile of a run on a device that holds nothing else, worked out with no data.
+    pub fn estimate(&self, assumptions: &Assumptions) -> Result<Profile> {
+        let (spec, routine) = (self.device.spec(), &self.plan.routine);
+        let (machine, recording) = Machine::estimating(spec, &self.plan);
+        let state = State::new(machine);
+        let runtime = Runtime { crew: &self.device.crew(), generators: &Generators::default() };
+        let scalar = self.graph.types(&self.graph.inputs).iter().position(|ty| ty.is_everywhere());
+        if let Some(position) = scalar {
+            return Err(
+                error!(Argument, "argument {position} is a loop index, whose value may decide the cost";
+                "estimate the whole loop instead"),
+            );
+        }
+        let script = Script::scalars_only(spec, &self.graph, routine)?;
+
+        let inputs = vec![None; self.graph.inputs.len()];
+        let mut interpreter = Interpreter::estimating(spec, &runtime, &state, assumptions);
+        interpreter
+            .run(&self.graph, routine, &script, inputs)
+            .map_err(|error| self.origin.blame(error))?;
+        let profile = state.books().machine.profile(recording);
+        Ok(profile.assuming(interpreter.assumed()))
+    }
+
+    /// The supersteps in order, and the addresses on the fullest tile.
+    pub fn schedule(&self) -> String {
+        self.plan.schedule(self.device.spec(), &self.graph)
+    }
+
+    /// The graph.
+    pub fn lowered(&self) -> String {
+        self.graph.to_string()
+    }
+
+    fn output_types(&self) -> impl Iterator<Item = ValueType> {
+        self.graph.outputs.iter().map(|&output| self.graph[output].clone())
+    }
+}

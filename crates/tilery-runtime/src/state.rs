@@ -1,0 +1,92 @@
+//! The parts of a device that change, and the locks that let threads share it.
+//!
+//! A run holds the turn throughout. The books are locked only for moments, and never while user
+//! code runs, so an array can be dropped or read at any time.
+
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
+
+use tilery_machine::Machine;
+use tilery_tensor::{Error, Result, error};
+
+use crate::exec::{Busy, Crew, POLL_INTERVAL};
+use crate::value::WeakValue;
+
+/// The model, and the arrays that hold its memory.
+pub(crate) struct Books {
+    pub machine: Machine,
+    /// By the address of the array's handle.
+    pub arrays: BTreeMap<usize, WeakValue>,
+}
+
+pub(crate) struct State {
+    /// A forked child inherits the locks, but not the threads that would release them.
+    process: u32,
+    books: Mutex<Books>,
+    running: Mutex<bool>,
+    finished: Condvar,
+}
+
+/// The sole right to run work on a device.
+pub(crate) struct Turn<'a> {
+    state: &'a State,
+    _busy: Busy,
+}
+
+impl State {
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            process: std::process::id(),
+            books: Mutex::new(Books { machine, arrays: BTreeMap::new() }),
+            running: Mutex::new(false),
+            finished: Condvar::new(),
+        }
+    }
+
+    /// Fails only in a process that was forked while the books were open.
+    pub fn try_books(&self) -> Result<MutexGuard<'_, Books>> {
+        self.lock(&self.books)
+    }
+
+    pub fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for other threads' runs. Fails inside a vertex, which would wait for itself.
+    pub fn turn(&self, crew: &Crew) -> Result<Turn<'_>> {
+        let busy = Busy::enter()?;
+        loop {
+            let mut running = self.lock(&self.running)?;
+            if !std::mem::replace(&mut *running, true) {
+                return Ok(Turn { state: self, _busy: busy });
+            }
+            self.check_process()?;
+            drop(self.finished.wait_timeout(running, POLL_INTERVAL));
+            crew.check()?;
+        }
+    }
+
+    fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> Result<MutexGuard<'a, T>> {
+        let locked = match mutex.try_lock() {
+            Ok(guard) => Ok(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
+            Err(TryLockError::WouldBlock) => self.check_process().map(|()| mutex.lock())?,
+        };
+        Ok(locked.unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn check_process(&self) -> Result<(), Error> {
+        if self.process == std::process::id() {
+            return Ok(());
+        }
+        Err(error!(Device, "the device was made before this process was forked, and is in use";
+            "make a new device in the child process"))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *self.state.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
+        self.state.finished.notify_one();
+    }
+}

@@ -1,0 +1,151 @@
+//! The handle behind every array, host array and loop index.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock, Weak};
+
+use tilery_ir::{ValueId, ValueType};
+use tilery_machine::{Held, Residence};
+use tilery_tensor::{Number, Result, Tensor, error};
+
+use crate::Device;
+use crate::exec::Shards;
+use crate::state::Books;
+use crate::trace::TraceId;
+
+/// An immutable value of any type and place. Clones share it.
+#[derive(Clone)]
+pub struct Value(Arc<Inner>);
+
+pub(crate) struct WeakValue(Weak<Inner>);
+
+struct Inner {
+    device: Device,
+    ty: ValueType,
+    contents: Contents,
+}
+
+pub(crate) enum Contents {
+    /// Stands for a value of a graph that is being traced.
+    Traced(TraceId, ValueId),
+    /// Takes no tile memory: host data, a scalar, or anything on the mirror.
+    Plain(Tensor),
+    /// On the tiles, with a claim on their memory.
+    Resident(Shards, Residence),
+}
+
+impl Value {
+    pub(crate) fn new(device: &Device, ty: ValueType, contents: Contents) -> Self {
+        Self(Arc::new(Inner { device: device.clone(), ty, contents }))
+    }
+
+    /// Data on the host.
+    pub fn host(device: &Device, data: Tensor) -> Self {
+        Self::new(device, ValueType::host(data.ty().clone()), Contents::Plain(data))
+    }
+
+    /// A 0-d tensor as a scalar that every tile knows.
+    pub fn everywhere(device: &Device, scalar: Tensor) -> Self {
+        Self::new(device, ValueType::everywhere(scalar.dtype()), Contents::Plain(scalar))
+    }
+
+    /// A result of the executor. The value takes over the claim.
+    pub(crate) fn computed(
+        device: &Device,
+        books: &mut Books,
+        ty: ValueType,
+        data: Shards,
+        claim: Residence,
+    ) -> Self {
+        let value = Self::new(device, ty, Contents::Resident(data, claim));
+        books.arrays.insert(value.address(), WeakValue(Arc::downgrade(&value.0)));
+        value
+    }
+
+    /// The device that made it.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Its dtype, shape and place.
+    pub fn ty(&self) -> &ValueType {
+        &self.0.ty
+    }
+
+    /// Whether it only stands for a value of a program that is being compiled.
+    pub fn is_traced(&self) -> bool {
+        matches!(self.0.contents, Contents::Traced(..))
+    }
+
+    /// The data, without charging for a transfer. Fails if the value is traced.
+    pub fn peek(&self) -> Result<Tensor> {
+        match &self.0.contents {
+            Contents::Plain(data) => Ok(data.clone()),
+            Contents::Resident(shards, _) => shards.to_tensor(self.ty().whole()),
+            Contents::Traced(..) => Err(error!(Trace,
+                "{} is traced, so it has no data to read or branch on", self.ty();
+                "return it from the compiled function and read the result; \
+                 branch with cond, while_loop or select")),
+        }
+    }
+
+    /// The first element, of a value that has one. Fails if the value is traced.
+    pub(crate) fn number(&self) -> Result<Number> {
+        self.peek()?.number(0).ok_or_else(|| error!(Shape, "{} is empty", self.ty()))
+    }
+
+    pub(crate) fn contents(&self) -> &Contents {
+        &self.0.contents
+    }
+
+    /// The data as the executor takes it. Fails if the value is traced.
+    pub(crate) fn shards(&self) -> Result<Shards> {
+        match &self.0.contents {
+            Contents::Resident(shards, _) => Ok(shards.clone()),
+            _ => Ok(Shards::whole(&self.peek()?)),
+        }
+    }
+
+    /// The claim, which is given up if the caller has handed over the only handle.
+    pub(crate) fn held(&self, handed_over: bool) -> Held<'_> {
+        static NOWHERE: LazyLock<Residence> = LazyLock::new(Residence::default);
+        let residence = match &self.0.contents {
+            Contents::Resident(_, residence) => residence,
+            _ => &NOWHERE,
+        };
+        Held { residence, given_up: handed_over && Arc::strong_count(&self.0) == 1 }
+    }
+
+    /// The same for all clones, and different from that of any other live value.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
+impl WeakValue {
+    /// The result must not be dropped while the books are open.
+    pub fn upgrade(&self) -> Option<Value> {
+        self.0.upgrade().map(Value)
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        if let Contents::Resident(_, claim) = &self.contents
+            && let Ok(mut books) = self.device.0.state.try_books()
+        {
+            books.machine.release(claim);
+            books.arrays.remove(&std::ptr::from_ref(self).addr());
+        }
+    }
+}
+
+/// Prints the type, and abbreviated values if there are any.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.peek() {
+            Ok(data) => write!(f, "{}\n{data}", self.ty()),
+            Err(_) if self.is_traced() => write!(f, "{} (traced)", self.ty()),
+            Err(_) => write!(f, "{}", self.ty()),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Tile-sharded arrays on a simulated IPU-style many-core device.
+//!
+//! A [`Device`] has about 1,500 tiles, each with a small private memory. A [`TileShardedArray`]
+//! has one shard on each tile of a list. [`tile_map`](Device::tile_map) computes on shards where
+//! they lie, and only an exchange moves them.
+//!
+//! The same function runs eagerly, compiled, and on the host mirror:
+//!
+//! ```
+//! use tilery::prelude::*;
+//!
+//! fn double_and_rotate(device: &Device, x: &TileShardedArray) -> Result<TileShardedArray> {
+//!     let doubled = device.tile_map(Op::Add, [x, x])?;
+//!     device.tile_gather(&doubled, [2, 0, 1], x.tiles())
+//! }
+//!
+//! for device in [Device::new(Spec::mk2()), Device::host(Spec::mk2())] {
+//!     let x = device.tile_put_sharded(array![[1f32, 2.], [3., 4.], [5., 6.]], [0, 2, 5])?;
+//!     let expected = array![[10f32, 12.], [2., 4.], [6., 8.]].into_dyn();
+//!     assert_eq!(double_and_rotate(&device, &x)?.to_ndarray::<f32>()?, expected);
+//!
+//!     let program = device.compile(double_and_rotate, &x)?;
+//!     assert_eq!(program.run(&x)?.to_ndarray::<f32>()?, expected);
+//!     assert_eq!(program.estimate()?.exchange_bytes(), 24);
+//! }
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! The [`guide`] has an example of each part.
+
+#![forbid(unsafe_code)]
+
+#[doc = include_str!("../guide.md")]
+pub mod guide {}
+
+pub use ndarray;
+pub use tilery_ir::op::{ConvDimensions, DotDimensions, Op, Padding, RoundingMethod};
+pub use tilery_ir::{
+    Coord, FnVertex, InPlace, Integer, IntoMapping, IntoTiles, Mapping, Param, Params, Position,
+    Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
+};
+pub use tilery_machine::{OpCost, Profile};
+pub use tilery_runtime::{
+    Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,
+    HostArray, LoopIndex, Operand, Operands, Placeholder, Program, Random, Ranges, Recording,
+    Route, Rows, Source, Tile, TileShardedArray, route, scope,
+};
+pub use tilery_tensor::{
+    DType, Element, Error, ErrorKind, IntoTensor, Number, Result, Shortfall, SourceLine, Tensor,
+    TensorType, bf16, f16, load_tensors, save_tensors,
+};
+
+/// What nearly every program needs, `ndarray`'s own prelude included.
+pub mod prelude {
+    pub use ndarray::prelude::*;
+
+    pub use crate::{
+        Assumptions, DType, Device, Donated, Error, ErrorKind, Exchange, FnVertex, HostArray,
+        InPlace, IntoMapping, IntoTensor, IntoTiles, LoopIndex, Op, Placeholder, Position, Profile,
+        Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType, TileShardedArray,
+        Tiles, Vertex, bf16, f16, route, scope, vertex,
+    };
+}
