@@ -1,0 +1,18 @@
+//! The rules of tile programs, each checked on the mirror, eagerly and compiled.
+
+mod barriers;
+mod control;
+mod exchanges;
+mod gathers;
+mod heat;
+mod in_place;
+mod limits;
+mod maps;
+mod memory;
+mod placement;
+mod programs;
+mod random;
+mod threads;
+mod vertices;
+mod views;
+mod ways;
