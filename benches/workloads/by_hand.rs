@@ -1,0 +1,104 @@
+//! The peers: hand-written rayon loops that compute the same values and simulate nothing.
+//!
+//! They write to buffers that exist already, and pick the widest SIMD at run time.
+
+use pulp::Arch;
+use rayon::prelude::*;
+use tilery_examples::heat::relax_row;
+
+const TASK: usize = 16 << 10;
+
+pub fn chain(x: &[f32], y: &[f32], out: &mut [f32]) {
+    let arch = Arch::new();
+    (out.par_chunks_mut(TASK), x.par_chunks(TASK), y.par_chunks(TASK)).into_par_iter().for_each(
+        |(out, x, y)| {
+            arch.dispatch(
+                #[inline(always)]
+                || {
+                    for ((out, &x), &y) in out.iter_mut().zip(x).zip(y) {
+                        let sum = x * y + x;
+                        let t = if sum > y { sum } else { y };
+                        *out = (t * t - y).abs().sqrt() + x;
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// Each step is a fork and a join. Nothing is moved: the shards are read at a growing offset.
+pub fn ring(x: &[f32], shard: usize, steps: usize, total: &mut [f32]) {
+    let (arch, share) = (Arch::new(), x.len().div_ceil(rayon::current_num_threads()));
+    total.fill(0.0);
+    rayon::scope(|_| {
+        for step in 1..=steps {
+            total.par_chunks_mut(share).enumerate().for_each(|(task, total)| {
+                let start = (task * share + x.len() - step * shard) % x.len();
+                let (before_wrap, after_wrap) =
+                    total.split_at_mut(total.len().min(x.len() - start));
+                for (total, x) in [(before_wrap, &x[start..]), (after_wrap, x)] {
+                    arch.dispatch(
+                        #[inline(always)]
+                        || total.iter_mut().zip(x).for_each(|(total, x)| *total += x),
+                    );
+                }
+            });
+        }
+    });
+}
+
+/// Lambert's continued fraction, cut off where it is good to a few units in the last place.
+pub fn tanh(x: &[f32], out: &mut [f32]) {
+    let arch = Arch::new();
+    out.par_chunks_mut(TASK).zip(x.par_chunks(TASK)).for_each(|(out, x)| {
+        arch.dispatch(
+            #[inline(always)]
+            || {
+                for (out, x) in out.iter_mut().zip(x) {
+                    let x = x.clamp(-6.0, 6.0);
+                    let horner =
+                        |terms: &[f32]| terms.iter().fold(0.0, |sum, term| sum * (x * x) + term);
+                    let numerator = horner(&[55.0, 25740.0, 2837835.0, 91891800.0, 654729075.0]);
+                    let denominator =
+                        horner(&[1.0, 1485.0, 315315.0, 18918900.0, 310134825.0, 654729075.0]);
+                    *out = x * numerator / denominator;
+                }
+            },
+        );
+    });
+}
+
+/// Products of `n` by `n` matrices, each by the `gemm` crate on one thread.
+#[allow(unsafe_code)]
+pub fn matmul(a: &[f32], b: &[f32], n: usize, out: &mut [f32]) {
+    let (size, row) = (n * n, n as isize);
+    let matrices =
+        (out.par_chunks_exact_mut(size), a.par_chunks_exact(size), b.par_chunks_exact(size));
+    matrices.into_par_iter().for_each(|(out, a, b)| {
+        let (out, a, b, alone) =
+            (out.as_mut_ptr(), a.as_ptr(), b.as_ptr(), gemm::Parallelism::None);
+        // SAFETY: each pointer is to a row-major matrix of `n * n` elements, and `out` is unique.
+        unsafe {
+            gemm::gemm(
+                n, n, n, out, 1, row, false, a, 1, row, b, 1, row, 0.0, 1.0, false, false, false,
+                alone,
+            );
+        }
+    });
+}
+
+/// Leaves the result in `grids[0]`.
+pub fn heat(start: &[f32], width: usize, steps: usize, grids: &mut [Vec<f32>; 2]) {
+    let zeros = vec![0.0; width];
+    rayon::scope(|_| {
+        for step in 0..steps {
+            let [current, next] = grids;
+            let current = if step == 0 { start } else { current };
+            let row = |i: usize| current.chunks_exact(width).nth(i).unwrap_or(&zeros);
+            next.par_chunks_mut(width).enumerate().with_min_len(32).for_each(|(i, out)| {
+                relax_row([row(i.wrapping_sub(1)), row(i), row(i + 1)], [0.0; 2], out);
+            });
+            grids.swap(0, 1);
+        }
+    });
+}
