@@ -1,0 +1,99 @@
+//! Every element-wise op of the catalog, in every dtype that it takes.
+
+use tilery_ir::op::{Op, OpInfo, RoundingMethod, catalog};
+use tilery_tensor::{DType, Tensor, TensorType};
+
+use crate::run::{check, evaluate};
+use crate::samples::{corners, mixed, raw, tensor};
+
+/// The element-wise ops of one row, with a spread of parameters.
+pub fn variants(info: &OpInfo) -> Vec<Op> {
+    match info.name {
+        "round" => [RoundingMethod::AwayFromZero, RoundingMethod::ToNearestEven]
+            .map(|rounding_method| Op::Round { rounding_method })
+            .into(),
+        "integer_pow" => [0, 1, 2, 3, 7, 8, 41, -1, -2, -9, i32::MAX, i32::MIN]
+            .map(|y| Op::IntegerPow { y })
+            .into(),
+        "convert_element_type" => DType::ALL.iter().copied().map(Op::convert).collect(),
+        name => Op::from_name(name, &Default::default())
+            .into_iter()
+            .filter(Op::is_elementwise)
+            .collect(),
+    }
+}
+
+/// Calls `test` with each op and each list of operand dtypes that suits it.
+fn for_each_case(mut test: impl FnMut(&Op, &[DType])) {
+    for info in catalog() {
+        for (op, &dtype) in
+            variants(info).iter().flat_map(|op| info.dtypes.iter().map(move |d| (op, d)))
+        {
+            let signatures = match op {
+                Op::IntegerPow { y: ..0 } if !dtype.is_float() => vec![],
+                Op::Select => vec![vec![DType::Bool, dtype, dtype]],
+                Op::SelectN => vec![
+                    vec![DType::Bool, dtype, dtype],
+                    vec![DType::U64, dtype],
+                    vec![DType::I8, dtype, dtype, dtype],
+                ],
+                _ => vec![vec![dtype; info.operands.len()]],
+            };
+            signatures.iter().for_each(|dtypes| test(op, dtypes));
+        }
+    }
+}
+
+/// Every combination of the first two operands' corners, with any others drawn from theirs.
+fn corner_operands(dtypes: &[DType]) -> Vec<Tensor> {
+    let values: Vec<_> = dtypes.iter().map(|&dtype| corners(dtype)).collect();
+    let len = values.iter().take(2).map(Vec::len).product();
+    let operand = |(position, &dtype): (usize, _)| match position {
+        0 => tensor(dtype, &[len], |at| values[0][at % values[0].len()]),
+        1 => tensor(dtype, &[len], |at| values[1][at / values[0].len()]),
+        _ => mixed(dtype, &[len], position as u64, &values[position], 1),
+    };
+    dtypes.iter().enumerate().map(operand).collect()
+}
+
+#[test]
+fn corner_values_agree_with_the_mirror() {
+    for_each_case(|op, dtypes| check(op, &corner_operands(dtypes), false));
+}
+
+#[test]
+fn flushed_denormals_agree_with_the_mirror() {
+    for_each_case(|op, dtypes| {
+        if dtypes.iter().any(|dtype| dtype.is_float()) {
+            check(op, &corner_operands(dtypes), true);
+        }
+    });
+}
+
+#[test]
+fn ordinary_values_and_random_bits_agree_with_the_mirror() {
+    for_each_case(|op, dtypes| {
+        let ordinary = |(&dtype, seed)| mixed(dtype, &[300], seed, &corners(dtype), 50);
+        check(op, &dtypes.iter().zip(1..).map(ordinary).collect::<Vec<_>>(), false);
+        let random = |(&dtype, seed)| raw(dtype, 300, seed);
+        check(op, &dtypes.iter().zip(1..).map(random).collect::<Vec<_>>(), false);
+    });
+}
+
+#[test]
+fn a_result_does_not_depend_on_its_position_or_the_length() {
+    let part = |x: &Tensor, len: usize| {
+        let (width, start) = (x.dtype().width(), 5 * len);
+        let ty = TensorType::new(x.dtype(), [len]).unwrap();
+        Tensor::from_bytes(ty, &x.as_bytes()[start * width..][..len * width]).unwrap()
+    };
+    for_each_case(|op, dtypes| {
+        let sample = |(&dtype, seed)| mixed(dtype, &[256], seed, &corners(dtype), 2);
+        let operands: Vec<_> = dtypes.iter().zip(1..).map(sample).collect();
+        let whole = evaluate(op, &operands);
+        for len in 0..=17 {
+            let parts: Vec<_> = operands.iter().map(|operand| part(operand, len)).collect();
+            assert_eq!(evaluate(op, &parts), part(&whole, len), "{op} of {len} {dtypes:?}");
+        }
+    });
+}
