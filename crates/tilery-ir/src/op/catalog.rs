@@ -144,6 +144,17 @@ impl Op {
         self.info().tolerance != Tolerance::Moved
     }
 
+    /// The axis of the first operand that the second one indexes, for the takes and the scatters.
+    pub fn indexed_axis(&self) -> Option<isize> {
+        use Op::{Scatter, ScatterAdd, ScatterMax, ScatterMin, ScatterMul, Take, TakeAlongAxis};
+        match *self {
+            Take { axis } | TakeAlongAxis { axis } | Scatter { axis } => Some(axis),
+            ScatterAdd { axis } | ScatterMul { axis } => Some(axis),
+            ScatterMin { axis } | ScatterMax { axis } => Some(axis),
+            _ => None,
+        }
+    }
+
     /// Whether the op reads or changes the tile's random generators.
     pub fn uses_generator(&self) -> bool {
         matches!(

@@ -12,16 +12,7 @@ use crate::value::{Value, cast, cast_mut, with_integer, with_width};
 
 /// Gives `plan` its indices, if the op has any, as `usize` positions that are known to be in range.
 pub fn with_checked_indices(plan: Plan, op: &Op, operands: &[TensorType]) -> Plan {
-    let (Op::Take { axis }
-    | Op::TakeAlongAxis { axis }
-    | Op::Scatter { axis }
-    | Op::ScatterAdd { axis }
-    | Op::ScatterMul { axis }
-    | Op::ScatterMin { axis }
-    | Op::ScatterMax { axis }) = *op
-    else {
-        return plan;
-    };
+    let Some(axis) = op.indexed_axis() else { return plan };
     let (len, indices) = (Lanes::along(&operands[0], axis).len, operands[1].clone());
     let check =
         with_integer!(indices.dtype(), T => check::<T> as fn(&[u8], &mut [u8], &[usize], _) -> _);
