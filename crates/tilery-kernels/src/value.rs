@@ -98,7 +98,7 @@ macro_rules! floats {
 
             #[inline(always)]
             fn lesser(self, other: Self) -> Self {
-                // The two picks differ only for NaNs and zeros, whose set bits are the ones to keep.
+                // The picks differ only for NaNs and zeros, whose set bits are the ones to keep.
                 let pick = |a: Self, b: Self| if a < b { a } else { b };
                 Self::from_bits(pick(self, other).to_bits() | pick(other, self).to_bits())
             }
@@ -149,7 +149,8 @@ macro_rules! with_integer {
     ($dtype:expr, $T:ident => $body:expr $(, $($extra:tt)+)?) => {{
         use tilery_tensor::DType::*;
         $crate::value::with_type!($dtype, $T => $body,
-            I8 => i8, I16 => i16, I32 => i32, I64 => i64, U8 => u8, U16 => u16, U32 => u32, U64 => u64
+            I8 => i8, I16 => i16, I32 => i32, I64 => i64,
+            U8 => u8, U16 => u16, U32 => u32, U64 => u64
             $(, $($extra)+)?)
     }};
 }

@@ -15,7 +15,10 @@ macro_rules! join_tables {
                 $(#[doc = $doc])+
                 $variant = $name $operands $({ $($params)* })?,
                 &[$(class::$class),+].concat(), $tolerance,
-                Expression { cost: &ElementCost::$cost, result: None $(.or(Some(DType::$result)))? };
+                Expression {
+                    cost: &ElementCost::$cost,
+                    result: None $(.or(Some(DType::$result)))?,
+                };
             )*
             $($structured)*
         }

@@ -123,12 +123,12 @@ macro_rules! elementwise_ops {
         Sub = sub(x, y), ADD, Exact => { float: x - y, int: x.wrapping_sub(y) }
         /// `x * y`.
         Mul = mul(x, y), ADD, Exact => { float: x * y, int: x.wrapping_mul(y) }
-        /// `x / y`. Integers round towards zero, `x / 0` has every bit set, and `MIN / -1` is `MIN`.
+        /// `x / y`. Integers truncate, `x / 0` has every bit set, and `MIN / -1` is `MIN`.
         Div = div(x, y), DIV, Exact => {
             float: x / y,
             int: if y == 0 { !0 } else { x.wrapping_div(y) }
         }
-        /// The remainder of `div`, with the sign of `x`, as C's `fmod`. For integers `x % 0` is `x`.
+        /// The remainder with the sign of `x`, as C's `fmod`. For integers `x % 0` is `x`.
         Rem = rem(x, y), DIV, Exact => {
             wide: x % y,
             int: if y == 0 { x } else { x.wrapping_rem(y) }

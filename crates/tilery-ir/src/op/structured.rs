@@ -230,8 +230,9 @@ crate::elementwise_ops!(join_tables {
     }, FLOATS, Exact;
     /// `x` as `f16`, rounded up or down at random so that it is right on average.
     ///
-    /// Every element takes one draw `r`. Let `below` be the largest `f16` that is at most `|x|`, and
-    /// `above` the next, with 65,536 standing for infinity. The result has the sign of `x`, and is
-    /// `above` if `(r >> 40) / 2^24 < (|x| - below) / (above - below)`, else `below`. NaN stays NaN.
+    /// Every element takes one draw `r`. Let `below` be the largest `f16` that is at most `|x|`,
+    /// and `above` the next, with 65,536 standing for infinity. The result has the sign of `x`, and
+    /// is `above` if `(r >> 40) / 2^24 < (|x| - below) / (above - below)`, else `below`. NaN stays
+    /// NaN.
     StochasticRound = stochastic_round(x), F32, Exact;
 });

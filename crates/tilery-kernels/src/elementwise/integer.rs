@@ -11,7 +11,8 @@ pub trait Integer: Copy {
 
 macro_rules! integers {
     ($(($Signed:ty, $Unsigned:ty)),*) => {
-        $(integers!(@one $Signed, $Signed, $Unsigned); integers!(@one $Unsigned, $Signed, $Unsigned);)*
+        $(integers!(@one $Signed, $Signed, $Unsigned);)*
+        $(integers!(@one $Unsigned, $Signed, $Unsigned);)*
     };
     (@one $T:ty, $Signed:ty, $Unsigned:ty) => {
         impl Integer for $T {
@@ -29,7 +30,8 @@ macro_rules! integers {
                 if exponent.cmp(&0).is_lt() && self.magnitude() != 1 {
                     return 0;
                 }
-                let (mut result, mut square, mut bits): (Self, _, _) = (1, self, exponent.abs_diff(0));
+                let mut result: Self = 1;
+                let (mut square, mut bits) = (self, exponent.abs_diff(0));
                 while bits != 0 {
                     if bits & 1 == 1 {
                         result = result.wrapping_mul(square);

@@ -25,7 +25,9 @@ pub fn by_flag(level: SimdLevel, dtype: DType) -> Loop {
 }
 
 pub fn by_number(which: DType, dtype: DType) -> Loop {
-    with_integer!(working_dtype(which), N => with_width!(dtype.width(), T => Arc::new(pick::<N, T>)))
+    with_integer!(working_dtype(which), N => {
+        with_width!(dtype.width(), T => Arc::new(pick::<N, T>))
+    })
 }
 
 fn pick<N: Pod + Into<i128>, T: Pod>(inputs: &[&[u8]], output: &mut [u8]) {

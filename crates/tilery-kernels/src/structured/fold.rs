@@ -35,7 +35,9 @@ pub trait Combine<T> {
 }
 
 macro_rules! folds {
-    ($($name:ident $(where ($($bound:tt)+))?: $identity:expr, $combine:expr $(, $in_order:expr)?;)*) => {$(
+    ($(
+        $name:ident $(where ($($bound:tt)+))?: $identity:expr, $combine:expr $(, $in_order:expr)?;
+    )*) => {$(
         pub struct $name;
 
         impl<T: Value $(+ $($bound)+)?> Combine<T> for $name {

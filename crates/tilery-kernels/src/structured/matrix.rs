@@ -54,7 +54,9 @@ pub trait Entry: Value {
 }
 
 macro_rules! entries {
-    ($($T:ty: $Vector:ty, |$factor:ident, $simd:pat_param, $vector:ident, $sums:ident| $body:expr;)*) => {$(
+    ($(
+        $T:ty: $Vector:ty, |$factor:ident, $simd:pat_param, $vector:ident, $sums:ident| $body:expr;
+    )*) => {$(
         impl Entry for $T {
             type Vector<S: Simd> = $Vector;
 
@@ -71,8 +73,12 @@ entries! {
     f32: S::f32s, |x, simd, vector, sums| simd.mul_add_f32s(simd.splat_f32s(x), vector, sums);
     f64: S::f64s, |x, simd, vector, sums| simd.mul_add_f64s(simd.splat_f64s(x), vector, sums);
     u8: [u8; 16], |x, _, vector, sums| array::from_fn(|i| x.times_plus(vector[i], sums[i]));
-    u16: S::u16s, |x, simd, vector, sums| simd.add_u16s(simd.mul_u16s(simd.splat_u16s(x), vector), sums);
-    u32: S::u32s, |x, simd, vector, sums| simd.add_u32s(simd.mul_u32s(simd.splat_u32s(x), vector), sums);
+    u16: S::u16s, |x, simd, vector, sums| {
+        simd.add_u16s(simd.mul_u16s(simd.splat_u16s(x), vector), sums)
+    };
+    u32: S::u32s, |x, simd, vector, sums| {
+        simd.add_u32s(simd.mul_u32s(simd.splat_u32s(x), vector), sums)
+    };
     u64: u64, |x, _, vector, sums| x.times_plus(vector, sums);
 }
 
@@ -81,7 +87,8 @@ macro_rules! with_entry {
     ($dtype:expr, $T:ident => $body:expr) => {{
         use tilery_tensor::DType::*;
         $crate::value::with_type!($dtype, $T => $body,
-            I8 | U8 => u8, I16 | U16 => u16, I32 | U32 => u32, I64 | U64 => u64, F32 => f32, F64 => f64)
+            I8 | U8 => u8, I16 | U16 => u16, I32 | U32 => u32, I64 | U64 => u64,
+            F32 => f32, F64 => f64)
     }};
 }
 

@@ -37,7 +37,7 @@ pub fn reduction(types: Types<'_>, fold: Fold, axes: &[isize]) -> Plan {
 fn reduce<T: Value, F: Combine<T>>(level: SimdLevel, lanes: Lanes) -> Plan {
     Plan::new(move |call| {
         let (x, totals) = (cast::<T>(call.inputs[0]), cast_mut::<T>(call.outputs[0]));
-        // Integers are left to the portable vectors, which halves the time that this takes to build.
+        // Integers are left to the portable vectors, which keeps the build short.
         if T::IS_FLOAT {
             level.vectorize(
                 #[inline(always)]

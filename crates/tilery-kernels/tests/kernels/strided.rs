@@ -55,7 +55,8 @@ proptest! {
             let (mut from, mut to) = (from_start as isize, to_start as isize);
             for axis in &axes {
                 let step = (element % axis.len) as isize;
-                (from, to, element) = (from + step * axis.from, to + step * axis.to, element / axis.len);
+                (from, to) = (from + step * axis.from, to + step * axis.to);
+                element /= axis.len;
             }
             let element = &source[from as usize * width..][..width];
             expected[to as usize * width..][..width].copy_from_slice(element);

@@ -11,7 +11,7 @@ use tilery_tensor::{DType, IntoTensor, Number, Tensor};
 use crate::cases::Case;
 use crate::elementwise::variants;
 use crate::run::{check, evaluate, on_device, types_of};
-use crate::samples::{mixed, tensor};
+use crate::samples::{corners, mixed, tensor};
 use crate::seeded;
 
 #[test]
@@ -36,6 +36,28 @@ fn random_calls_agree_with_the_mirror() {
             );
             outcome.unwrap();
             assert!(accepted.get() > cases / 4, "few calls of {} suit {dtype}", info.name);
+        }
+    }
+}
+
+#[test]
+fn orders_of_corner_values_agree_with_the_mirror() {
+    let (axis, index_dtype) = (0, DType::I32);
+    for (&dtype, len) in DType::ALL.iter().flat_map(|d| (1..=17).chain([70]).map(move |n| (d, n))) {
+        // The zeros come first among the corners, so short lanes tie on them.
+        let values = corners(dtype);
+        let x = [mixed(dtype, &[len, 3], len as u64, &values[..len.min(values.len())], 1)];
+        for op in [
+            Op::Sort { dimension: axis, num_keys: 1 },
+            Op::TopK { k: len, axis },
+            Op::Argmax { axis, index_dtype },
+            Op::Argmin { axis, index_dtype },
+            Op::Cummax { axis, reverse: false },
+            Op::Cummin { axis, reverse: true },
+            Op::reduce_max([0, 1]),
+            Op::reduce_min([0]),
+        ] {
+            check(&op, &x, false);
         }
     }
 }

@@ -39,7 +39,8 @@ pub fn top_k(x: &TensorType, k: usize, axis: isize) -> Result<Vec<TensorType>> {
         "k is {k}, but axis {axis} of shard shape {} is shorter", Tuple(x.shape());
         "choose k from 0 to {len}");
     ensure!(holds_positions(DType::I32, len), Limit,
-        "i32 can't hold the positions on an axis of length {len}"; "split the axis over more tiles");
+        "i32 can't hold the positions on an axis of length {len}";
+        "split the axis over more tiles");
     let values = TensorType::new(x.dtype(), shape)?;
     Ok(vec![values.clone(), values.with_dtype(DType::I32)])
 }
