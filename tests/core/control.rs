@@ -107,7 +107,7 @@ fn a_long_loop_is_neither_unrolled_nor_stepped_through_to_estimate_it() {
         device
             .compile(
                 |device, x| device.fori_loop(0, trips, step, x.clone()),
-                &three(&device).unwrap(),
+                three(&device).unwrap(),
             )
             .unwrap()
     };

@@ -12,7 +12,7 @@ fn a_2d_halo_with_corners_and_fill() {
     let (down, across, h, w) = (3, 4, 2, 3);
     let grid = counting(&[down * h, across * w]).into_dimensionality::<Ix2>().unwrap();
     let mut padded = Array2::from_elem((down * h + 2, across * w + 2), -1);
-    padded.slice_mut(s![1..-1, 1..-1]).assign(&grid);
+    padded.slice_mut(s![1..=down * h, 1..=across * w]).assign(&grid);
     let expected = Array3::from_shape_fn((12, h + 2, w + 2), |(t, i, j)| {
         padded[[t / across * h + i, t % across * w + j]]
     });
