@@ -2,6 +2,7 @@
 //!
 //! The Rust API and the Python package are both thin layers over [`Call`].
 
+use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -71,14 +72,11 @@ impl Call<'_> {
         work(&call).map_err(|error| call.origin.blame(error))
     }
 
-    /// The device that is called.
-    pub fn device(&self) -> &Device {
-        self.device
-    }
-
-    /// Whether the call is being recorded rather than run.
-    pub fn is_tracing(&self) -> bool {
-        trace::is_tracing(self.device)
+    /// Whether `value` is the calling code's own, rather than captured by a function being traced.
+    pub fn owns(&self, value: &Value) -> bool {
+        trace::innermost(self.device).is_none_or(|innermost| {
+            matches!(value.contents(), Contents::Traced(trace, _) if *trace == innermost)
+        })
     }
 
     /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.
@@ -88,7 +86,7 @@ impl Call<'_> {
         self.check_usable(values.clone())?;
         let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
         let results = kind.result_types(device.spec(), &types)?;
-        if self.is_tracing() {
+        if self.device.is_tracing() {
             return Ok(trace::record(device, origin, kind, values, results));
         }
         match &device.0.backend {
@@ -252,6 +250,12 @@ impl Call<'_> {
             self.device.0.state.try_books()?.machine.charge(&charges);
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.origin.fmt(f)
     }
 }
 

@@ -26,7 +26,7 @@ impl Call<'_> {
         let known = |bound: &Value| bound.number().ok().and_then(Number::to_integer);
         let trips = known(&bounds[0]).zip(known(&bounds[1])).map(|(lower, upper)| lower..upper);
         match trips {
-            Some(trips) if trips.is_empty() || !self.is_tracing() => {
+            Some(trips) if trips.is_empty() || !self.device.is_tracing() => {
                 let (crew, expected) = (self.device.crew(), owned_types(&init));
                 trips.into_iter().try_fold(init, |carry, index| {
                     crew.check()?;
@@ -58,7 +58,7 @@ impl Call<'_> {
         let mut body = |carry| self.checked_carry(&expected, body(carry)?);
         let traced = self.trace(expected.clone(), |carry| Ok(vec![test(carry)?]));
         let traced = traced.and_then(|test| Ok([test, self.trace(expected.clone(), &mut body)?]));
-        if self.is_tracing() {
+        if self.device.is_tracing() {
             let [test, body] = traced?;
             let node = Loop { test: Some(test.graph), body: body.graph };
             let operands = init.iter().chain(&test.captures).chain(&body.captures);
@@ -87,7 +87,7 @@ impl Call<'_> {
         check_predicate(predicate.ty())?;
         let mut trace = |taken| self.trace([], |_| branch(taken));
         let traced = trace(true).and_then(|on_true| Ok([on_true, trace(false)?]));
-        if self.is_tracing() {
+        if self.device.is_tracing() {
             let [on_true, on_false] = traced?;
             let node = Cond { on_true: on_true.graph, on_false: on_false.graph };
             let operands =

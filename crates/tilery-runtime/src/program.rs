@@ -71,7 +71,7 @@ impl Compiled {
             arguments.iter().copied().chain(self.captures.iter().map(Input::from)).collect();
         call.check_usable(inputs.iter().map(|input| input.value))?;
 
-        if call.is_tracing() {
+        if self.device.is_tracing() {
             return self.inline(&inputs);
         }
         match &self.device.0.backend {

@@ -36,8 +36,17 @@ impl Tensor {
             ty.bytes(),
             bytes.len()
         );
-        let mut buffer = Buffer::stale(bytes.len())?;
-        buffer.copy_from_slice(bytes);
+        Self::filled(ty, |target| {
+            target.copy_from_slice(bytes);
+            Ok(())
+        })
+    }
+
+    /// Like [`from_bytes`](Self::from_bytes), for a source that must overwrite every byte itself.
+    #[doc(hidden)]
+    pub fn filled(ty: TensorType, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
+        let mut buffer = Buffer::stale(ty.bytes())?;
+        fill(&mut buffer)?;
         if ty.dtype() == DType::Bool {
             buffer.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }

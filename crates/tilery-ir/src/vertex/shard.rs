@@ -82,6 +82,17 @@ impl<'a> Shard<'a> {
         &self.call.operands
     }
 
+    /// The type of this shard of each output.
+    pub fn output_types(&self) -> impl Iterator<Item = &'a TensorType> + use<'a> {
+        self.call.outputs()
+    }
+
+    /// Every operand as it was before the call, in-place ones included.
+    #[doc(hidden)]
+    pub fn input_bytes(&self) -> &'a [&'a [u8]] {
+        self.inputs
+    }
+
     /// An operand's elements, row-major. An in-place operand is read through its output instead.
     pub fn input<T: Element>(&self, operand: usize) -> Result<&'a [T]> {
         let ty = self.call.operands.get(operand).ok_or_else(|| missing("operand", operand))?;

@@ -1,0 +1,177 @@
+//! Specs, devices and scopes.
+
+use std::cell::RefCell;
+
+use pyo3::prelude::*;
+use tilery_runtime::Scope;
+use tilery_tensor::Result;
+
+use crate::boundary::{callback, detached, raise};
+use crate::profile::Recording;
+use crate::tensor::Tensor;
+
+#[pyclass(frozen, eq, module = "tilery._native")]
+#[derive(PartialEq)]
+pub struct Spec(tilery_ir::Spec);
+
+#[pymethods]
+impl Spec {
+    #[new]
+    fn new(preset: &str) -> PyResult<Self> {
+        tilery_ir::Spec::preset(preset).map(Self).map_err(raise)
+    }
+
+    fn replace(
+        &self,
+        tiles: usize,
+        tile_bytes: u64,
+        chips: usize,
+        flush_denormals: bool,
+    ) -> PyResult<Self> {
+        let spec = self.0.clone().with_flush_denormals(flush_denormals);
+        let sized = || {
+            spec.with_chips(1)?.with_tiles(tiles)?.with_chips(chips)?.with_tile_bytes(tile_bytes)
+        };
+        sized().map(Self).map_err(raise)
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn tiles(&self) -> usize {
+        self.0.tiles_per_chip()
+    }
+
+    #[getter]
+    fn chips(&self) -> usize {
+        self.0.chips()
+    }
+
+    #[getter]
+    fn tile_bytes(&self) -> u64 {
+        self.0.tile_bytes()
+    }
+
+    #[getter]
+    fn alignment(&self) -> u64 {
+        self.0.alignment()
+    }
+
+    #[getter]
+    fn workers(&self) -> usize {
+        self.0.workers()
+    }
+
+    #[getter]
+    fn clock_hz(&self) -> f64 {
+        self.0.rates().clock_hz
+    }
+
+    #[getter]
+    fn flush_denormals(&self) -> bool {
+        self.0.flush_denormals()
+    }
+}
+
+#[pyclass(frozen, module = "tilery._native")]
+pub struct Device(pub tilery_runtime::Device);
+
+#[pymethods]
+impl Device {
+    #[new]
+    fn new(
+        spec: &Spec,
+        threads: Option<usize>,
+        host: bool,
+        allow_overflow: bool,
+    ) -> PyResult<Self> {
+        let mut builder = tilery_runtime::Device::builder(spec.0.clone())
+            .host(host)
+            .allow_overflow(allow_overflow)
+            .interrupt(|| callback(|py| py.check_signals()));
+        if let Some(threads) = threads {
+            builder = builder.threads(threads);
+        }
+        builder.build().map(Self).map_err(raise)
+    }
+
+    #[getter]
+    fn threads(&self) -> usize {
+        self.0.threads()
+    }
+
+    #[getter]
+    fn is_tracing(&self) -> bool {
+        self.0.is_tracing()
+    }
+
+    fn memory_used(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
+        self.inspect(py, |device| Ok(device.memory_used()))
+    }
+
+    fn excess_bytes(&self, py: Python<'_>) -> PyResult<u64> {
+        self.inspect(py, |device| Ok(device.excess_bytes()))
+    }
+
+    fn allocations(&self, py: Python<'_>, tile: usize) -> PyResult<Vec<Allocation>> {
+        self.inspect(py, |device| {
+            Ok(device.tile(tile)?.allocations().into_iter().map(Allocation).collect())
+        })
+    }
+
+    fn record(&self, py: Python<'_>) -> PyResult<Recording> {
+        self.inspect(py, |device| Ok(Recording(device.record())))
+    }
+}
+
+impl Device {
+    fn inspect<T: Send>(
+        &self,
+        py: Python<'_>,
+        look: impl FnOnce(&tilery_runtime::Device) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        detached(py, || self.0.check_process().and_then(|()| look(&self.0)))
+    }
+}
+
+#[pyclass(frozen, module = "tilery._native")]
+pub struct Allocation(tilery_runtime::Allocation);
+
+#[pymethods]
+impl Allocation {
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn address(&self) -> u64 {
+        self.0.address()
+    }
+
+    #[getter]
+    fn bytes(&self) -> u64 {
+        self.0.bytes()
+    }
+
+    fn read(&self, py: Python<'_>) -> PyResult<Tensor> {
+        detached(py, || self.0.read().map(Tensor))
+    }
+}
+
+thread_local! {
+    static OPEN_SCOPES: RefCell<Vec<Scope>> = const { RefCell::new(Vec::new()) };
+}
+
+#[pyfunction]
+pub fn enter_scope(name: &str) {
+    OPEN_SCOPES.with_borrow_mut(|scopes| scopes.push(Scope::enter(name)));
+}
+
+#[pyfunction]
+pub fn exit_scope() {
+    OPEN_SCOPES.with_borrow_mut(Vec::pop);
+}

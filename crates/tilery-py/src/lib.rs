@@ -1,0 +1,38 @@
+//! `tilery._native`: the runtime's untyped operations, for the Python package to dress.
+//!
+//! The Python side checks the types of arguments and gives names and docstrings. This side releases
+//! the GIL, finds the user's line and translates errors.
+//!
+//! This crate is internal to Tilery.
+
+#![forbid(unsafe_code)]
+
+mod boundary;
+mod control;
+mod device;
+mod lists;
+mod map;
+mod movement;
+mod profile;
+mod program;
+mod tensor;
+mod value;
+mod vertex;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        control::{barrier, clock, cond, fori_loop, while_loop},
+        device::{Allocation, Device, Spec, enter_scope, exit_scope},
+        map::{Op, catalog, map},
+        movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
+        profile::{Profile, Recording},
+        program::Compiled,
+        tensor::{Tensor, check_size},
+        value::{Type, Value},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,75 @@
+//! Compiled programs.
+
+use pyo3::prelude::*;
+use tilery_runtime::{Assumptions, Input, Parameter};
+use tilery_tensor::Result;
+
+use crate::boundary::{call, detached};
+use crate::control::invoke;
+use crate::device::Device;
+use crate::profile::Profile;
+use crate::value::{Type, Value, wrapped};
+
+#[pyclass(frozen, module = "tilery._native")]
+pub struct Compiled {
+    program: tilery_runtime::Compiled,
+    donated: Vec<bool>,
+}
+
+#[pymethods]
+impl Compiled {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        device: &Device,
+        types: Vec<Py<Type>>,
+        donated: Vec<bool>,
+        function: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let parameters = types
+            .iter()
+            .zip(&donated)
+            .map(|(ty, &donated)| Parameter { ty: ty.get().0.clone(), donated });
+        let parameters: Vec<_> = parameters.collect();
+        let program = call(py, &device.0, "jit", |call| {
+            call.compile(&parameters, |inputs| invoke(&function, (wrapped(inputs),)))
+        })?;
+        Ok(Self { program, donated })
+    }
+
+    fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {
+        let is_donated = |position: usize| self.donated.get(position) == Some(&true);
+        call(py, self.program.device(), "run", |call| {
+            // An array that is also passed a second time, not donated, is shared.
+            let handles =
+                arguments.iter().enumerate().map(|(position, argument)| {
+                    match is_donated(position) {
+                        true => argument.get().handle(),
+                        false => argument.get().share().map(Into::into),
+                    }
+                });
+            let handles = handles.collect::<Result<Vec<_>>>()?;
+            let inputs: Vec<_> =
+                handles.iter().map(|value| Input { value, handed_over: true }).collect();
+            let results = self.program.run(call, &inputs)?;
+            let donations =
+                arguments.iter().enumerate().filter(|&(position, _)| is_donated(position));
+            donations.for_each(|(_, argument)| argument.get().give_up(call));
+            Ok(wrapped(results))
+        })
+    }
+
+    fn estimate(&self, py: Python<'_>, trips: Vec<u64>, branches: Vec<bool>) -> PyResult<Profile> {
+        detached(py, || {
+            self.program.estimate(&Assumptions::new().trips(trips).branches(branches)).map(Profile)
+        })
+    }
+
+    fn schedule(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(self.program.schedule()))
+    }
+
+    fn lowered(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(self.program.lowered()))
+    }
+}

@@ -1,0 +1,172 @@
+//! Values, which an in-place op can use up, and their types.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyFloat};
+use tilery_ir::{Place, ValueType};
+use tilery_runtime::Call;
+use tilery_tensor::{Number, Result, error};
+
+use crate::boundary::{call, detached, raise};
+use crate::device::Device;
+use crate::lists::Integers;
+use crate::tensor::{Tensor, tensor_type};
+
+/// A plain Python number.
+#[derive(Clone, Copy)]
+pub struct Plain(pub Number);
+
+impl<'py> FromPyObject<'_, 'py> for Plain {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(match () {
+            () if object.is_instance_of::<PyBool>() => Number::Bool(object.extract()?),
+            () if object.is_instance_of::<PyFloat>() => Number::Float(object.extract()?),
+            () => object
+                .extract()
+                .map(Number::Int)
+                .or_else(|_| object.extract().map(Number::Float))?,
+        }))
+    }
+}
+
+/// A dtype, a shape and a place.
+#[pyclass(frozen, eq, hash, module = "tilery._native")]
+#[derive(PartialEq, Eq, Hash)]
+pub struct Type(pub ValueType);
+
+#[pymethods]
+impl Type {
+    #[new]
+    fn new(dtype: &str, shape: Vec<usize>, tiles: Option<Integers>) -> PyResult<Self> {
+        let placed = |whole| match tiles {
+            Some(tiles) => ValueType::split(&whole, tiles.tiles()?),
+            None => Ok(ValueType::host(whole)),
+        };
+        tensor_type(dtype, &shape).and_then(placed).map(Self).map_err(raise)
+    }
+
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.0.dtype().numpy_name()
+    }
+
+    #[getter]
+    fn shape(&self) -> Vec<usize> {
+        self.0.whole().shape().to_vec()
+    }
+
+    #[getter]
+    fn tiles(&self) -> Option<Vec<usize>> {
+        self.0.tiles().map(|tiles| tiles.to_vec())
+    }
+
+    #[getter]
+    fn tiles_text(&self) -> Option<String> {
+        self.0.tiles().map(|tiles| tiles.to_string())
+    }
+}
+
+/// The outer `Arc` lends the handle to a call without making it a second live array.
+pub type Handle = Arc<tilery_runtime::Value>;
+
+#[pyclass(frozen, module = "tilery._native")]
+pub struct Value {
+    ty: ValueType,
+    /// Or else the call that it was given up to.
+    handle: Mutex<Result<Handle, String>>,
+}
+
+impl From<tilery_runtime::Value> for Value {
+    fn from(value: tilery_runtime::Value) -> Self {
+        Self { ty: value.ty().clone(), handle: Mutex::new(Ok(Arc::new(value))) }
+    }
+}
+
+impl Value {
+    pub fn handle(&self) -> Result<Handle> {
+        self.lock().clone().map_err(|taker| {
+            error!(Argument, "{} was given up to {taker}, and can't be used again", self.ty;
+                "use that call's result, or leave out inplace or donate_argnums")
+        })
+    }
+
+    /// Another live array with the same shards.
+    pub fn share(&self) -> Result<tilery_runtime::Value> {
+        self.handle().map(|handle| (*handle).clone())
+    }
+
+    /// Uses the value up, unless it belongs to the caller of the function that is being traced.
+    pub fn give_up(&self, call: &Call) {
+        if self.handle().is_ok_and(|handle| handle.ty().tiles().is_some() && call.owns(&handle)) {
+            let _dropped_after_unlocking =
+                std::mem::replace(&mut *self.lock(), Err(call.to_string()));
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Result<Handle, String>> {
+        self.handle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub fn shared(values: &[Py<Value>]) -> Result<Vec<tilery_runtime::Value>> {
+    values.iter().map(|value| value.get().share()).collect()
+}
+
+pub fn wrapped(values: Vec<tilery_runtime::Value>) -> Vec<Value> {
+    values.into_iter().map(Value::from).collect()
+}
+
+#[pymethods]
+impl Value {
+    #[staticmethod]
+    fn host(device: &Device, data: &Tensor) -> Self {
+        tilery_runtime::Value::host(&device.0, data.0.clone()).into()
+    }
+
+    #[staticmethod]
+    fn scalar(
+        py: Python<'_>,
+        device: &Device,
+        operation: &str,
+        number: Plain,
+        dtype: &str,
+    ) -> PyResult<Self> {
+        let scalar = call(py, &device.0, operation, |_| number.0.to_tensor(dtype.parse()?))?;
+        Ok(tilery_runtime::Value::everywhere(&device.0, scalar).into())
+    }
+
+    #[getter]
+    fn r#type(&self) -> Type {
+        Type(self.ty.clone())
+    }
+
+    #[getter]
+    fn place(&self) -> &'static str {
+        match self.ty.place() {
+            Place::Host => "host",
+            Place::Everywhere => "everywhere",
+            Place::Tiles(_) => "tiles",
+        }
+    }
+
+    #[getter]
+    fn state(&self) -> &'static str {
+        self.handle()
+            .map_or("given up", |handle| if handle.is_traced() { "traced" } else { "live" })
+    }
+
+    fn alias(&self, py: Python<'_>, device: &Device, operation: &str) -> PyResult<Self> {
+        call(py, &device.0, operation, |_| self.share().map(Self::from))
+    }
+
+    fn read(&self, py: Python<'_>, device: &Device) -> PyResult<Tensor> {
+        call(py, &device.0, "read", |call| call.read(&*self.handle()?).map(Tensor))
+    }
+
+    fn peek(&self, py: Python<'_>) -> PyResult<Tensor> {
+        detached(py, || self.handle()?.peek().map(Tensor))
+    }
+}

@@ -1,0 +1,69 @@
+"""Tile-sharded arrays on a simulated IPU-style many-core device.
+
+>>> import numpy as np
+>>> import tilery as tl
+>>> x = tl.tile_put_sharded(np.float32([[1, 2], [3, 4], [5, 6]]), tiles=(0, 2, 5))
+>>> np.asarray(tl.tile_gather(x + x, (2, 0, 1), x.tiles)).tolist()
+[[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
+"""
+
+from . import _native, ops, random
+from ._array import HostArray, LoopIndex, TileShardedArray
+from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
+from ._device import Allocation, Device, Tile, scope
+from ._errors import TileMemoryError, TileryError
+from ._exchange import Coord, Piece, tile_exchange
+from ._jit import Jitted, Program, jit
+from ._map import Op, tile_map
+from ._placement import (
+    tile_constant_replicated,
+    tile_constant_sharded,
+    tile_gather,
+    tile_put_replicated,
+    tile_put_sharded,
+)
+from ._profile import OpCost, Profile
+from ._spec import Spec
+from ._types import TensorType
+from ._vertex import Context, Vertex, vertex
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "Allocation",
+    "Context",
+    "Coord",
+    "Device",
+    "HostArray",
+    "Jitted",
+    "LoopIndex",
+    "Op",
+    "OpCost",
+    "Piece",
+    "Profile",
+    "Program",
+    "Spec",
+    "TensorType",
+    "Tile",
+    "TileMemoryError",
+    "TileShardedArray",
+    "TileryError",
+    "Vertex",
+    "cond",
+    "cycle_count",
+    "fori_loop",
+    "jit",
+    "ops",
+    "random",
+    "scope",
+    "tile_constant_replicated",
+    "tile_constant_sharded",
+    "tile_data_barrier",
+    "tile_exchange",
+    "tile_gather",
+    "tile_map",
+    "tile_put_replicated",
+    "tile_put_sharded",
+    "vertex",
+    "while_loop",
+]

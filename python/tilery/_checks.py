@@ -1,0 +1,82 @@
+"""Checks of the integers that users give, before they reach the native module."""
+
+import itertools
+import operator
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from ._errors import ArgumentError, KindError, ListError, failure
+
+Integers: TypeAlias = Iterable[SupportsIndex] | npt.NDArray[np.integer[Any]]
+Shape: TypeAlias = SupportsIndex | Integers
+
+# Far beyond every limit, so clamping to it changes no outcome, and it fits the native integers.
+HUGE = 2**62
+_MOST_SHARDS = 2**24
+
+
+def integer(value: object, name: str) -> int:
+    """An integer of any sign. Bools and floats are refused."""
+    try:
+        if not isinstance(value, bool | np.bool_):
+            return max(-HUGE, min(operator.index(value), HUGE))  # type: ignore[arg-type]
+    except TypeError:
+        pass
+    raise failure(ListError, f"{name} must be an integer, not {value!r}", "give an int")
+
+
+def count(value: object, name: str) -> int:
+    """An integer that isn't negative."""
+    number = integer(value, name)
+    if number < 0:
+        raise failure(ArgumentError, f"{name} is {number}", "it can't be negative")
+    return number
+
+
+def items(values: object, name: str) -> Sequence[Any]:
+    """The entries of a list that has an order. An endless iterator is cut off past the limit."""
+    if isinstance(values, list | tuple):
+        return values
+    if isinstance(values, np.ndarray):
+        if values.ndim == 1:
+            return list(values[: _MOST_SHARDS + 1].tolist())
+    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Set | Mapping):
+        return list(itertools.islice(values, _MOST_SHARDS + 1))
+    raise failure(
+        ListError,
+        f"{name} must be a flat list of integers, not {values!r}",
+        "give a tuple, a list, a range or a 1-D integer array",
+    )
+
+
+def integers(values: object, name: str) -> Sequence[int]:
+    """A list of integers. A range stays a range."""
+    if isinstance(values, range):
+        if max(abs(values.start), abs(values.stop), abs(values.step)) < HUGE:
+            return values
+        raise failure(ArgumentError, f"{name} {values!r} is beyond every limit", "check its bounds")
+    entries = items(values, name)
+    if set(map(type, entries)) == {int} and min(entries) > -HUGE and max(entries) < HUGE:
+        return entries
+    return [integer(entry, f"each of the {name}") for entry in entries]
+
+
+def lengths(shape: object) -> tuple[int, ...]:
+    """A shape that may hold negative lengths. One integer is a shape of one axis."""
+    if isinstance(shape, int | np.integer):
+        return (integer(shape, "a length"),)
+    return tuple(integer(length, "a length") for length in items(shape, "a shape"))
+
+
+def shape(lengths_given: object) -> tuple[int, ...]:
+    """A shape."""
+    return tuple(count(length, "a length") for length in lengths(lengths_given))
+
+
+def function(value: Any, name: str) -> None:
+    """Refuses what can't be called."""
+    if not callable(value):
+        raise failure(KindError, f"{name} must be a function, not {value!r}", "give a function")

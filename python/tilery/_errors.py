@@ -1,0 +1,93 @@
+"""Exceptions. Each is a ``TileryError``, and also the built-in that a user would catch."""
+
+import os
+import sys
+from types import FrameType
+from typing import TypeVar
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class TileryError(Exception):
+    """Any failure in Tilery. It names the call, the user's line and a remedy."""
+
+    __module__ = "tilery"
+
+
+class TileMemoryError(TileryError, MemoryError):
+    """A tile is out of memory."""
+
+    __module__ = "tilery"
+
+    tile: int
+    """The lowest tile that is out of memory."""
+    requested: int
+    """The bytes that the call asked of it."""
+    available: int
+    """The bytes that were free there."""
+
+
+class HostMemoryError(TileryError, MemoryError):
+    """The host can't hold the data."""
+
+
+class ArgumentError(TileryError, ValueError):
+    """A shape, a tile, a file or another argument has a value that can't be used."""
+
+
+class KindError(TileryError, TypeError):
+    """A dtype, or the kind of an argument, is wrong."""
+
+
+class ListError(ArgumentError, KindError):
+    """A list of integers holds something else."""
+
+
+class RangeError(TileryError, IndexError):
+    """An index is out of range."""
+
+
+class TraceError(KindError):
+    """A traced value was read, or used outside its trace."""
+
+
+class RunError(TileryError, RuntimeError):
+    """A run failed."""
+
+
+_BY_KIND: dict[str, type[TileryError]] = {
+    "HostMemory": HostMemoryError,
+    "Index": RangeError,
+    "Interrupted": RunError,
+    "Trace": TraceError,
+    "Type": KindError,
+    "Vertex": RunError,
+}
+
+
+def from_native(kind: str, text: str, shortfall: tuple[int, int, int] | None) -> TileryError:
+    """The exception for an error of the native module, which calls this."""
+    if shortfall is None:
+        return _BY_KIND.get(kind, ArgumentError)(text)
+    error = TileMemoryError(text)
+    error.tile, error.requested, error.available = shortfall
+    return error
+
+
+def user_line() -> tuple[str, int]:
+    """The innermost line on the stack that isn't Tilery's own."""
+    frame: FrameType | None = sys._getframe(0)
+    while frame is not None:
+        if not frame.f_code.co_filename.startswith(_PACKAGE):
+            return frame.f_code.co_filename, frame.f_lineno or 0
+        frame = frame.f_back
+    return "<unknown>", 0
+
+
+E = TypeVar("E", bound=TileryError)
+
+
+def failure(kind: type[E], message: str, remedy: str) -> E:
+    """An exception that reads like those of the native module."""
+    file, line = user_line()
+    return kind(f"{message}\n  at {file}:{line}\n  help: {remedy}")

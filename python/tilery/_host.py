@@ -1,0 +1,82 @@
+"""Host data: NumPy arrays to native tensors, and back. Both ways copy."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._errors import ArgumentError, KindError, TileryError, failure
+
+NDArray: TypeAlias = npt.NDArray[Any]
+
+_NAMES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "float32", "float64"),
+)
+_DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(name) for name in _NAMES}
+# ``dtype.name`` is slow.
+_NAME_OF = {dtype: name for name, dtype in _DTYPES.items()}
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The dtype that the native module calls ``name``."""
+    if name != "bfloat16":
+        return _DTYPES[name]
+    try:
+        import ml_dtypes
+    except ImportError:
+        message = "NumPy has no bfloat16 without the ml_dtypes package"
+        raise failure(KindError, message, "pip install ml_dtypes") from None
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
+
+
+def dtype_name(given: Any) -> str:
+    """The native name of anything that NumPy takes as a dtype, in either byte order."""
+    if isinstance(given, str) and given in ("bfloat16", "bf16"):
+        given = numpy_dtype("bfloat16")
+    try:
+        dtype = None if given is None else np.dtype(given)
+    except (TypeError, ValueError):
+        dtype = None
+    if dtype is not None:
+        name = _NAME_OF.get(dtype) or dtype.name
+        if name in _DTYPES or name == "bfloat16":
+            return name
+    raise failure(
+        KindError,
+        f"Tilery has no dtype {given if dtype is None else dtype}",
+        "use bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32 or float64",
+    )
+
+
+def as_array(data: object) -> NDArray:
+    """Whatever NumPy can read, without a copy if it is an array already."""
+    try:
+        return np.asarray(data)
+    except TileryError:
+        raise
+    except ValueError as error:
+        message = f"NumPy can't read this as an array: {error}"
+        raise failure(ArgumentError, message, "all rows must have one shape") from error
+
+
+def to_tensor(data: object) -> _native.Tensor:
+    array = as_array(data)
+    name = dtype_name(array.dtype)
+    # A zero-stride array can be far larger than its memory.
+    _native.check_size(name, array.shape)
+    packed = np.ascontiguousarray(array, dtype=numpy_dtype(name))
+    return _native.Tensor(name, array.shape, _bytes_of(packed))
+
+
+def to_numpy(tensor: _native.Tensor) -> NDArray:
+    _native.check_size(tensor.dtype, tensor.shape)
+    array = np.empty(tensor.shape, numpy_dtype(tensor.dtype))
+    tensor.copy_into(_bytes_of(array))
+    return array
+
+
+def _bytes_of(packed: NDArray) -> NDArray:
+    return packed.reshape(-1).view(np.uint8)

@@ -1,0 +1,241 @@
+"""Compiling Python functions."""
+
+import copy
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, overload
+
+from . import _checks, _native, _tree
+from ._array import Value, as_native, device_of, wrap
+from ._device import Device
+from ._errors import ArgumentError, KindError, failure
+from ._host import as_array, dtype_name
+from ._profile import Profile
+from ._types import TensorType
+
+_Key = int | str
+"""An argument's position, or its keyword."""
+
+
+class _Arguments:
+    """One call's arguments: the static ones as they are, and the others as leaves."""
+
+    def __init__(self, jitted: "Jitted", args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        given: dict[_Key, Any] = {**dict(enumerate(args)), **dict(sorted(kwargs.items()))}
+        self.static = {key: given.pop(key) for key in list(given) if jitted._is_static(key, args)}
+        self.dynamic = given
+        self.leaves, self.structure = _tree.flatten(given)
+
+    def static_key(self) -> tuple[Any, ...]:
+        # The types and the text tell 1 from 1.0 and True, and 0.0 from -0.0.
+        key = tuple((name, value, _fingerprint(value)) for name, value in self.static.items())
+        try:
+            hash(key)
+        except TypeError as error:
+            message = f"jit: a static argument isn't hashable ({error})"
+            raise failure(KindError, message, "use a tuple, or make it an ordinary one") from None
+        return key
+
+    def call(self, function: Callable[..., Any], leaves: Iterable[Any]) -> Any:
+        given = {**self.static, **self.structure.rebuild(leaves)}
+        positions = sorted(key for key in given if isinstance(key, int))
+        return function(*[given.pop(position) for position in positions], **given)
+
+
+def _fingerprint(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_fingerprint, value))
+    return repr(value) if isinstance(value, float) else type(value)
+
+
+def _type_of(leaf: object) -> _native.Type:
+    if isinstance(leaf, Value):
+        return leaf._native.type
+    if isinstance(leaf, TensorType):
+        return leaf._native
+    array = as_array(leaf)
+    return _native.Type(dtype_name(array.dtype), array.shape, None)
+
+
+class Program:
+    """A compiled function, from ``jit(f).compile(*args)``. It runs many times, from any thread."""
+
+    def __init__(
+        self, jitted: "Jitted", device: Device, arguments: _Arguments, donated: list[bool]
+    ) -> None:
+        self._device, self._arguments = device, arguments.structure
+        self._static = arguments.static
+
+        def trace(inputs: list[_native.Value]) -> list[_native.Value]:
+            returned = arguments.call(jitted._function, (wrap(device, it) for it in inputs))
+            leaves, self._results = _tree.flatten(returned)
+            # Whatever isn't an array was fixed when the function was traced.
+            self._constants = {at: it for at, it in enumerate(leaves) if not isinstance(it, Value)}
+            return [leaf._native for leaf in leaves if isinstance(leaf, Value)]
+
+        with device:
+            types_ = [_type_of(leaf) for leaf in arguments.leaves]
+            self._native = _native.Compiled(device._native, types_, donated, trace)
+
+    def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs the program, and returns what the function returns. Results stay on the device.
+
+        The arguments must have the types and tiles that it was compiled for. Static arguments may
+        be left out.
+        """
+        positions = [key for key in self._arguments.keys if isinstance(key, int)]
+        if len(args) != len(positions):
+            positions = list(range(len(args)))
+        given: dict[_Key, Any] = dict([*zip(positions, args, strict=True), *kwargs.items()])
+        for key, fixed in self._static.items():
+            if given.pop(key, fixed) != fixed:
+                message = f"run: static argument {key} was compiled as {fixed!r}"
+                raise failure(ArgumentError, message, "compile the function again for this value")
+        return self._run(_tree.leaves_like(given, self._arguments, ("the program", "this call")))
+
+    __call__ = run
+
+    def _run(self, leaves: list[Any]) -> Any:
+        if any(isinstance(leaf, TensorType) for leaf in leaves):
+            message = "run: a TensorType has no data to run on"
+            raise failure(KindError, message, "pass an array, or call compile(...).estimate()")
+        natives = self._native.run([as_native(self._device, leaf) for leaf in leaves])
+        results = [wrap(self._device, native) for native in natives]
+        for position, constant in self._constants.items():
+            results.insert(position, copy.copy(constant))
+        return self._results.rebuild(results)
+
+    def estimate(
+        self, *, trips: Iterable[int] | int = (), branches: Iterable[bool] | bool = ()
+    ) -> Profile:
+        """The profile of a run on a device that holds only the arguments, with no data.
+
+        ``trips`` has the trips of each ``while_loop`` that depends on data, and ``branches`` the
+        predicate of each ``cond``, in the order in which the run would meet them; the last entry
+        repeats. Without them, the profile says what it assumed.
+        """
+        flags = (
+            _checks.items(branches, "branches") if isinstance(branches, Iterable) else [branches]
+        )
+        return Profile(self._native.estimate(_checks.shape(trips), [bool(it) for it in flags]))
+
+    def schedule(self) -> str:
+        """The supersteps in order with their costs, and the addresses on the fullest tile."""
+        return self._native.schedule()
+
+    def lowered(self) -> str:
+        """The graph, one node a line."""
+        return self._native.lowered()
+
+
+class Jitted:
+    """A function that is compiled once for each device, static values and argument types."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        static_argnums: Iterable[int] | int,
+        static_argnames: Iterable[str] | str,
+        donate_argnums: Iterable[int] | int,
+    ) -> None:
+        _checks.function(function, "what jit compiles")
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        names = [static_argnames] if isinstance(static_argnames, str) else list(static_argnames)
+        self._static = _both_spellings(function, [*_checks.lengths(static_argnums), *names])
+        self._donated = _both_spellings(function, _checks.lengths(donate_argnums))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        arguments = _Arguments(self, args, kwargs)
+        device = device_of(arguments.leaves)
+        if device._native.is_tracing:
+            inputs = (wrap(device, as_native(device, leaf)) for leaf in arguments.leaves)
+            return arguments.call(self._function, (value._alias("jit") for value in inputs))
+        return self._program(device, arguments, args)._run(arguments.leaves)
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Program:
+        """The program for these arguments, any of which may be a ``TensorType``."""
+        arguments = _Arguments(self, args, kwargs)
+        return self._program(device_of(arguments.leaves), arguments, args)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def _is_static(self, key: _Key, args: tuple[Any, ...]) -> bool:
+        return _is_among(key, self._static, len(args))
+
+    def _program(self, device: Device, arguments: _Arguments, args: tuple[Any, ...]) -> Program:
+        programs = device._programs.setdefault(self, {})
+        key = (arguments.static_key(), arguments.structure, *map(_type_of, arguments.leaves))
+        program: Program | None = programs.get(key)
+        if program is None:
+            donated = [
+                _is_among(name, self._donated, len(args))
+                for name, argument in arguments.dynamic.items()
+                for _ in _tree.flatten(argument)[0]
+            ]
+            program = programs[key] = Program(self, device, arguments, donated)
+        return program
+
+
+def _is_among(key: _Key, chosen: set[_Key], positional: int) -> bool:
+    return key in chosen or (isinstance(key, int) and key - positional in chosen)
+
+
+def _both_spellings(function: Callable[..., Any], keys: Iterable[_Key]) -> set[_Key]:
+    """Adds the name of each position and the position of each name, since a call may use either."""
+    chosen = set(keys)
+    if not chosen:
+        return chosen
+    parameters = list(inspect.signature(function).parameters.values())
+    positional = [it.name for it in parameters if it.kind <= it.POSITIONAL_OR_KEYWORD]
+    kinds = {parameter.kind for parameter in parameters}
+    for key in list(chosen):
+        if isinstance(key, str):
+            exists = inspect.Parameter.VAR_KEYWORD in kinds or any(
+                it.name == key for it in parameters
+            )
+            chosen.update(at for at, name in enumerate(positional) if name == key)
+        else:
+            exists = inspect.Parameter.VAR_POSITIONAL in kinds or -len(positional) <= key < len(
+                positional
+            )
+            chosen.update(positional[key : key + 1 or None])
+        if not exists:
+            raise failure(ArgumentError, f"jit: the function has no argument {key!r}", "check it")
+    return chosen
+
+
+@overload
+def jit(
+    f: Callable[..., Any],
+    static_argnums: Iterable[int] | int = (),
+    static_argnames: Iterable[str] | str = (),
+    donate_argnums: Iterable[int] | int = (),
+) -> Jitted: ...
+@overload
+def jit(
+    f: None = None,
+    static_argnums: Iterable[int] | int = (),
+    static_argnames: Iterable[str] | str = (),
+    donate_argnums: Iterable[int] | int = (),
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    f: Callable[..., Any] | None = None,
+    static_argnums: Iterable[int] | int = (),
+    static_argnames: Iterable[str] | str = (),
+    donate_argnums: Iterable[int] | int = (),
+) -> Any:
+    """Traces ``f`` once for each device, set of static values and set of argument types.
+
+    Arguments may be nested in tuples, lists and dicts. Host arrays and numbers arrive in ``f`` as
+    ``HostArray``s, to put or gather. Inputs are consumed only if they are donated. Results stay on
+    the device.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Jitted:
+        return Jitted(function, static_argnums, static_argnames, donate_argnums)
+
+    return decorate if f is None else decorate(f)

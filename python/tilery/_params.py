@@ -1,0 +1,43 @@
+"""Parameters of ops and vertices, as the plain data that the native module takes."""
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._errors import KindError, failure
+from ._host import dtype_name
+
+Number = bool | int | float
+
+_DEEPEST = 8
+
+
+def number(value: object) -> Number | None:
+    """The value as a plain number, if it is one. NumPy's scalars and 0-d arrays count."""
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, int) and abs(value) > 2**1023:
+        raise failure(KindError, "the number doesn't fit any dtype", "use a smaller one")
+    return value if isinstance(value, Number) else None
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """The value as ``None``, a number, a string or a list of those. A dtype becomes its name."""
+    if value is None or isinstance(value, str):
+        return value
+    if (scalar := number(value)) is not None:
+        return scalar
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, np.dtype | type):
+        return dtype_name(value)
+    if isinstance(value, tuple | list | range | np.ndarray) and depth < _DEEPEST:
+        rows = value.tolist() if isinstance(value, np.ndarray) else value
+        return [plain(item, depth + 1) for item in _checks.items(rows, "a parameter")]
+    raise failure(
+        KindError,
+        f"a parameter can't be a {type(value).__name__}",
+        "parameters are fixed numbers, strings, dtypes and tuples; pass arrays as operands",
+    )

@@ -1,0 +1,31 @@
+"""The examples in the docstrings and the manual run."""
+
+import doctest
+import importlib
+import pathlib
+import pkgutil
+import re
+
+import pytest
+import tilery as tl
+
+ROOT = pathlib.Path(__file__).parents[2]
+
+
+def test_docstring_examples():
+    names = ["tilery", *(it.name for it in pkgutil.walk_packages(tl.__path__, "tilery."))]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(it.attempted for it in results) > 0 and not any(it.failed for it in results)
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name in tl.__all__ if not getattr(tl, name).__doc__] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_blocks_of_a_page(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    with tl.Device():
+        exec("\n".join(blocks), {})

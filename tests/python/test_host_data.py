@@ -1,0 +1,109 @@
+"""What goes in, and what comes out."""
+
+import array
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+import tilery as tl
+
+DTYPES = [*"?bhiqBHIQefd", ml_dtypes.bfloat16]
+BASE = np.arange(24, dtype=np.int32).reshape(4, 6)
+
+
+class HasArray:
+    def __array__(self, dtype=None, copy=None):
+        return BASE
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_dtypes_are_kept(way, dtype):
+    data = np.arange(6).reshape(2, 3).astype(dtype)
+    way.check(lambda a: tl.tile_put_sharded(a, (3, 1)), data, expected=data, tiles=(3, 1))
+    way.check(lambda: tl.tile_constant_sharded(data, (3, 3)), expected=data)
+    way.check(lambda: tl.tile_constant_replicated(data, [0]), expected=data[None])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [[1, 2], [3, 4]],
+        2.5,
+        True,
+        np.float16(3),
+        BASE.T,
+        BASE[::-1, 1::2],
+        BASE.astype(">f8"),
+        np.broadcast_to(BASE[0], (3, 6)),
+        np.frombuffer(bytes(range(9)), np.int32, offset=1),
+        np.zeros((2, 0, 3)),
+        array.array("h", [1, -2]),
+        memoryview(b"ab"),
+        HasArray(),
+    ],
+    ids=lambda data: type(data).__name__,
+)
+def test_anything_that_numpy_reads_is_host_data(way, data):
+    expected = np.stack([np.asarray(data)] * 2)
+    expected = expected.astype(expected.dtype.newbyteorder("="))
+    way.check(lambda: tl.tile_put_replicated(data, (0, 1)), expected=expected)
+
+
+@pytest.mark.parametrize("data", [[1j], [object()], ["a"], np.zeros(1, "M8[s]"), [2**70], None])
+def test_other_dtypes_are_type_errors(way, data):
+    way.fails(TypeError, "no dtype", lambda: tl.tile_put_replicated(data, [0]))
+
+
+def test_ragged_lists_are_value_errors(way):
+    way.fails(ValueError, "one shape", lambda: tl.tile_put_sharded([[1], [2, 3]], [0, 1]))
+
+
+def test_a_bool_byte_other_than_one_is_true(device):
+    x = tl.tile_put_sharded(np.uint8([0, 2]).view(bool), [0, 1])
+    assert np.asarray(x.astype(np.int8)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "tiles", [(4, 2), [4, 2], range(4, 0, -2), np.uint8([4, 2]), [np.int64(4), 2]], ids=repr
+)
+def test_tiles_are_any_list_of_integers(way, tiles):
+    way.check(lambda: tl.TileShardedArray([1, 2], tiles), expected=np.array([1, 2]), tiles=(4, 2))
+
+
+@pytest.mark.parametrize("tiles", [[0.0], np.float32([1]), [True], 3, "0", {0}, [[0]], None])
+def test_other_tiles_are_refused(way, tiles):
+    way.fails(TypeError, "integer", lambda: tl.tile_put_replicated(1, tiles))
+
+
+@pytest.mark.parametrize("tiles", [[-1], [16], [2**80], range(10**9), range(2**70)], ids=repr)
+def test_tiles_must_exist(way, tiles):
+    way.fails(ValueError, "no tile|limit", lambda: tl.tile_put_replicated(1, tiles))
+
+
+def test_numpy_arrays_and_device_arrays_never_share_changes(way):
+    data = np.ones((2, 3))
+    x = way(lambda a: tl.tile_put_sharded(a, [0, 1]), data)
+    data[:] = 5
+    np.asarray(x)[:] = 7
+    assert (np.asarray(x) == 1).all()
+
+
+def test_more_than_the_host_has_is_an_error(device):
+    with pytest.raises(MemoryError, match="host memory") as caught:
+        tl.tile_put_sharded(np.broadcast_to(np.float32(0), (1, 2**44)), [0])
+    assert isinstance(caught.value, tl.TileryError)
+
+
+def test_bf16_says_that_it_needs_ml_dtypes():
+    script = """
+import sys
+sys.modules["ml_dtypes"] = None
+import tilery as tl
+x = tl.tile_put_replicated(1.0, [0])
+print(x.astype("float32"))
+x.astype("bfloat16").__array__()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "float32" in run.stdout and "pip install ml_dtypes" in run.stderr
