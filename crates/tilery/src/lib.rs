@@ -30,16 +30,25 @@
 
 #![forbid(unsafe_code)]
 
+mod compare;
+
 #[doc = include_str!("../guide.md")]
 pub mod guide {}
 
+pub use compare::{Comparable, compare, compare_outputs, stats};
 pub use ndarray;
+pub use tilery_compare::{
+    Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
+    WrongTile,
+};
 pub use tilery_ir::op::{ConvDimensions, DotDimensions, Op, Padding, RoundingMethod};
 pub use tilery_ir::{
     Coord, FnVertex, InPlace, Integer, IntoMapping, IntoTiles, Mapping, Param, Params, Position,
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
 pub use tilery_machine::{OpCost, Profile};
+#[cfg(feature = "pictures")]
+pub use tilery_report::{ImageFormat, Pictures, Scale};
 pub use tilery_runtime::{
     Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,
     HostArray, LoopIndex, Operand, Operands, Placeholder, Program, Random, Ranges, Recording,
@@ -60,4 +69,7 @@ pub mod prelude {
         Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType, TileShardedArray,
         Tiles, Vertex, bf16, f16, route, scope, vertex,
     };
+    #[cfg(feature = "pictures")]
+    pub use crate::{ImageFormat, Pictures, Scale};
+    pub use crate::{Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};
 }

@@ -1,0 +1,14 @@
+//! Pictures of results, as SVG and PNG files that need no font from the system.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod canvas;
+mod errors;
+mod markup;
+mod scale;
+
+pub use canvas::ImageFormat;
+pub use errors::Pictures;
+pub use scale::Scale;
