@@ -11,12 +11,14 @@
 #![forbid(unsafe_code)]
 
 mod elementwise;
+mod prefetch;
 mod simd;
 mod strided;
 mod structured;
 mod value;
 
 pub use elementwise::Elementwise;
+pub use prefetch::prefetch;
 pub use simd::SimdLevel;
 pub use strided::{CopyAxis, copy_strided, fill};
 pub use structured::Kernel;

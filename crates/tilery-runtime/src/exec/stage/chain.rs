@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tilery_ir::{Code, Map, NodeKind, Spec};
-use tilery_kernels::{CopyAxis, Elementwise, copy_strided, fill};
+use tilery_kernels::{CopyAxis, Elementwise, copy_strided, fill, prefetch};
 use tilery_tensor::{TensorType, row_major_strides};
 
 use super::wiring::{Chunk, Wire, Wiring};
@@ -22,6 +22,7 @@ pub(super) struct Chain {
     loads: SmallVec<[(Wire, usize); 4]>,
     instructions: SmallVec<[Instruction; 1]>,
     registers: usize,
+    result_widths: SmallVec<[usize; 2]>,
 }
 
 struct Instruction {
@@ -56,8 +57,8 @@ impl Chain {
         mut broadcast: impl FnMut(Broadcast, &Wiring),
     ) -> Self {
         let size = items[0].operation.results[0].shard().size();
-        let mut chain =
-            Self { size, loads: SmallVec::new(), instructions: SmallVec::new(), registers: 0 };
+        let (loads, instructions, result_widths) = Default::default();
+        let mut chain = Self { size, loads, instructions, registers: 0, result_widths };
         let (mut kept, mut spare_registers) = (Vec::new(), Vec::new());
         for (position, Item { operation, operands, results }) in items.iter().enumerate() {
             let NodeKind::Map(Map { code: Code::Op(op), .. }) = operation.kind else {
@@ -88,6 +89,7 @@ impl Chain {
             let (key, width) = (results[0], result.dtype().width());
             let home = if escapes(key) || is_read_later(key) {
                 kept.push((key, result.bytes()));
+                chain.result_widths.push(width);
                 Home { kept: true, index: kept.len() - 1, width }
             } else {
                 let index = spare_registers.pop().unwrap_or(chain.registers);
@@ -132,53 +134,97 @@ impl Chain {
         let mut homes: SmallVec<[&mut [u8]; 8]> =
             results.chain(cells.take(self.registers)).collect();
 
-        for start in (0..total).step_by(BLOCK) {
-            let block = start..total.min(start + BLOCK);
-            let locate = |Home { kept, index, width }| match kept {
-                true => (index, block.start * width..block.end * width),
-                false => (first_register + index, 0..block.len() * width),
-            };
-            let loads = self.loads.iter().zip(&mut staging);
-            let loads = loads
-                .map(|(&(wire, width), staging)| self.load(chunk, wire, width, &block, staging));
-            let loads: SmallVec<[_; 4]> = loads.collect();
-            for Instruction { kernel, operands, result } in &self.instructions {
-                let (home, bytes) = locate(*result);
-                let target = std::mem::take(&mut homes[home]);
-                let inputs = operands.iter().map(|operand| match *operand {
-                    Operand::Load(load) => loads[load],
+        let mut start = 0;
+        while start < total {
+            // Each operand from here on, for as long as it is in one piece.
+            let mut loads = SmallVec::<[&[u8]; 4]>::new();
+            for (&(wire, width), staging) in self.loads.iter().zip(&mut staging) {
+                loads.push(self.load(chunk, wire, width, start..total, staging));
+            }
+            let at_hand =
+                loads.iter().zip(&self.loads).map(|(load, (_, width))| load.len() / width);
+            let longest =
+                if self.instructions.len() == 1 && self.registers == 0 { total } else { BLOCK };
+            let block = start..start + at_hand.fold(longest.min(total - start), usize::min);
+            self.compute(&block, &loads, &mut homes, first_register);
+            start = block.end;
+        }
+    }
+
+    #[inline]
+    fn compute(
+        &self,
+        block: &Range<usize>,
+        loads: &[&[u8]],
+        homes: &mut [&mut [u8]],
+        first_register: usize,
+    ) {
+        let (len, count) = (block.len(), self.instructions.len());
+        let locate = |Home { kept, index, width }| match kept {
+            true => (index, block.start * width..block.end * width),
+            false => (first_register + index, 0..len * width),
+        };
+        let share = len.div_ceil(count);
+        for (position, Instruction { kernel, operands, result }) in
+            self.instructions.iter().enumerate()
+        {
+            // Most instructions touch only registers, so each fetches a share of the next block.
+            // Otherwise the memory and the arithmetic would take turns to idle.
+            if count > 1 {
+                let ahead = |bytes: &[u8], skip: usize, width: usize| {
+                    let next = (skip + len + position * share) * width;
+                    prefetch(bytes.get(next..next + share * width).unwrap_or_default());
+                };
+                loads.iter().zip(&self.loads).for_each(|(load, &(_, width))| ahead(load, 0, width));
+                homes
+                    .iter()
+                    .zip(&self.result_widths)
+                    .for_each(|(home, &width)| ahead(home, block.start, width));
+            }
+
+            let (home, bytes) = locate(*result);
+            let target = std::mem::take(&mut homes[home]);
+            let mut inputs = SmallVec::<[&[u8]; 3]>::new();
+            for operand in operands {
+                inputs.push(match *operand {
+                    Operand::Load(load) => &loads[load][..len * self.loads[load].1],
                     Operand::Computed(home) => {
                         let (home, bytes) = locate(home);
                         &homes[home][bytes]
                     }
                 });
-                kernel.run(&inputs.collect::<SmallVec<[_; 3]>>(), &mut target[bytes]);
-                homes[home] = target;
             }
+            kernel.run(&inputs, &mut target[bytes]);
+            drop(inputs);
+            homes[home] = target;
         }
     }
 
-    /// One block of an operand: where it lies if it is in one piece, and otherwise a copy.
+    /// At least a block of an operand's `wanted` elements: where they lie if they are in one piece,
+    /// and otherwise a copy.
     #[inline]
     fn load<'a>(
         &self,
         chunk: &Chunk<'a>,
         wire: Wire,
         width: usize,
-        block: &Range<usize>,
+        wanted: Range<usize>,
         staging: &'a mut [u8],
     ) -> &'a [u8] {
-        let (start, bytes) = (block.start * width, block.len() * width);
+        let (start, staging) =
+            (wanted.start * width, &mut staging[..wanted.len().min(BLOCK) * width]);
         match wire {
-            Wire::Local(local) => &chunk.earlier[local][start..][..bytes],
-            Wire::Scalar(_) => &staging[..bytes],
+            Wire::Local(local) => &chunk.earlier[local][start..],
+            Wire::Scalar(_) => staging,
             Wire::Source(source) => {
                 let (source, offset) =
                     (&chunk.sources[source], chunk.shards.start * self.size * width + start);
-                source.stretch(offset).get(..bytes).unwrap_or_else(|| {
-                    source.copy_to(offset, &mut staging[..bytes]);
-                    &staging[..bytes]
-                })
+                let stretch = source.stretch(offset);
+                if stretch.len() >= staging.len() {
+                    return stretch;
+                }
+                source.copy_to(offset, staging);
+                staging
             }
         }
     }
