@@ -33,7 +33,7 @@ struct Instruction {
 
 #[derive(Clone, Copy)]
 enum Operand {
-    Load(usize),
+    Load { index: usize, width: usize },
     Computed(Home),
 }
 
@@ -77,12 +77,12 @@ impl Chain {
                     wire = wiring.write(None, size * width, false);
                     broadcast(stage, wiring);
                 }
-                Operand::Load(chain.loads.iter().position(|load| load.0 == wire).unwrap_or_else(
-                    || {
+                let index =
+                    chain.loads.iter().position(|load| load.0 == wire).unwrap_or_else(|| {
                         chain.loads.push((wire, width));
                         chain.loads.len() - 1
-                    },
-                ))
+                    });
+                Operand::Load { index, width }
             });
             let sources: SmallVec<_> = sources.collect();
 
@@ -184,18 +184,19 @@ impl Chain {
 
             let (home, bytes) = locate(*result);
             let target = std::mem::take(&mut homes[home]);
-            let mut inputs = SmallVec::<[&[u8]; 3]>::new();
-            for operand in operands {
-                inputs.push(match *operand {
-                    Operand::Load(load) => &loads[load][..len * self.loads[load].1],
-                    Operand::Computed(home) => {
-                        let (home, bytes) = locate(home);
-                        &homes[home][bytes]
-                    }
-                });
+            let input = |operand: &Operand| match *operand {
+                Operand::Load { index, width } => &loads[index][..len * width],
+                Operand::Computed(home) => {
+                    let (home, bytes) = locate(home);
+                    &homes[home][bytes]
+                }
+            };
+            match &operands[..] {
+                [x] => kernel.run(&[input(x)], &mut target[bytes]),
+                [x, y] => kernel.run(&[input(x), input(y)], &mut target[bytes]),
+                all => kernel
+                    .run(&all.iter().map(input).collect::<SmallVec<[_; 8]>>(), &mut target[bytes]),
             }
-            kernel.run(&inputs, &mut target[bytes]);
-            drop(inputs);
             homes[home] = target;
         }
     }
