@@ -9,10 +9,12 @@
 
 from . import _native, ops, random
 from ._array import HostArray, LoopIndex, TileShardedArray
+from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
 from ._device import Allocation, Device, Tile, scope
 from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
+from ._files import load_tensor, load_tensors, save_tensor, save_tensors
 from ._jit import Jitted, Program, jit
 from ._map import Op, tile_map
 from ._placement import (
@@ -24,6 +26,7 @@ from ._placement import (
 )
 from ._profile import OpCost, Profile
 from ._spec import Spec
+from ._stats import Histogram, Stats, stats
 from ._types import TensorType
 from ._vertex import Context, Vertex, vertex
 
@@ -31,9 +34,13 @@ __version__: str = _native.VERSION
 
 __all__ = [
     "Allocation",
+    "Comparison",
+    "Comparisons",
     "Context",
     "Coord",
     "Device",
+    "Difference",
+    "Histogram",
     "HostArray",
     "Jitted",
     "LoopIndex",
@@ -43,19 +50,26 @@ __all__ = [
     "Profile",
     "Program",
     "Spec",
+    "Stats",
     "TensorType",
     "Tile",
     "TileMemoryError",
     "TileShardedArray",
     "TileryError",
     "Vertex",
+    "compare",
     "cond",
     "cycle_count",
     "fori_loop",
     "jit",
+    "load_tensor",
+    "load_tensors",
     "ops",
     "random",
+    "save_tensor",
+    "save_tensors",
     "scope",
+    "stats",
     "tile_constant_replicated",
     "tile_constant_sharded",
     "tile_data_barrier",

@@ -1,15 +1,19 @@
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Final, Self, TypeAlias, final
 
 __all__ = [
     "VERSION",
     "Allocation",
+    "Comparison",
+    "Comparisons",
     "Compiled",
     "Device",
     "Op",
     "Profile",
     "Recording",
     "Spec",
+    "Stats",
     "Tensor",
     "Type",
     "Value",
@@ -17,6 +21,7 @@ __all__ = [
     "catalog",
     "check_size",
     "clock",
+    "command",
     "concatenate",
     "cond",
     "enter_scope",
@@ -25,16 +30,22 @@ __all__ = [
     "fori_loop",
     "gather",
     "index",
+    "load_tensor",
+    "load_tensors",
     "map",
     "pick",
     "put",
     "reshape",
+    "save_tensor",
+    "save_tensors",
     "squeeze",
     "while_loop",
 ]
 
 _Values: TypeAlias = list[Value]
 _Coordinates: TypeAlias = list[tuple[int, list[int]]]
+_Side: TypeAlias = tuple[Tensor, Sequence[int] | None]
+_Tolerance: TypeAlias = tuple[float, float, str, float, bool]
 
 VERSION: Final[str]
 
@@ -147,6 +158,61 @@ class Compiled:
     def schedule(self) -> str: ...
     def lowered(self) -> str: ...
 
+@final
+class Stats:
+    def __new__(cls, data: Tensor) -> Self: ...
+    def figures(self) -> dict[str, Any]: ...
+    def histogram(
+        self, range: tuple[float, float] | None
+    ) -> tuple[str, list[float], list[int], int]: ...
+    def report(self) -> str: ...
+
+@final
+class Comparison:
+    def __new__(
+        cls, actual: _Side, reference: _Side, tolerance: _Tolerance, names: tuple[str, str]
+    ) -> Self: ...
+    smallest_tolerances: Final[tuple[float, float] | None]
+    wrong_tiles: Final[list[tuple[int, int]]]
+    worst: Final[list[tuple[list[int], int | None, float, float, float, float]]]
+    def side_stats(self) -> tuple[Stats | None, Stats | None]: ...
+    def error_stats(self) -> tuple[Stats, Stats] | None: ...
+    passed: Final[bool]
+    mismatches: Final[int]
+    max_abs: Final[float]
+    max_rel: Final[float]
+    verdict: Final[str]
+    def report(self) -> str: ...
+    def html(self) -> str: ...
+    def save_heatmaps(self, folder: str, log: bool, format: str) -> list[Path]: ...
+    def save_error_plot(self, path: str) -> None: ...
+
+@final
+class Comparisons:
+    def __new__(
+        cls,
+        actual: list[tuple[str, _Side]],
+        reference: list[tuple[str, _Side]],
+        others: _Tolerance,
+        named: list[tuple[str, _Tolerance]],
+        names: tuple[str, str],
+    ) -> Self: ...
+    def outputs(self) -> list[tuple[str, Comparison]]: ...
+    passed: Final[bool]
+    mismatches: Final[int]
+    max_abs: Final[float]
+    max_rel: Final[float]
+    verdict: Final[str]
+    def report(self) -> str: ...
+    def html(self) -> str: ...
+    def save_heatmaps(self, folder: str, log: bool, format: str) -> list[Path]: ...
+    def save_error_plot(self, path: str) -> None: ...
+
+def command(arguments: Sequence[str]) -> int: ...
+def load_tensor(path: str) -> Tensor: ...
+def load_tensors(path: str) -> list[tuple[str, Tensor]]: ...
+def save_tensor(path: str, data: Tensor) -> None: ...
+def save_tensors(path: str, named: list[tuple[str, Tensor]]) -> None: ...
 def check_size(dtype: str, shape: Sequence[int]) -> None: ...
 def enter_scope(name: str) -> None: ...
 def exit_scope() -> None: ...

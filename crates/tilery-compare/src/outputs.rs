@@ -54,6 +54,21 @@ impl Comparisons {
         self.iter().all(Comparison::passed)
     }
 
+    /// The mismatches of all outputs.
+    pub fn mismatches(&self) -> usize {
+        self.iter().map(Comparison::mismatches).sum()
+    }
+
+    /// The greatest [`Comparison::max_abs`], or NaN if any is.
+    pub fn max_abs(&self) -> f64 {
+        self.iter().map(Comparison::max_abs).max_by(f64::total_cmp).unwrap_or(0.0)
+    }
+
+    /// The greatest [`Comparison::max_rel`], or NaN if any is.
+    pub fn max_rel(&self) -> f64 {
+        self.iter().map(Comparison::max_rel).max_by(f64::total_cmp).unwrap_or(0.0)
+    }
+
     /// The comparison of the output of this name.
     pub fn output(&self, name: &str) -> Option<&Comparison> {
         self.iter().find(|comparison| comparison.output() == Some(name))

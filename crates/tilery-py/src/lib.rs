@@ -8,13 +8,18 @@
 #![forbid(unsafe_code)]
 
 mod boundary;
+mod command;
+mod compare;
 mod control;
 mod device;
+mod files;
 mod lists;
 mod map;
 mod movement;
+mod parallel;
 mod profile;
 mod program;
+mod stats;
 mod tensor;
 mod value;
 mod vertex;
@@ -23,12 +28,16 @@ mod vertex;
 mod _native {
     #[pymodule_export]
     use crate::{
+        command::command,
+        compare::{Comparison, Comparisons},
         control::{barrier, clock, cond, fori_loop, while_loop},
         device::{Allocation, Device, Spec, enter_scope, exit_scope},
+        files::{load_tensor, load_tensors, save_tensor, save_tensors},
         map::{Op, catalog, map},
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
         profile::{Profile, Recording},
         program::Compiled,
+        stats::Stats,
         tensor::{Tensor, check_size},
         value::{Type, Value},
     };

@@ -17,7 +17,7 @@ const DOT: usize = 5;
 const COLUMNS: usize = 92;
 const ROWS: usize = 68;
 /// The dots at an end of an axis that are set aside for values without a place on it.
-const GUTTER: usize = 5;
+const GUTTER: usize = 7;
 
 const WITHIN: Color = [24, 88, 176];
 const MISMATCH: Color = [214, 32, 32];

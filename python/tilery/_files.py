@@ -1,0 +1,44 @@
+"""Tensor files: ``.npy``, ``.npz`` and ``.safetensors``."""
+
+from collections.abc import Mapping
+
+import numpy.typing as npt
+
+from . import _arguments, _native
+from ._arguments import FilePath
+from ._errors import KindError, failure
+from ._host import NDArray, to_numpy
+
+
+def load_tensor(path: FilePath) -> NDArray:
+    """Reads a ``.npy`` file, or a ``.npz`` or ``.safetensors`` file that holds one tensor.
+
+    Raises ``ValueError`` as ``load_tensors`` does, and if the file holds no tensor or several.
+    """
+    return to_numpy(_native.load_tensor(_arguments.path(path)))
+
+
+def load_tensors(path: FilePath) -> dict[str, NDArray]:
+    """Reads every tensor of a file, in its order. That of a ``.npy`` file is named ``arr_0``.
+
+    Raises ``ValueError`` if the file is missing, damaged or of another kind, or holds a dtype that
+    Tilery lacks. Pickles are never run.
+    """
+    return {name: to_numpy(data) for name, data in _native.load_tensors(_arguments.path(path))}
+
+
+def save_tensor(path: FilePath, array: npt.ArrayLike) -> None:
+    """Writes one array as ``save_tensors`` does, named ``arr_0`` if the format has names."""
+    _native.save_tensor(_arguments.path(path), _arguments.tensor(array))
+
+
+def save_tensors(path: FilePath, arrays: Mapping[str, npt.ArrayLike]) -> None:
+    """Writes named arrays, whole or not at all, in the format that the extension names.
+
+    Raises ``ValueError`` if the extension is another, or if the file can't be written.
+    """
+    if not isinstance(arrays, Mapping):
+        message = f"the arrays must be in a mapping, not in {type(arrays).__name__}"
+        raise failure(KindError, message, "give them names in a dict, or use save_tensor")
+    named = [(_arguments.text(key, "a name"), _arguments.tensor(it)) for key, it in arrays.items()]
+    _native.save_tensors(_arguments.path(path), named)
