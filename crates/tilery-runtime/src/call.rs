@@ -16,7 +16,7 @@ use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, error};
 use crate::device::Backend;
 use crate::origin::origin;
 use crate::value::Contents;
-use crate::{Device, Value, eager, trace};
+use crate::{Device, Event, Value, eager, trace};
 
 /// One call in the user's program.
 pub struct Call<'a> {
@@ -80,16 +80,15 @@ impl Call<'_> {
     }
 
     /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.
-    pub(crate) fn apply(&self, kind: NodeKind, inputs: &[Input]) -> Result<Vec<Value>> {
+    pub fn apply(&self, kind: NodeKind, inputs: &[Input]) -> Result<Vec<Value>> {
         let Self { device, origin } = self;
         let values = inputs.iter().map(|input| input.value);
         self.check_usable(values.clone())?;
         let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
         let results = kind.result_types(device.spec(), &types)?;
-        if self.device.is_tracing() {
-            return Ok(trace::record(device, origin, kind, values, results));
-        }
-        match &device.0.backend {
+        let traced = device.is_tracing();
+        let results = match &device.0.backend {
+            _ if traced => Ok(trace::record(device, origin, kind.clone(), values, results)),
             Backend::Tiles(generators) => eager::run(self, generators, &kind, inputs, results),
             Backend::Mirror(mirror) => {
                 let data = values.map(Value::peek).collect::<Result<Vec<_>>>()?;
@@ -98,7 +97,15 @@ impl Call<'_> {
                 let plain = |(ty, data)| Value::new(device, ty, Contents::Plain(data));
                 Ok(results.into_iter().zip(data).map(plain).collect())
             }
-        }
+        };
+        device.report(Event::Node {
+            kind: &kind,
+            origin,
+            operands: inputs,
+            results: &results,
+            traced,
+        });
+        results
     }
 
     pub(crate) fn apply_to<'a>(
@@ -109,10 +116,8 @@ impl Call<'_> {
         self.apply(kind, &operands.into_iter().map(Input::from).collect::<SmallVec<[_; 4]>>())
     }
 
-    pub(crate) fn check_usable<'a>(
-        &self,
-        values: impl IntoIterator<Item = &'a Value>,
-    ) -> Result<()> {
+    /// Fails if a value is of another device, or of a trace that has ended.
+    pub fn check_usable<'a>(&self, values: impl IntoIterator<Item = &'a Value>) -> Result<()> {
         values.into_iter().try_for_each(|value| trace::check_usable(self.device, value))
     }
 

@@ -8,8 +8,9 @@ use tilery_machine::Machine;
 use tilery_mirror::Mirror;
 use tilery_tensor::{Result, ensure};
 
-use crate::exec::{Crew, Generators, Interrupt};
+use crate::exec::{Checks, Crew, Generators, Interrupt};
 use crate::state::State;
+use crate::{Event, Watcher};
 
 /// The most host threads that a device may use.
 pub const MAX_THREADS: usize = 1024;
@@ -41,6 +42,8 @@ pub struct DeviceBuilder {
     host: bool,
     allow_overflow: bool,
     interrupt: Option<Interrupt>,
+    checks: Checks,
+    watcher: Option<Watcher>,
 }
 
 impl DeviceBuilder {
@@ -59,6 +62,30 @@ impl DeviceBuilder {
     /// Carries on when a tile is out of memory. Profiles then report the excess.
     pub fn allow_overflow(self, allow_overflow: bool) -> Self {
         Self { allow_overflow, ..self }
+    }
+
+    /// Fails any custom vertex that leaves part of an output unwritten, reads its scratch or an
+    /// output before writing it, or depends on the order of shards or on hidden state.
+    ///
+    /// Each shard then runs up to six times, on one thread. No result and no figure changes. The
+    /// mirror ignores this option and the next two.
+    pub fn check(self, check: bool) -> Self {
+        Self { checks: Checks { vertices: check, ..self.checks }, ..self }
+    }
+
+    /// Fails the first op or vertex whose result holds a NaN or an infinity.
+    pub fn check_finite(self, check_finite: bool) -> Self {
+        Self { checks: Checks { finite: check_finite, ..self.checks }, ..self }
+    }
+
+    /// Gives each custom vertex its shards one at a time, in an order drawn from `seed`.
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { checks: Checks { shuffle: Some(seed), ..self.checks }, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn watch(self, watcher: Watcher) -> Self {
+        Self { watcher: Some(watcher), ..self }
     }
 
     /// Calls `check` many times a second during long work, on the thread that asked for the work.
@@ -102,7 +129,15 @@ impl Device {
 
     /// Starts a device with other options.
     pub fn builder(spec: Spec) -> DeviceBuilder {
-        DeviceBuilder { spec, threads: None, host: false, allow_overflow: false, interrupt: None }
+        DeviceBuilder {
+            spec,
+            threads: None,
+            host: false,
+            allow_overflow: false,
+            interrupt: None,
+            checks: Checks::default(),
+            watcher: None,
+        }
     }
 
     /// What the device is made of.
@@ -129,6 +164,16 @@ impl Device {
 
     pub(crate) fn enforces_capacity(&self) -> bool {
         !self.0.options.allow_overflow && !self.is_host()
+    }
+
+    pub(crate) fn checks(&self) -> Checks {
+        self.0.options.checks
+    }
+
+    pub(crate) fn report(&self, event: Event) {
+        if let Some(watcher) = &self.0.options.watcher {
+            watcher(event);
+        }
     }
 
     pub(crate) fn crew(&self) -> Crew<'_> {

@@ -38,7 +38,7 @@ pub(crate) fn run(
         Item { operation, operands: (0..keys.start).collect(), results: keys.clone().collect() };
     let runtime = Runtime { crew: &crew, generators };
     let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
-    if let Err(error) = Action::alone(spec, &item).and_then(compute) {
+    if let Err(error) = device.checks().action(spec, &item).and_then(compute) {
         state.books().machine.cancel(reservation);
         return Err(error);
     }

@@ -17,10 +17,11 @@ mod program;
 mod state;
 mod trace;
 mod value;
+mod watch;
 
 pub use api::{
-    Arguments, Arrays, Donated, Exchange, HostArray, LoopIndex, Operand, Operands, Placeholder,
-    Program, Random, Ranges, Route, Rows, Source, TileShardedArray,
+    Arguments, Arrays, Collected, Donated, Exchange, HostArray, Layout, LoopIndex, Operand,
+    Operands, Placeholder, Program, Random, Ranges, Route, Rows, Source, TileShardedArray,
 };
 pub use call::{Call, Input, MapInput};
 pub use device::{Device, DeviceBuilder, MAX_THREADS};
@@ -29,3 +30,4 @@ pub use inspect::{Allocation, Recording, Tile};
 pub use origin::{Scope, scope};
 pub use program::{Compiled, Parameter};
 pub use value::Value;
+pub use watch::{Event, Watcher};

@@ -11,7 +11,7 @@ use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
 use crate::state::State;
 use crate::trace::Traced;
 use crate::value::Contents;
-use crate::{Call, Device, Input, Value};
+use crate::{Call, Device, Event, Input, Value};
 
 /// One argument of a function that is being compiled.
 #[derive(Clone)]
@@ -74,6 +74,7 @@ impl Compiled {
         if self.device.is_tracing() {
             return self.inline(&inputs);
         }
+        self.device.report(Event::Program);
         match &self.device.0.backend {
             Backend::Tiles(generators) => self.run_on_tiles(generators, &inputs),
             Backend::Mirror(mirror) => {
@@ -100,9 +101,8 @@ impl Compiled {
         let copies = state.try_books()?.machine.admit(plan, &held)?;
         let script = match self.script.get() {
             Some(script) => script,
-            None => {
-                Script::new(spec, graph, &plan.routine).map(|it| self.script.get_or_init(|| it))?
-            }
+            None => Script::new(spec, graph, &plan.routine, device.checks())
+                .map(|it| self.script.get_or_init(|| it))?,
         };
         state.books().machine.charge(&copies);
         let runtime = Runtime { crew: &crew, generators };
@@ -161,6 +161,11 @@ impl Compiled {
     /// The supersteps in order, and the addresses on the fullest tile.
     pub fn schedule(&self) -> String {
         self.plan.schedule(self.device.spec(), &self.graph)
+    }
+
+    /// Fails if the plan gives one address to two arrays that are alive together.
+    pub fn verify_addresses(&self) -> Result<()> {
+        self.plan.verify_addresses(self.device.spec())
     }
 
     /// The graph.

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     File,
     /// The run was stopped from outside.
     Interrupted,
+    /// Check mode or the testing kit found a fault.
+    Check,
 }
 
 /// The figures of a [`TileMemory`](ErrorKind::TileMemory) error.

@@ -138,6 +138,10 @@ impl<'a> Shard<'a> {
     pub fn scratch<T: Element>(&mut self) -> Result<&'a mut [T]> {
         let bytes =
             self.scratch.take().ok_or_else(|| error!(Argument, "scratch was taken twice"))?;
+        if T::DTYPE == DType::Bool {
+            // Check mode litters the scratch with bytes that are no `bool`.
+            bytes.iter_mut().for_each(|byte| *byte &= 1);
+        }
         let whole = bytes.len() - bytes.len() % size_of::<T>();
         Ok(cast_slice_mut(&mut bytes[..whole]))
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use tilery_ir::{Runs, Span, Spec, Tiles};
-use tilery_tensor::Error;
+use tilery_tensor::{Error, Result, ensure};
 
 use super::addresses::{Request, assign, span};
 use super::lifetimes::Moment;
@@ -96,6 +96,26 @@ impl Footprint {
         others.extend(alive_with(culprit).map(|it| (it.block.allocation.name(), it.bytes)));
         let Placed { block, bytes, .. } = placed[culprit];
         block.allocation.origin.blame(out_of_memory(spec, tile, bytes, others))
+    }
+
+    /// Lays out each tile by itself, and compares every pair of its blocks.
+    pub fn verify(&self, spec: &Spec) -> Result<()> {
+        let end = |it: &Placed| it.address + it.bytes;
+        let name = |it: &Placed| it.block.allocation.name();
+        for tile in 0..spec.num_tiles() {
+            let placed = self.layout(spec, tile);
+            let reach = placed.iter().map(end).max().unwrap_or(0);
+            let figure = self.bytes.get(tile).copied().unwrap_or(0);
+            ensure!(reach == figure, Check, "tile {tile} takes {reach} bytes, not {figure}");
+            for (position, later) in placed.iter().enumerate() {
+                let is_alive = |it: &&Placed| it.block.life.end > later.block.life.start;
+                for earlier in placed[..position].iter().filter(is_alive) {
+                    let is_apart = end(earlier) <= later.address || end(later) <= earlier.address;
+                    ensure!(is_apart, Check, "{} overlaps {}", name(later), name(earlier));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The blocks on one tile, in order of birth.

@@ -67,6 +67,11 @@ impl Plan {
         }
     }
 
+    /// Fails if blocks that are alive together overlap, or reach beyond the plan's own figure.
+    pub fn verify_addresses(&self, spec: &Spec) -> Result<()> {
+        self.footprint.verify(spec)
+    }
+
     /// Fails unless the program fits on top of the bytes `below` it, which belong to `others`.
     pub(crate) fn check_fit(
         &self,

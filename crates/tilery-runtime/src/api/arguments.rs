@@ -24,14 +24,17 @@ pub trait Arguments {
 /// Arguments, whatever their Rust type.
 pub struct Collected<'a> {
     device: &'a Device,
-    pub(super) parameters: Vec<Parameter>,
+    /// The type of each.
+    pub parameters: Vec<Parameter>,
     /// Fewer than the parameters if there were placeholders.
-    pub(super) values: Vec<Value>,
-    pub(super) layout: Layout,
+    pub values: Vec<Value>,
+    /// How they nest.
+    pub layout: Layout,
 }
 
 impl<'a> Collected<'a> {
-    pub(super) fn of(device: &'a Device, arguments: impl Arguments) -> Result<Self> {
+    /// Takes arguments apart. Host data becomes values of `device`.
+    pub fn of(device: &'a Device, arguments: impl Arguments) -> Result<Self> {
         let (parameters, values, layout) = Default::default();
         let mut collected = Self { device, parameters, values, layout };
         arguments.collect(&mut collected).map(|()| collected)

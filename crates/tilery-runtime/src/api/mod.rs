@@ -12,7 +12,7 @@ mod put;
 mod random;
 mod structure;
 
-pub use arguments::{Arguments, Donated, Placeholder};
+pub use arguments::{Arguments, Collected, Donated, Placeholder};
 pub use array::TileShardedArray;
 pub use exchange::{Exchange, Ranges, Route};
 pub use host_array::HostArray;
@@ -21,7 +21,7 @@ pub use map::{Operand, Operands};
 pub use program::Program;
 pub use put::{Rows, Source};
 pub use random::Random;
-pub use structure::Arrays;
+pub use structure::{Arrays, Layout};
 
 /// Invokes a macro for the type parameters of each tuple of 0 to 12 elements.
 macro_rules! for_tuples {

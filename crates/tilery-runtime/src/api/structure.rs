@@ -25,9 +25,10 @@ pub struct Flat {
 
 /// What the Rust type of a structure doesn't say.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Layout(pub VecDeque<usize>);
+pub struct Layout(pub(super) VecDeque<usize>);
 
 impl Layout {
+    /// Takes a structure apart.
     pub fn of(arrays: impl Arrays) -> (Self, Vec<Value>) {
         let mut flat = Flat::default();
         arrays.flatten(&mut flat);
@@ -40,12 +41,13 @@ impl Layout {
         self.check(&layout).map(|()| values)
     }
 
-    pub fn check(&self, other: &Self) -> Result<()> {
+    pub(super) fn check(&self, other: &Self) -> Result<()> {
         ensure!(self == other, Shape, "expected vectors of lengths {:?}, and got {:?}", self.0, other.0;
             "both must have the same number of arrays");
         Ok(())
     }
 
+    /// Puts the values of a structure with this layout together again.
     pub fn rebuild<A: Arrays>(&self, values: Vec<Value>) -> A {
         A::rebuild(&mut Flat { values: values.into(), layout: self.clone() })
     }

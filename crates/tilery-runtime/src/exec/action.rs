@@ -5,6 +5,7 @@ use tilery_ir::{Exchange, NodeKind, Spec, ValueType};
 use tilery_machine::Operation;
 use tilery_tensor::{Number, Result, cast_slice, with_element};
 
+use super::check::Checked;
 use super::reindex::Reindex;
 use super::sweep::Sweep;
 use super::{Runtime, Shards};
@@ -65,6 +66,7 @@ impl Item<'_> {
 pub(crate) enum Action {
     Reindex(Box<Reindex>),
     Sweep(Sweep),
+    Checked(Box<Checked>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
     Forget(Vec<Key>),
 }
@@ -84,6 +86,7 @@ impl Action {
         match self {
             Self::Reindex(reindex) => reindex.run(slots),
             Self::Sweep(sweep) => sweep.run(runtime, slots),
+            Self::Checked(checked) => checked.run(runtime, slots),
             Self::Forget(keys) => {
                 keys.iter().for_each(|&key| slots.set(key, None));
                 Ok(())

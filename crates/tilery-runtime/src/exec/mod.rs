@@ -4,6 +4,7 @@
 //! a value, and it knows nothing of the model's memory.
 
 mod action;
+mod check;
 mod crew;
 mod generators;
 mod interpreter;
@@ -14,6 +15,7 @@ mod stage;
 mod sweep;
 
 pub(crate) use action::{Action, Item, Slots};
+pub(crate) use check::Checks;
 pub(crate) use crew::{Busy, Crew, Interrupt, POLL_INTERVAL};
 pub(crate) use generators::Generators;
 pub use interpreter::Assumptions;

@@ -4,6 +4,7 @@ use tilery_ir::{Graph, NodeKind, Spec, ValueId};
 use tilery_machine::{Operation, Routine, Step};
 use tilery_tensor::Result;
 
+use super::Checks;
 use super::action::{Action, Item, Key};
 use super::sweep::Sweep;
 
@@ -21,13 +22,13 @@ pub(super) struct Scene {
 }
 
 impl Script {
-    pub fn new(spec: &Spec, graph: &Graph, routine: &Routine) -> Result<Self> {
-        Self::lower(spec, graph, routine, false)
+    pub fn new(spec: &Spec, graph: &Graph, routine: &Routine, checks: Checks) -> Result<Self> {
+        Self::lower(spec, graph, routine, checks, false)
     }
 
     /// Only the arithmetic on loop indices, which is all that an estimate needs.
     pub fn scalars_only(spec: &Spec, graph: &Graph, routine: &Routine) -> Result<Self> {
-        Self::lower(spec, graph, routine, true)
+        Self::lower(spec, graph, routine, Checks::default(), true)
     }
 
     /// Whether the whole run should move to the pool, rather than enter it for each sweep.
@@ -42,8 +43,14 @@ impl Script {
         })
     }
 
-    fn lower(spec: &Spec, graph: &Graph, routine: &Routine, scalars_only: bool) -> Result<Self> {
-        let mut writer = Writer::new(spec, graph);
+    fn lower(
+        spec: &Spec,
+        graph: &Graph,
+        routine: &Routine,
+        checks: Checks,
+        scalars_only: bool,
+    ) -> Result<Self> {
+        let mut writer = Writer::new(spec, graph, checks);
         let scenes = routine.steps.iter().map(|step| {
             let mut scripts = Vec::new();
             match step {
@@ -61,7 +68,7 @@ impl Script {
                     let node = &graph.nodes[control.node];
                     writer.use_up(&node.operands);
                     for (graph, routine) in node.kind.graphs().into_iter().zip(&control.routines) {
-                        scripts.push(Self::lower(spec, graph, routine, scalars_only)?);
+                        scripts.push(Self::lower(spec, graph, routine, checks, scalars_only)?);
                     }
                 }
             }
@@ -75,6 +82,7 @@ impl Script {
 struct Writer<'a> {
     spec: &'a Spec,
     graph: &'a Graph,
+    checks: Checks,
     uses_left: Vec<usize>,
     actions: Vec<Action>,
     /// The nodes of the sweep that is being gathered. Other actions may still go ahead of it.
@@ -84,9 +92,9 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(spec: &'a Spec, graph: &'a Graph) -> Self {
+    fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks) -> Self {
         let (actions, open, dead) = Default::default();
-        Self { spec, graph, uses_left: graph.use_counts(), actions, open, dead }
+        Self { spec, graph, checks, uses_left: graph.use_counts(), actions, open, dead }
     }
 
     fn add(&mut self, node: usize) -> Result<()> {
@@ -99,11 +107,11 @@ impl<'a> Writer<'a> {
         let reads_open =
             self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key));
         let is_scalar = item.operation.results.first().is_some_and(|ty| ty.is_everywhere());
-        if item.shard_count().is_none() || is_scalar {
-            if reads_open {
+        if item.shard_count().is_none() || is_scalar || self.checks.any() {
+            if reads_open || self.checks.any() {
                 self.close_sweep()?;
             }
-            self.actions.extend(Action::alone(self.spec, &item)?);
+            self.actions.extend(self.checks.action(self.spec, &item)?);
         } else {
             let fits = self.open.first().is_some_and(|first| {
                 first.shard_count() == item.shard_count()
