@@ -1,0 +1,201 @@
+//! Proptest strategies for the parts of a tile program.
+//!
+//! Each shrinks towards the plainest case: few tiles in ascending order, short axes, zeros.
+
+use std::ops::RangeInclusive;
+
+use ndarray::{ArrayD, SliceInfoElem};
+use proptest::collection::{SizeRange, vec};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use tilery_ir::Spec;
+use tilery_tensor::{DType, Element, Number, Tensor, TensorType};
+
+use crate::RandomProgram;
+use crate::elements::{extremes, non_finite, tensor_of};
+use crate::random::Programs;
+
+/// Specs of any preset, with 1 to 3 chips of `tiles_per_chip`, that flush denormals or not.
+///
+/// # Panics
+/// When drawn from, if that is no valid number of tiles.
+pub fn specs(tiles_per_chip: RangeInclusive<usize>) -> impl Strategy<Value = Spec> {
+    let presets = select(vec![Spec::mk2(), Spec::mk1(), Spec::bow(), Spec::c600()]);
+    (tiles_per_chip, 1..=3usize, presets, any::<bool>()).prop_map(|(tiles, chips, spec, flush)| {
+        let spec = spec.with_tiles(tiles).and_then(|spec| spec.with_chips(chips));
+        spec.unwrap_or_else(|error| panic!("{error}")).with_flush_denormals(flush)
+    })
+}
+
+/// Lists of `len` tiles below `num_tiles`, in any order, with repeats. A `len` of 0 is allowed.
+pub fn tile_lists(
+    num_tiles: usize,
+    len: impl Into<SizeRange>,
+) -> impl Strategy<Value = Vec<usize>> {
+    // Tiles are drawn from the shard's own number on, so that the plainest list is 0, 1, 2.
+    let offsets = prop_oneof![3 => Just(0), 1 => Just(num_tiles - 1), 4 => 0..num_tiles];
+    (vec((offsets, prop::bool::weighted(0.2)), len)).prop_map(move |shards| {
+        let mut tiles: Vec<usize> = Vec::new();
+        for (shard, (offset, repeats)) in shards.into_iter().enumerate() {
+            let earlier = tiles.last().copied().filter(|_| repeats);
+            tiles.push(earlier.unwrap_or((shard + offset) % num_tiles));
+        }
+        tiles
+    })
+}
+
+/// Lists of `len` different tiles below `num_tiles`, in any order. Longer ones are cut to fit.
+pub fn distinct_tiles(
+    num_tiles: usize,
+    len: impl Into<SizeRange>,
+) -> impl Strategy<Value = Vec<usize>> {
+    vec(any::<Index>(), len).prop_map(move |choices| {
+        let mut free: Vec<_> = (0..num_tiles).collect();
+        choices.iter().take(num_tiles).map(|at| free.remove(at.index(free.len()))).collect()
+    })
+}
+
+/// The orders of `0..len`.
+pub fn permutations(len: usize) -> impl Strategy<Value = Vec<usize>> {
+    distinct_tiles(len, len)
+}
+
+/// Pairs of [`tile_lists`] that share a tile, unless one is empty.
+pub fn overlapping_tiles(
+    num_tiles: usize,
+    len: impl Into<SizeRange>,
+) -> impl Strategy<Value = (Vec<usize>, Vec<usize>)> {
+    let len = len.into();
+    let lists = (tile_lists(num_tiles, len.clone()), tile_lists(num_tiles, len));
+    (lists, any::<[Index; 2]>()).prop_map(|((first, mut second), [from, to])| {
+        if !first.is_empty() && !second.is_empty() {
+            *to.get_mut(&mut second) = *from.get(&first);
+        }
+        (first, second)
+    })
+}
+
+/// Shapes of `rank` axes, each of a length in `len`.
+pub fn shapes(
+    rank: impl Into<SizeRange>,
+    len: RangeInclusive<usize>,
+) -> impl Strategy<Value = Vec<usize>> + Clone {
+    vec(len, rank)
+}
+
+/// Every dtype. It shrinks towards `i32`.
+pub fn dtypes() -> impl Strategy<Value = DType> {
+    let mut all = DType::ALL.to_vec();
+    all.sort_by_key(|&dtype| (dtype != DType::I32, dtype != DType::F32));
+    select(all)
+}
+
+/// Which elements a tensor may hold. Each kind includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Values {
+    /// Integers up to 100 in size, and for floats, eighths up to 12.5.
+    Small,
+    /// Also the dtype's least and greatest, subnormals and negative zero.
+    Extreme,
+    /// Also NaN and the infinities.
+    NonFinite,
+}
+
+fn numbers(dtype: DType, values: Values) -> BoxedStrategy<Number> {
+    let least = if dtype.is_unsigned_integer() { 0 } else { -100 };
+    let small = (least..=100).prop_map(move |count: i32| match dtype.is_float() {
+        true => Number::from(f64::from(count) / 8.0),
+        false => Number::from(count),
+    });
+    let mut special = extremes(dtype);
+    special.extend(non_finite(dtype).into_iter().filter(|_| values >= Values::NonFinite));
+    match values {
+        Values::Small => small.boxed(),
+        _ => prop_oneof![3 => small, 1 => select(special)].boxed(),
+    }
+}
+
+/// Tensors with a dtype and a shape from the given strategies. `Just` fixes either.
+///
+/// The shape shrinks first, and keeps the leading elements. A few hundred elements are drawn, and
+/// a larger tensor repeats them.
+///
+/// # Panics
+/// When drawn from, if the shape is beyond Tilery's limits.
+pub fn tensors(
+    dtypes: impl Strategy<Value = DType>,
+    shapes: impl Strategy<Value = Vec<usize>> + Clone,
+    values: Values,
+) -> impl Strategy<Value = Tensor> {
+    /// A prime, so that the rows of a large tensor differ.
+    const DRAWN: usize = 251;
+    dtypes.prop_flat_map(move |dtype| {
+        (shapes.clone(), vec(numbers(dtype, values), DRAWN)).prop_map(move |(shape, numbers)| {
+            TensorType::new(dtype, shape)
+                .and_then(|ty| tensor_of(ty, numbers.into_iter().cycle()))
+                .unwrap_or_else(|error| panic!("{error}"))
+        })
+    })
+}
+
+/// [`tensors`] as `ndarray` arrays of `T`.
+pub fn arrays<T: Element>(
+    shapes: impl Strategy<Value = Vec<usize>> + Clone,
+    values: Values,
+) -> impl Strategy<Value = ArrayD<T>> {
+    tensors(Just(T::DTYPE), shapes, values)
+        .prop_map(|tensor| tensor.to_ndarray().unwrap_or_else(|error| panic!("{error}")))
+}
+
+/// Keys that `slice` accepts on a tile array of `shape`. They shrink towards keeping everything.
+pub fn slices(shape: &[usize]) -> impl Strategy<Value = Vec<SliceInfoElem>> + use<> {
+    let shape = shape.to_vec();
+    let key = || (any::<[Index; 2]>(), any::<bool>());
+    let steps = select(vec![1, 2, 3, -1, -2]);
+    (vec(key(), 0..=shape.len()), steps, any::<bool>()).prop_map(
+        move |(keys, step, ends_in_range)| {
+            let mut chosen = Vec::new();
+            for (axis, (([low, high], from_end), &len)) in keys.iter().zip(&shape).enumerate() {
+                let spelt =
+                    |at: usize| at as isize - if *from_end && at < len { len as isize } else { 0 };
+                let is_last = axis + 1 == keys.len();
+                if len > 0 && axis > 0 && !(is_last && ends_in_range) {
+                    chosen.push(SliceInfoElem::Index(spelt(low.index(len))));
+                    continue;
+                }
+                let start = low.index(len + 1);
+                let end = Some(spelt(len - high.index(len - start + 1)));
+                let step = if axis == 0 { step } else { 1 };
+                chosen.push(SliceInfoElem::Slice { start: spelt(start), end, step });
+            }
+            chosen
+        },
+    )
+}
+
+/// The indices and the tiles for a `tile_gather` of `len` shards from an array of `rows`.
+pub fn gathers(
+    rows: usize,
+    num_tiles: usize,
+    len: impl Into<SizeRange>,
+) -> impl Strategy<Value = (Vec<usize>, Vec<usize>)> {
+    let len = if rows == 0 { 0.into() } else { len.into() };
+    let longest = len.end_incl();
+    (tile_lists(rows.max(1), len), tile_lists(num_tiles, longest)).prop_map(
+        |(indices, mut tiles)| {
+            tiles.truncate(indices.len());
+            (indices, tiles)
+        },
+    )
+}
+
+/// Whole, well-typed programs. A failure shrinks to a few ops.
+pub fn programs() -> impl Strategy<Value = RandomProgram> {
+    Programs(RandomProgram::new)
+}
+
+/// Programs with one mistake planted in them.
+pub fn malformed_programs() -> impl Strategy<Value = RandomProgram> {
+    Programs(RandomProgram::malformed)
+}
