@@ -1,6 +1,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Final, Self, TypeAlias, final
+from typing import Any, Final, Self, TypeAlias, final, type_check_only
 
 __all__ = [
     "VERSION",
@@ -167,16 +167,8 @@ class Stats:
     ) -> tuple[str, list[float], list[int], int]: ...
     def report(self) -> str: ...
 
-@final
-class Comparison:
-    def __new__(
-        cls, actual: _Side, reference: _Side, tolerance: _Tolerance, names: tuple[str, str]
-    ) -> Self: ...
-    smallest_tolerances: Final[tuple[float, float] | None]
-    wrong_tiles: Final[list[tuple[int, int]]]
-    worst: Final[list[tuple[list[int], int | None, float, float, float, float]]]
-    def side_stats(self) -> tuple[Stats | None, Stats | None]: ...
-    def error_stats(self) -> tuple[Stats, Stats] | None: ...
+@type_check_only
+class _Outcome:
     passed: Final[bool]
     mismatches: Final[int]
     max_abs: Final[float]
@@ -188,7 +180,18 @@ class Comparison:
     def save_error_plot(self, path: str) -> None: ...
 
 @final
-class Comparisons:
+class Comparison(_Outcome):
+    def __new__(
+        cls, actual: _Side, reference: _Side, tolerance: _Tolerance, names: tuple[str, str]
+    ) -> Self: ...
+    smallest_tolerances: Final[tuple[float, float] | None]
+    wrong_tiles: Final[list[tuple[int, int]]]
+    worst: Final[list[tuple[list[int], int | None, float, float, float, float]]]
+    def side_stats(self) -> tuple[Stats | None, Stats | None]: ...
+    def error_stats(self) -> tuple[Stats, Stats] | None: ...
+
+@final
+class Comparisons(_Outcome):
     def __new__(
         cls,
         actual: list[tuple[str, _Side]],
@@ -198,15 +201,6 @@ class Comparisons:
         names: tuple[str, str],
     ) -> Self: ...
     def outputs(self) -> list[tuple[str, Comparison]]: ...
-    passed: Final[bool]
-    mismatches: Final[int]
-    max_abs: Final[float]
-    max_rel: Final[float]
-    verdict: Final[str]
-    def report(self) -> str: ...
-    def html(self) -> str: ...
-    def save_heatmaps(self, folder: str, log: bool, format: str) -> list[Path]: ...
-    def save_error_plot(self, path: str) -> None: ...
 
 def command(arguments: Sequence[str]) -> int: ...
 def load_tensor(path: str) -> Tensor: ...

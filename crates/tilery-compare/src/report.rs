@@ -49,6 +49,7 @@ impl Comparison {
                 let (abs, rel) = (Figure(*abs), Figure(*rel));
                 format!("{statistic} abs error {abs} (atol={atol}), rel error {rel} (rtol={rtol})")
             }
+            Some(_) => format!("of {elements}, some have no match ({unmatched})"),
             _ if tally.mismatches == 0 => format!("{elements} within atol={atol} or rtol={rtol}"),
             _ => {
                 let count = tally.mismatches;

@@ -5,12 +5,17 @@ use std::fmt;
 use tilery_tensor::{Tensor, cast_slice, row_major_strides, with_element};
 
 /// Prints a number to six significant digits, or to as many as the format's precision.
+///
+/// Without a precision, a whole number of up to 16 digits keeps them all.
 #[derive(Clone, Copy, Debug)]
 pub struct Figure(pub f64);
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&significant(self.0, f.precision().unwrap_or(6)))
+        match f.precision() {
+            None if self.0.fract() == 0.0 && self.0.abs() < 1e16 => write!(f, "{}", self.0 + 0.0),
+            digits => f.write_str(&significant(self.0, digits.unwrap_or(6))),
+        }
     }
 }
 

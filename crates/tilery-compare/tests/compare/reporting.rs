@@ -1,4 +1,4 @@
-use tilery_compare::Tolerance;
+use tilery_compare::{Statistic, Tolerance};
 
 use crate::{compare, noise};
 
@@ -51,4 +51,17 @@ fn the_printed_tolerances_pass_and_are_nearly_the_least() {
 fn names_cannot_steer_a_terminal() {
     let report = compare(1, 2, Tolerance::EXACT).with_names("\x1b[2J", "b").to_string();
     assert!(report.contains("\\u{1b}[2J") && !report.contains('\x1b'));
+}
+
+#[test]
+fn whole_numbers_keep_their_digits() {
+    let report = compare(5i32, i32::MIN, Tolerance::EXACT).to_string();
+    assert_eq!(section(&report, "Statistics")[1][1..4], ["5", "-2147483648", "2147483653"]);
+}
+
+#[test]
+fn under_a_statistic_only_unmatched_values_are_blamed() {
+    let within = Tolerance::default().with_statistic(Statistic::Median);
+    let verdict = compare([f64::NAN, 9.0, 1.0, 1.0], [1.0; 4], within).verdict();
+    assert_eq!(verdict, "FAILED: of 4 elements, some have no match (1 with NaN)");
 }

@@ -2,7 +2,7 @@
 
 use tilery_compare::{Measure, coordinates};
 
-use super::pooling::{Cells, worst_of_cells};
+use super::pooling::{Cells, SMALLEST_CELL, worst_of_cells};
 use super::{HEADING, MARGIN, Subject, name_of, palette};
 use crate::Scale;
 use crate::canvas::{Anchor, BODY, Bitmap, Canvas, INK, Rect, text_width};
@@ -101,7 +101,7 @@ impl<'a> Heatmap<'a> {
         let zoom = (room as f64 / columns as f64).min(room.min(720) as f64 / rows as f64);
         let pixels = |len: usize| {
             let square = (len as f64 * zoom.min(LARGEST_CELL as f64)) as usize;
-            square.max((len * 24).clamp(48, room.min(240)))
+            square.max((len * SMALLEST_CELL).clamp(48, room.min(240)))
         };
         self.size.map(|len| Cells::new(len, pixels(len)))
     }

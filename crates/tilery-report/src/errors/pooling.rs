@@ -3,7 +3,7 @@
 use tilery_compare::{Errors, Measure};
 
 /// The fewest pixels that a cell has each way, so that a single one can be seen.
-const SMALLEST_CELL: usize = 4;
+pub(super) const SMALLEST_CELL: usize = 4;
 
 /// One axis of an image, cut into cells of one or more elements.
 #[derive(Clone, Copy)]
