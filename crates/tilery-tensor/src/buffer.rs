@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
+use memmap2::MmapMut;
 use sysinfo::System;
 
 use crate::{Error, Result, error};
@@ -14,6 +15,8 @@ use crate::{Error, Result, error};
 const CACHE_LINE: usize = 64;
 /// Below this, the system allocator recycles memory well by itself.
 const POOLED_FROM: usize = 64 << 10;
+/// From here on, memory comes straight from the system, in huge pages if it has them.
+const MAPPED_FROM: usize = 4 << 20;
 /// The most bytes that the pool keeps.
 const POOL_BOUND: usize = 256 << 20;
 /// Asking the system what is free takes microseconds, so only large requests do.
@@ -23,21 +26,61 @@ const CHECKED_FROM: usize = 64 << 20;
 /// thread that it doesn't have.
 static POOL: Mutex<Pool> = Mutex::new(Pool { spares: VecDeque::new(), bytes: 0 });
 
+enum Storage {
+    Heap(Vec<u8>),
+    Mapped(MmapMut),
+}
+
+impl Storage {
+    fn zeroed(len: usize) -> Option<Self> {
+        if len < MAPPED_FROM {
+            return bytemuck::allocation::try_zeroed_vec(len).ok().map(Self::Heap);
+        }
+        let pages = MmapMut::map_anon(len).ok()?;
+        // Huge pages save most page faults and TLB misses. Without them it is merely slower.
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        Some(Self::Mapped(pages))
+    }
+}
+
+impl Deref for Storage {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Mapped(pages) => pages,
+        }
+    }
+}
+
+impl DerefMut for Storage {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Mapped(pages) => pages,
+        }
+    }
+}
+
 struct Pool {
     /// Oldest first.
-    spares: VecDeque<Vec<u8>>,
+    spares: VecDeque<Storage>,
     bytes: usize,
 }
 
 impl Pool {
     /// Prefers the newest spare, which is the likeliest to be in cache.
-    fn take(&mut self, len: usize) -> Option<Vec<u8>> {
+    fn take(&mut self, len: usize) -> Option<Storage> {
         let suitable = len..=len.saturating_add(len / 8);
         let position = self.spares.iter().rposition(|spare| suitable.contains(&spare.len()))?;
         self.spares.remove(position).inspect(|spare| self.bytes -= spare.len())
     }
 
-    fn give(&mut self, spare: Vec<u8>) {
+    fn give(&mut self, spare: Storage) {
         self.bytes += spare.len();
         self.spares.push_back(spare);
         while self.bytes > POOL_BOUND {
@@ -48,7 +91,7 @@ impl Pool {
 
 /// Bytes that start on a cache line, and so are aligned for every dtype.
 pub struct Buffer {
-    storage: Vec<u8>,
+    storage: Storage,
     start: usize,
     len: usize,
 }
@@ -76,12 +119,12 @@ impl Buffer {
 
     fn fresh(len: usize) -> Result<Self> {
         check_host_memory(len)?;
-        let storage = bytemuck::allocation::try_zeroed_vec(len.saturating_add(CACHE_LINE))
-            .map_err(|()| out_of_host_memory(len, "the system refused them"))?;
+        let storage = Storage::zeroed(len.saturating_add(CACHE_LINE))
+            .ok_or_else(|| out_of_host_memory(len, "the system refused them"))?;
         Ok(Self::aligned(storage, len))
     }
 
-    fn aligned(storage: Vec<u8>, len: usize) -> Self {
+    fn aligned(storage: Storage, len: usize) -> Self {
         let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Self { storage, start, len }
     }
@@ -92,7 +135,7 @@ impl Drop for Buffer {
         if (POOLED_FROM..POOL_BOUND).contains(&self.len)
             && let Ok(mut pool) = POOL.try_lock()
         {
-            pool.give(std::mem::take(&mut self.storage));
+            pool.give(std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())));
         }
     }
 }
@@ -158,7 +201,7 @@ mod tests {
     fn the_pool_drops_its_oldest_spares_at_the_bound() {
         let mut pool = Pool { spares: VecDeque::new(), bytes: 0 };
         for len in [POOL_BOUND / 2, POOL_BOUND / 4, POOL_BOUND / 3] {
-            pool.give(vec![0; len]);
+            pool.give(Storage::zeroed(len).unwrap());
         }
         assert!(pool.take(POOL_BOUND / 2).is_none());
         assert!(pool.take(POOL_BOUND / 4).is_some());

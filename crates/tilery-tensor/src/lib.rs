@@ -17,6 +17,6 @@ pub use dtype::{DType, Element, cast_slice, cast_slice_mut};
 pub use error::{Error, ErrorKind, Result, Shortfall, SourceLine};
 pub use file::{load_tensors, save_tensors, write_whole};
 pub use half::{bf16, f16};
-pub use number::Number;
+pub use number::{Number, round_to_odd};
 pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, TensorType, Tuple, row_major_strides};
 pub use tensor::{IntoTensor, Tensor};

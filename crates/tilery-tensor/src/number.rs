@@ -1,5 +1,6 @@
 //! Plain numbers, which have no dtype until they meet an array.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -61,8 +62,8 @@ impl Number {
             DType::U16 => exact::<u16>(self),
             DType::U32 => exact::<u32>(self),
             DType::U64 => exact::<u64>(self),
-            DType::F16 => rounded(f16::from_f64(float), float),
-            DType::BF16 => rounded(bf16::from_f64(float), float),
+            DType::F16 => rounded(f16::from_f32(round_to_odd(float)), float),
+            DType::BF16 => rounded(bf16::from_f32(round_to_odd(float)), float),
             DType::F32 => rounded(float as f32, float),
             DType::F64 => rounded(float, float),
         };
@@ -78,6 +79,18 @@ impl Number {
             Self::Int(value) => (1, value),
             Self::Float(value) => (2, value.to_bits().into()),
         }
+    }
+}
+
+/// An `f32` that rounds to a narrower float just as `value` itself would: if it isn't exact, its last
+/// bit is set, so it can't pass for a tie.
+#[inline]
+pub fn round_to_odd(value: f64) -> f32 {
+    let near = value as f32;
+    match value.partial_cmp(&near.into()) {
+        Some(Ordering::Greater) if near.to_bits().is_multiple_of(2) => near.next_up(),
+        Some(Ordering::Less) if near.to_bits().is_multiple_of(2) => near.next_down(),
+        _ => near,
     }
 }
 
@@ -133,6 +146,17 @@ mod tests {
         assert!(fits(255, DType::U8) && fits(u64::MAX, DType::U64) && fits(2.0, DType::I8));
         assert!(!fits(256, DType::U8) && !fits(-1, DType::U64) && !fits(2, DType::Bool));
         assert!(!fits(0.5, DType::I32) && !fits(f64::NAN, DType::I32) && !fits(1e300, DType::I64));
+    }
+
+    #[test]
+    fn halves_are_rounded_once() {
+        let nearest = |value: f64, dtype| Number::from(value).to_tensor(dtype).unwrap().number(0);
+        for (value, expected) in
+            [(2049.0 + 1e-10, 2050.0), (2049.0, 2048.0), (2051.0 - 1e-10, 2050.0)]
+        {
+            assert_eq!(nearest(value, DType::F16), Some(expected.into()));
+        }
+        assert_eq!(nearest(-257.0 - 1e-10, DType::BF16), Some((-258.0).into()));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Conversions between dtypes, each of which rounds at most once.
 
-use tilery_tensor::DType;
+use tilery_tensor::{DType, round_to_odd};
 
 use super::Loop;
 use super::halves::{is_half, through_f32};
@@ -21,17 +21,6 @@ pub fn plan(level: SimdLevel, from: DType, to: DType) -> Loop {
         source => with_value!(source, S => with_value!(to, T => portable(|[x]: [S; 1]| x as T))),
     };
     through_f32(level, body, from, to)
-}
-
-/// `x` cut to `f32`, with the last bit set if anything was lost. Rounding that to a half gives
-/// what rounding `x` itself would.
-pub fn round_to_odd(x: f64) -> f32 {
-    let nearest = x as f32;
-    if f64::from(nearest) == x || x.is_nan() {
-        return nearest;
-    }
-    let towards_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > x.abs());
-    f32::from_bits(towards_zero | 1)
 }
 
 #[inline(always)]

@@ -8,7 +8,7 @@ use super::halves::through_f32;
 use super::integer::Integer;
 use super::loops::{portable, vectorized};
 use super::special::{self, NextAfter};
-use super::{Loop, convert, vector};
+use super::{Loop, vector};
 use crate::SimdLevel;
 use crate::value::{Value, with_integer};
 
@@ -89,6 +89,11 @@ fn in_f64<const N: usize>(level: SimdLevel, function: fn([f64; N]) -> f64, dtype
     match dtype {
         F64 => portable(function),
         F32 => portable(move |operands| widened(operands) as f32),
-        _ => through_f32(level, portable(move |x| convert::round_to_odd(widened(x))), dtype, dtype),
+        _ => through_f32(
+            level,
+            portable(move |x| tilery_tensor::round_to_odd(widened(x))),
+            dtype,
+            dtype,
+        ),
     }
 }
