@@ -6,9 +6,10 @@ use std::str::FromStr;
 use clap::Args;
 use serde_json::{Value, json};
 use tilery::{
-    Comparison, Comparisons, Difference, ImageFormat, Pictures, Result, Scale, Statistic, Tensor,
-    Tolerance, Tolerances, compare_outputs, load_tensors,
+    Comparison, Comparisons, Difference, Result, Statistic, Tensor, Tolerance, Tolerances,
+    compare_outputs, load_tensors,
 };
+use tilery_report::{ImageFormat, Pictures, Scale};
 
 use crate::progress::Progress;
 use crate::{Outcome, json};
