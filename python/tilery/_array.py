@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -123,6 +123,10 @@ class HostArray(Value):
     """
 
     __slots__ = ()
+
+    def __getitem__(self, key: object) -> NoReturn:
+        remedy = "tile_gather takes some of its rows, and tile_exchange any regular part"
+        raise failure(KindError, "a host array can't be indexed", remedy)
 
 
 class LoopIndex(Value):

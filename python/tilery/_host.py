@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import ArgumentError, KindError, TileryError, failure
+from ._errors import ArgumentError, KindError, TileryError, TraceError, failure
 
 NDArray: TypeAlias = npt.NDArray[Any]
 
@@ -55,6 +55,12 @@ def as_array(data: object) -> NDArray:
     """Whatever NumPy can read, without a copy if it is an array already."""
     try:
         return np.asarray(data)
+    except TraceError as error:
+        if not isinstance(data, list | tuple):
+            raise
+        message = "this list holds traced values, which have no data to read"
+        remedy = "jit takes a list as a container: pass host data as one NumPy array"
+        raise failure(TraceError, message, remedy) from error
     except TileryError:
         raise
     except ValueError as error:

@@ -1,17 +1,18 @@
 """Parameters of ops and vertices, as the plain data that the native module takes."""
 
 import enum
+import itertools
 from typing import Any
 
 import numpy as np
 
-from . import _checks
-from ._errors import KindError, failure
+from ._errors import ArgumentError, KindError, failure
 from ._host import dtype_name
 
 Number = bool | int | float
 
 _DEEPEST = 8
+_LONGEST = 256
 
 
 def number(value: object) -> Number | None:
@@ -34,8 +35,11 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, np.dtype | type):
         return dtype_name(value)
     if isinstance(value, tuple | list | range | np.ndarray) and depth < _DEEPEST:
-        rows = value.tolist() if isinstance(value, np.ndarray) else value
-        return [plain(item, depth + 1) for item in _checks.items(rows, "a parameter")]
+        items = list(itertools.islice(value, _LONGEST + 1))
+        if len(items) > _LONGEST:
+            message = f"a parameter has more than {_LONGEST} entries"
+            raise failure(ArgumentError, message, "pass arrays as operands")
+        return [plain(item, depth + 1) for item in items]
     raise failure(
         KindError,
         f"a parameter can't be a {type(value).__name__}",

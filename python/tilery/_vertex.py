@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -159,22 +159,7 @@ def _shown(value: object) -> Any:
     return f"<{type(value).__name__}>"
 
 
-@overload
-def vertex(function: Callable[..., Any], /) -> Vertex: ...
-@overload
 def vertex(
-    function: None = None,
-    /,
-    *,
-    outputs: object = None,
-    cycles: Rule | int | None = None,
-    scratch: Rule | int | None = None,
-    inplace: Iterable[int] | int = (),
-) -> Callable[[Callable[..., Any]], Vertex]: ...
-def vertex(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
     outputs: object = None,
     cycles: Rule | int | None = None,
     scratch: Rule | int | None = None,
@@ -198,7 +183,17 @@ def vertex(
     >>> np.asarray(roll(tl.tile_put_sharded([[1, 2, 3]], [0]), by=1)).tolist()
     [[3, 1, 2]]
     """
-    decorate = functools.partial(
+    if callable(outputs) and cycles is scratch is None and not _checks.shape(inplace):
+        return _VertexOrDecorator(outputs)
+    return functools.partial(
         Vertex, outputs=outputs, cycles=cycles, scratch=scratch, inplace=inplace
     )
-    return decorate if function is None else decorate(function)
+
+
+class _VertexOrDecorator(Vertex):
+    """``vertex(f)``: a bare decorator, unless it is next given a function. Then ``f`` is a rule."""
+
+    def __call__(self, /, *xs: Any, **params: Any) -> Any:
+        if len(xs) == 1 and callable(xs[0]):
+            return Vertex(xs[0], outputs=self._function)
+        return super().__call__(*xs, **params)

@@ -1,6 +1,7 @@
 """Tile arrays: their views, their gathers and their operators."""
 
 import copy
+import functools
 import operator
 import pickle
 
@@ -231,6 +232,7 @@ def test_ops_take_parameters_by_name_or_position(way):
     way.check(lambda: ops.concatenate([block(), block()], 0), expected=np.tile(BLOCK, (1, 2, 1)))
     way.check(lambda: ops.iota(np.int8, 3, tiles=[1]), expected=np.int8([[0, 1, 2]]))
     way.fails(TypeError, "axis", lambda: ops.reduce_sum(block(), axis=0))
+    way.fails(ValueError, "entries", lambda: ops.reduce_sum(block(), axes=range(10**9)))
     way.fails(TypeError, "op or a vertex", lambda: tl.tile_map(np.add, block(), block()))
     assert "add" in dir(ops) and "x + y" in ops.add.__doc__
 
@@ -245,6 +247,16 @@ def test_an_in_place_operand_is_given_up(way):
         return tl.TileShardedArray.concatenate([result, source])
 
     way.check(add_ten, expected=np.array([11, 11, 12, 1, 2]))
+
+
+def test_only_an_elementwise_op_overwrites_an_array_that_it_reads_twice(way):
+    def copied(op):
+        with way.device.profile() as profile:
+            way(lambda: op(*[tl.tile_put_replicated(np.eye(2), [0])] * 2, inplace=True))
+        return profile.copied_bytes
+
+    product = functools.partial(ops.dot_general, dimension_numbers=(((1,), (0,)), ((), ())))
+    assert (copied(ops.add), copied(product)) == (0, 0 if way.host else 32)
 
 
 def test_a_failed_in_place_op_loses_nothing(device):

@@ -86,11 +86,23 @@ def test_data_that_is_closed_over_is_fixed_when_traced(either):
     assert values(f()) == [10, 20]
 
 
-@pytest.mark.parametrize("read", [np.asarray, bool, int, float, lambda x: put([x])])
+def test_a_list_argument_is_a_container_and_the_error_says_so(either):
+    with pytest.raises(TypeError, match="one NumPy array"):
+        tl.jit(put)([1, 2])
+
+
+def test_an_array_that_is_donated_twice_is_copied(device):
+    x = put(np.ones((1, 100)))
+    with device.profile() as profile:
+        total = tl.jit(lambda a, b: a + b, donate_argnums=(0, 1))(x, x)
+    assert (values(total)[0][0], profile.copied_bytes, device.memory_used()[0]) == (2, 1600, 800)
+
+
+@pytest.mark.parametrize("read", [np.asarray, bool, int, float])
 def test_reading_a_traced_value_says_what_to_do(either, read):
     for argument in [put([1]), np.array([1])]:
         with pytest.raises(tl.TileryError, match=r"(?s)traced.*test_jit\.py.*cond"):
-            tl.jit(read if read.__name__ == "<lambda>" else lambda x: read(x))(argument)
+            tl.jit(lambda x: read(x))(argument)
 
 
 def test_a_traced_value_can_be_printed_but_not_kept(either):

@@ -40,6 +40,11 @@ def test_params_reach_all_four_functions(way):
     assert way.host or (profile.device_cycles, profile.peak_bytes[9]) == (200, 16 + 8 + 8 + 2000)
 
 
+def test_the_outputs_rule_may_come_first_by_position(way):
+    total = tl.vertex(lambda x: tl.TensorType((), x.dtype))(np.sum)
+    way.check(lambda: total(rows()), expected=ROWS.sum(1))
+
+
 def test_a_vertex_with_no_inputs_runs_on_the_given_tiles(way):
     tile = tl.vertex(outputs=tl.TensorType((), np.uint8))(lambda ctx: ctx.tile)
     way.check(lambda: tile(tiles=(3, 1)), expected=np.uint8([3, 1]))

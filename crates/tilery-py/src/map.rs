@@ -80,9 +80,14 @@ pub fn map(
 ) -> PyResult<Vec<Value>> {
     let params: Params = params.into_iter().map(|(name, given)| (name, param(given))).collect();
     call(py, &device.0, name, |call| {
+        let mut is_elementwise = false;
         let mut mapping = match vertex {
             Some(adapter) => PythonVertex { name: name.to_owned(), params, adapter }.into_mapping(),
-            None => op::Op::from_name(name, &params)?.into_mapping(),
+            None => {
+                let op = op::Op::from_name(name, &params)?;
+                is_elementwise = op.is_elementwise();
+                op.into_mapping()
+            }
         };
         if let Some(tiles) = &tiles {
             mapping = mapping.on(tiles.tiles()?);
@@ -94,8 +99,11 @@ pub fn map(
             mapping = mapping.in_place();
         }
 
-        let held = operands.iter().map(|operand| match operand {
-            Operand::Value(value) => value.get().handle().map(Held::Value),
+        // Only an element-wise op can overwrite an array that it also reads as another operand.
+        let held = operands.iter().enumerate().map(|(position, operand)| match operand {
+            Operand::Value(value) => {
+                value.get().lend(is_elementwise || given_up.contains(&position)).map(Held::Value)
+            }
             Operand::Number(number) => Ok(Held::Number(*number)),
         });
         let held = held.collect::<Result<Vec<_>>>()?;

@@ -1,5 +1,7 @@
 //! Compiled programs.
 
+use std::collections::HashSet;
+
 use pyo3::prelude::*;
 use tilery_runtime::{Assumptions, Input, Parameter};
 use tilery_tensor::Result;
@@ -40,14 +42,11 @@ impl Compiled {
     fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {
         let is_donated = |position: usize| self.donated.get(position) == Some(&true);
         call(py, self.program.device(), "run", |call| {
-            // An array that is also passed a second time, not donated, is shared.
-            let handles =
-                arguments.iter().enumerate().map(|(position, argument)| {
-                    match is_donated(position) {
-                        true => argument.get().handle(),
-                        false => argument.get().share().map(Into::into),
-                    }
-                });
+            // An array that is passed twice is shared, whether it is donated or not.
+            let mut seen = HashSet::new();
+            let handles = arguments.iter().enumerate().map(|(position, argument)| {
+                argument.get().lend(is_donated(position) && seen.insert(argument.as_ptr()))
+            });
             let handles = handles.collect::<Result<Vec<_>>>()?;
             let inputs: Vec<_> =
                 handles.iter().map(|value| Input { value, handed_over: true }).collect();

@@ -98,6 +98,11 @@ impl Value {
         self.handle().map(|handle| (*handle).clone())
     }
 
+    /// The handle itself if it may be overwritten, and otherwise a second live array.
+    pub fn lend(&self, may_overwrite: bool) -> Result<Handle> {
+        if may_overwrite { self.handle() } else { self.share().map(Arc::new) }
+    }
+
     /// Uses the value up, unless it belongs to the caller of the function that is being traced.
     pub fn give_up(&self, call: &Call) {
         if self.handle().is_ok_and(|handle| handle.ty().tiles().is_some() && call.owns(&handle)) {
@@ -167,6 +172,6 @@ impl Value {
     }
 
     fn peek(&self, py: Python<'_>) -> PyResult<Tensor> {
-        detached(py, || self.handle()?.peek().map(Tensor))
+        detached(py, || self.handle()?.preview().map(Tensor))
     }
 }

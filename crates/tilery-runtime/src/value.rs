@@ -88,6 +88,20 @@ impl Value {
         }
     }
 
+    /// Like [`peek`](Self::peek), but without the middle shards of an array so large that printing
+    /// would leave them out anyway.
+    pub fn preview(&self) -> Result<Tensor> {
+        const AT_EACH_END: usize = 8;
+        let (shard, count) = (self.ty().shard(), self.ty().shard_count());
+        match &self.0.contents {
+            Contents::Resident(shards, _) if count > 2 * AT_EACH_END && shard.size() >= 64 => {
+                let ends = (0..AT_EACH_END).chain(count - AT_EACH_END..count).collect();
+                shards.select(&ends).to_tensor(&shard.stacked(2 * AT_EACH_END)?)
+            }
+            _ => self.peek(),
+        }
+    }
+
     /// The first element, of a value that has one. Fails if the value is traced.
     pub(crate) fn number(&self) -> Result<Number> {
         self.peek()?.number(0).ok_or_else(|| error!(Shape, "{} is empty", self.ty()))
@@ -142,7 +156,7 @@ impl Drop for Inner {
 /// Prints the type, and abbreviated values if there are any.
 impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.peek() {
+        match self.preview() {
             Ok(data) => write!(f, "{}\n{data}", self.ty()),
             Err(_) if self.is_traced() => write!(f, "{} (traced)", self.ty()),
             Err(_) => write!(f, "{}", self.ty()),

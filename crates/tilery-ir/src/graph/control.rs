@@ -61,7 +61,8 @@ impl Loop {
     pub fn check_bounds(bounds: &[&ValueType]) -> Result<()> {
         let index = ValueType::everywhere(DType::I32);
         ensure!(bounds == [&index, &index], Type, "the bounds of a counted loop are {bounds:?}";
-            "count with integers or a loop index; while_loop can test an array");
+            "count with integers that are known when tracing, or a loop index; \
+             while_loop can test an array");
         Ok(())
     }
 

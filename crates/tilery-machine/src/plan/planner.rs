@@ -37,9 +37,15 @@ struct Frame<'a> {
 
 impl Frame<'_> {
     fn held(&self, node: &Node) -> Vec<Held<'_>> {
-        let held = |id: &ValueId| Held {
+        // Only an element-wise op can overwrite an array that it also reads as another operand.
+        let is_elementwise = matches!(&node.kind, NodeKind::Map(map) if map.is_elementwise());
+        let uses_here = |id: ValueId| match is_elementwise {
+            true => node.operands.iter().filter(|&&other| other == id).count(),
+            false => 1,
+        };
+        let held = |&id: &ValueId| Held {
             residence: &self.values[id.index()],
-            given_up: self.uses_left[id.index()] == 1,
+            given_up: self.uses_left[id.index()] == uses_here(id),
         };
         node.operands.iter().map(held).collect()
     }
