@@ -61,6 +61,21 @@ fn more_than_the_host_has() {
 }
 
 #[test]
+fn a_piece_that_visits_its_shards_over_and_over() {
+    let (device, n) = (Device::new(Spec::mk2()), 100);
+    let smear = |device: &Device, x: &TileShardedArray| {
+        let ranges = std::array::from_fn(|_| 0..n);
+        device.tile_exchange(Exchange::onto([0], [n; 5]).piece(
+            x,
+            ranges,
+            |[a, b, c, d, e]| route!([a + b + c + d + e] => [0, a, b, c, d, e]),
+        ))
+    };
+    let x = Placeholder::sharded(DType::U8, [500], 0..500).unwrap();
+    assert_error(&device.compile(smear, x).unwrap_err(), ErrorKind::Limit, &["visit"]);
+}
+
+#[test]
 fn thread_counts() {
     for threads in [0, 1_000_000] {
         assert_error(

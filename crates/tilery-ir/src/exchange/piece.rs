@@ -4,7 +4,10 @@ use smallvec::SmallVec;
 use tilery_tensor::{Result, Tuple, ensure, row_major_strides};
 
 use super::Affine;
-use crate::ValueType;
+use crate::{MAX_TILES, ValueType};
+
+/// Pricing and running a piece both list its visits to the shards at each end.
+const MAX_VISITS: usize = 4 * MAX_TILES;
 
 /// `result[to] = operand[from]`, for every combination of the variables.
 ///
@@ -116,6 +119,14 @@ impl Piece {
                 "the coordinates {} may write an element of the result twice", Tuple(&self.to);
                 "use every variable in the result's coordinates, with steps that don't interleave");
             reach += step * (len - 1);
+        }
+
+        for end in [|axis: &NestAxis| axis.from, |axis: &NestAxis| axis.to] {
+            let across = nest.axes.iter().filter(|axis| end(axis).shard != 0);
+            let visits: usize = across.map(|axis| axis.len).product();
+            ensure!(visits <= MAX_VISITS, Limit,
+                "its loops visit shards {visits} times, and the limit is {MAX_VISITS}";
+                "use fewer variables in the coordinate that selects the shard");
         }
         Ok(())
     }
