@@ -13,7 +13,7 @@ from . import _checks, _native
 from ._errors import KindError, RangeError, failure
 from ._host import NDArray, to_numpy
 from ._profile import Profile
-from ._spec import Spec
+from ._spec import Spec, SpecLike
 
 
 class Device:
@@ -28,7 +28,7 @@ class Device:
 
     def __init__(
         self,
-        spec: str | Spec = "mk2",
+        spec: SpecLike = "mk2",
         *,
         tiles: int | None = None,
         tile_bytes: int | None = None,

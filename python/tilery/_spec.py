@@ -1,16 +1,20 @@
 """What a device is made of."""
 
-from typing import Any
+import os
+from typing import Any, TypeAlias
 
 from . import _checks, _native
 from ._errors import KindError, failure
 
 
-class Spec:
-    """A preset (``"mk1"``, ``"mk2"``, ``"bow"`` or ``"c600"``) or another spec, with changes.
+SpecLike: TypeAlias = "str | os.PathLike[str] | Spec"
 
-    ``tiles`` is for each chip. ``flush_denormals`` makes built-in ops flush subnormal results to
-    zero.
+
+class Spec:
+    """A preset (``"mk1"``, ``"mk2"``, ``"bow"`` or ``"c600"``), a TOML file or another spec.
+
+    The options change it. ``tiles`` is for each chip. ``flush_denormals`` makes built-in ops flush
+    subnormal results to zero.
     """
 
     __slots__ = ("_native",)
@@ -18,17 +22,14 @@ class Spec:
 
     def __init__(
         self,
-        base: "str | Spec" = "mk2",
+        base: SpecLike = "mk2",
         *,
         tiles: int | None = None,
         tile_bytes: int | None = None,
         chips: int | None = None,
         flush_denormals: bool | None = None,
     ) -> None:
-        if not isinstance(base, str | Spec):
-            message = f"a spec is a preset's name or a Spec, not {base!r}"
-            raise failure(KindError, message, 'try Device("mk2", tiles=8)')
-        start = base._native if isinstance(base, Spec) else _native.Spec(base)
+        start = _starting_point(base)
         self._native = start.replace(
             start.tiles if tiles is None else _checks.count(tiles, "tiles"),
             start.tile_bytes if tile_bytes is None else _checks.count(tile_bytes, "tile_bytes"),
@@ -38,7 +39,7 @@ class Spec:
 
     @property
     def name(self) -> str:
-        """The preset that it started from."""
+        """The name from its file, or that of the preset that it started from."""
         return self._native.name
 
     @property
@@ -81,12 +82,19 @@ class Spec:
         """Whether built-in ops flush subnormal results to zero."""
         return self._native.flush_denormals
 
-    def __getstate__(self) -> tuple[str, dict[str, Any]]:
-        options = ("tiles", "tile_bytes", "chips", "flush_denormals")
-        return self.name, {option: getattr(self, option) for option in options}
+    @staticmethod
+    def from_toml(text: str) -> "Spec":
+        """The spec that a file with this text gives."""
+        spec = Spec()
+        spec._native = _native.Spec.from_toml(str(text))
+        return spec
 
-    def __setstate__(self, state: tuple[str, dict[str, Any]]) -> None:
-        self._native = Spec(state[0], **state[1])._native
+    def to_toml(self) -> str:
+        """Every key, the cost model's parameters included."""
+        return self._native.to_toml()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spec.from_toml, (self.to_toml(),)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spec) and self._native == other._native
@@ -95,5 +103,16 @@ class Spec:
         return hash(repr(self))
 
     def __repr__(self) -> str:
-        name, options = self.__getstate__()
-        return f"Spec({name!r}, {', '.join(f'{key}={value}' for key, value in options.items())})"
+        options = ("tiles", "tile_bytes", "chips", "flush_denormals")
+        return f"Spec({self.name!r}, {', '.join(f'{it}={getattr(self, it)}' for it in options)})"
+
+
+def _starting_point(base: object) -> _native.Spec:
+    if isinstance(base, Spec):
+        return base._native
+    if isinstance(base, str) and base.isalnum():
+        return _native.Spec(base)
+    if isinstance(base, str | os.PathLike):
+        return _native.Spec.load(os.fsdecode(base))
+    message = f"a spec is a preset's name, a path or a Spec, not {base!r}"
+    raise failure(KindError, message, 'try Device("mk2", tiles=8)')

@@ -23,6 +23,18 @@ def test_presets_and_custom_sizes():
     assert device.threads == 3 and device.memory_used().tolist() == [0] * 8
 
 
+def test_a_spec_from_a_file(tmp_path):
+    path = tmp_path / "toy.toml"
+    path.write_text('preset = "mk1"\ntiles = 4\nclock_hz = 1e6\n')
+    spec = tl.Device(path, chips=2).spec
+    assert (spec.num_tiles, spec.tile_bytes, spec.clock_hz) == (8, 262144, 1e6)
+    assert pickle.loads(pickle.dumps(spec)) == spec == tl.Spec(str(path), chips=2)
+
+    path.write_text("tiles = 0")
+    with pytest.raises(ValueError, match=r"toy\.toml: `tiles` is 0"):
+        tl.Device(path)
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -21,6 +21,20 @@ impl Spec {
         tilery_ir::Spec::preset(preset).map(Self).map_err(raise)
     }
 
+    #[staticmethod]
+    fn load(path: std::path::PathBuf) -> PyResult<Self> {
+        tilery_ir::Spec::load(path).map(Self).map_err(raise)
+    }
+
+    #[staticmethod]
+    fn from_toml(text: &str) -> PyResult<Self> {
+        tilery_ir::Spec::from_toml(text).map(Self).map_err(raise)
+    }
+
+    fn to_toml(&self) -> String {
+        self.0.to_toml()
+    }
+
     fn replace(
         &self,
         tiles: usize,

@@ -1,5 +1,7 @@
 //! The description of a device: its tiles, its memory and the rates of its cost model.
 
+mod file;
+
 use tilery_tensor::{Result, ensure, error};
 
 /// The most tiles that a device may have, and the most shards in an array.
@@ -147,7 +149,7 @@ impl Spec {
         Ok(self)
     }
 
-    /// The name of the preset that this spec started from.
+    /// The name from its file, or that of the preset that it started from.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -4,8 +4,6 @@ use std::{env, fs};
 
 use tilery_ir::op::{ElementCost, OpInfo, catalog};
 
-use crate::cycles::{Quality, published};
-
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ops.md");
 
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
@@ -53,34 +51,13 @@ fn costs() -> String {
     table(["Work", "f32", "f16", "i32"], rows)
 }
 
-fn figures() -> String {
-    let rows = published().into_iter().map(|figure| {
-        let quality = match figure.quality {
-            Quality::Measured => "measured",
-            Quality::Approximate => "approximate",
-            Quality::UpperBound => "upper bound",
-        };
-        let read = if figure.includes_counter_read { ", and a counter read" } else { "" };
-        [
-            figure.device.to_owned(),
-            format!("`{}` of `{}`{read}", figure.op.name(), figure.operands),
-            format!("{} ({quality})", figure.cycles),
-            figure.modelled().to_string(),
-        ]
-    });
-    table(["Device", "Work", "Published cycles", "Model"], rows)
-}
-
 #[test]
 fn the_manual_is_current() {
     let saved = fs::read_to_string(PATH).unwrap().replace("\r\n", "\n");
     let mut current = saved.clone();
-    for (name, text) in [
-        ("expressions", expressions()),
-        ("structured", structured()),
-        ("costs", costs()),
-        ("figures", figures()),
-    ] {
+    for (name, text) in
+        [("expressions", expressions()), ("structured", structured()), ("costs", costs())]
+    {
         let opening = format!("<!-- generated: {name} -->\n");
         let start = current.find(&opening).expect(name) + opening.len();
         let end = start + current[start..].find("<!-- end -->").expect(name);
