@@ -1,6 +1,7 @@
 //! The contract of a custom vertex: user code that runs on one shard at a time.
 
 mod closure;
+mod parameter;
 mod shard;
 mod signature;
 
@@ -8,7 +9,8 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-pub use closure::{FnVertex, InPlace, Scratch, VertexFn, vertex};
+pub use closure::{FnVertex, vertex};
+pub use parameter::{InPlace, Scratch, VertexFn};
 pub use shard::{Position, Shard};
 pub use signature::Signature;
 use tilery_tensor::{Result, TensorType, error};
