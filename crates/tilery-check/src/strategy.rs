@@ -86,7 +86,7 @@ pub fn shapes(
 /// Every dtype. It shrinks towards `i32`.
 pub fn dtypes() -> impl Strategy<Value = DType> {
     let mut all = DType::ALL.to_vec();
-    all.sort_by_key(|&dtype| (dtype != DType::I32, dtype != DType::F32));
+    all.sort_by_key(|&dtype| (dtype != DType::I32, dtype != DType::F32, !dtype.is_float()));
     select(all)
 }
 

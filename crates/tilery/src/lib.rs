@@ -37,6 +37,9 @@ pub mod guide {}
 
 pub use compare::{Comparable, compare, compare_outputs, stats};
 pub use ndarray;
+#[cfg(feature = "check")]
+#[doc(inline)]
+pub use tilery_check as check;
 pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
     WrongTile,
