@@ -7,7 +7,7 @@
 [[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
 """
 
-from . import _native, ops, random
+from . import _native, ops, random, testing
 from ._array import HostArray, LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
@@ -70,6 +70,7 @@ __all__ = [
     "save_tensors",
     "scope",
     "stats",
+    "testing",
     "tile_constant_replicated",
     "tile_constant_sharded",
     "tile_data_barrier",

@@ -21,6 +21,8 @@ class Device:
 
     ``tiles``, ``tile_bytes`` and ``chips`` change the spec. ``threads`` defaults to one for each
     core, and changes no result. ``allow_overflow`` carries on when a tile is out of memory.
+    ``check`` runs each vertex several times, and fails one that depends on the order of shards or
+    on hidden state. ``check_finite`` fails the first op or vertex to give a NaN or an infinity.
 
     ``with device:`` makes it this thread's current device, where host data is put. An array stays
     with the device that made it.
@@ -35,12 +37,23 @@ class Device:
         chips: int | None = None,
         threads: int | None = None,
         host: bool = False,
+        check: bool = False,
+        check_finite: bool = False,
         allow_overflow: bool = False,
     ) -> None:
-        self._spec = Spec(spec, tiles=tiles, tile_bytes=tile_bytes, chips=chips)
-        self._host = bool(host)
+        spec = Spec(spec, tiles=tiles, tile_bytes=tile_bytes, chips=chips)
         threads = None if threads is None else _checks.count(threads, "threads")
-        self._native = _native.Device(self._spec._native, threads, self._host, bool(allow_overflow))
+        flags = bool(host), bool(check), bool(check_finite), bool(allow_overflow)
+        self._adopt(_native.Device(spec._native, threads, *flags), spec)
+
+    @classmethod
+    def _around(cls, native: _native.Device, spec: Spec) -> "Device":
+        device = object.__new__(cls)
+        device._adopt(native, spec)
+        return device
+
+    def _adopt(self, native: _native.Device, spec: Spec) -> None:
+        self._native, self._spec, self._host = native, spec, native.is_host
         # For each jitted function. They live here so that they go with the device or the function.
         self._programs: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
 

@@ -55,7 +55,12 @@ class RunError(TileryError, RuntimeError):
     """A run failed."""
 
 
+class CheckError(TileryError, AssertionError):
+    """Check mode or ``tilery.testing`` found a fault."""
+
+
 _BY_KIND: dict[str, type[TileryError]] = {
+    "Check": CheckError,
     "HostMemory": HostMemoryError,
     "Index": RangeError,
     "Interrupted": RunError,

@@ -106,7 +106,16 @@ class Spec:
 
 @final
 class Device:
-    def __new__(cls, spec: Spec, threads: int | None, host: bool, allow_overflow: bool) -> Self: ...
+    def __new__(
+        cls,
+        spec: Spec,
+        threads: int | None,
+        host: bool,
+        check: bool,
+        check_finite: bool,
+        allow_overflow: bool,
+    ) -> Self: ...
+    is_host: Final[bool]
     threads: Final[int]
     is_tracing: Final[bool]
     def memory_used(self) -> list[int]: ...
@@ -148,6 +157,20 @@ class Op:
     is_variadic: Final[bool]
     params: Final[list[str]]
     doc: Final[str]
+
+@final
+class Checks:
+    def __new__(
+        cls,
+        spec: Spec,
+        threads: list[int],
+        tolerance: tuple[float, float] | None,
+        function: Callable[[Device, list[int] | None, _Values], _Values],
+        arguments: _Values,
+    ) -> Self: ...
+    def mirrors(self) -> None: ...
+    def matches(self, expected: list[Tensor]) -> None: ...
+    def placements(self, counts: list[int]) -> None: ...
 
 @final
 class Compiled:
@@ -245,6 +268,7 @@ def index(device: Device, array: Value, keys: list[int | tuple[int, int, int] | 
 def reshape(device: Device, array: Value, shape: Sequence[int], whole: bool) -> Value: ...
 def squeeze(device: Device, array: Value) -> Value: ...
 def concatenate(device: Device, arrays: _Values) -> Value: ...
+def check_budget(profile: Profile, limits: Sequence[int]) -> None: ...
 def barrier(device: Device, arrays: _Values) -> None: ...
 def clock(device: Device, arrays: _Values, sync: bool) -> Value: ...
 def fori_loop(

@@ -66,22 +66,12 @@ impl Budget {
     ///
     /// Fails too on the mirror and in a function that is being compiled, where nothing has a cost
     /// and any budget would hold. For a program, [`check`](Self::check) its estimate.
-    #[track_caller]
     pub fn run<T>(&self, device: &Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        Self::require_costs(device)?;
+        ensure!(!device.is_host() && !device.is_tracing(), Argument,
+            "nothing has a cost on the mirror or in a trace, so any budget would hold";
+            "run the work eagerly on a device, or check the estimate of its program");
         let (result, profile) = device.profile(work)?;
         self.check(&profile).map(|()| result)
-    }
-
-    #[doc(hidden)]
-    #[track_caller]
-    pub fn require_costs(device: &Device) -> Result<()> {
-        tilery_runtime::Call::run(device, "budget", tilery_tensor::SourceLine::caller(), |_| {
-            ensure!(!device.is_host() && !device.is_tracing(), Argument,
-                "nothing has a cost on the mirror or in a trace, so any budget would hold";
-                "run the work eagerly on a device, or check the estimate of its program");
-            Ok(())
-        })
     }
 
     /// Fails if the profile goes over a limit, and names the calls that cost the most.

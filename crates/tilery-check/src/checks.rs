@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tilery_compare::Tolerance;
 use tilery_ir::{IntoTiles, Spec, Tiles, ValueType};
-use tilery_runtime::{Arguments, Arrays, Collected, Device, Layout, Value};
+use tilery_runtime::{Arguments, Arrays, Collected, Device, DeviceBuilder, Layout, Value};
 use tilery_tensor::{DType, ErrorKind, IntoTensor, Result, SourceLine, Tensor, ensure, error};
 
 use crate::divergence;
@@ -47,6 +47,7 @@ pub struct Checks {
     spec: Option<Spec>,
     threads: Option<Vec<usize>>,
     tolerance: Option<Tolerance>,
+    prepare: Option<fn(DeviceBuilder) -> DeviceBuilder>,
 }
 
 impl Checks {
@@ -133,6 +134,10 @@ impl Checks {
 /// The same checks on untyped values, each with whether it is donated, for the Python package.
 #[doc(hidden)]
 impl Checks {
+    pub fn prepare(self, prepare: fn(DeviceBuilder) -> DeviceBuilder) -> Self {
+        Self { prepare: Some(prepare), ..self }
+    }
+
     pub fn mirrors_untyped(
         &self,
         function: Function,
@@ -168,11 +173,11 @@ impl Checks {
         ensure!(!counts.is_empty(), Argument, "there are no tile counts"; "give at least one");
         let (spec, arguments) = (self.spec_for(arguments), &snapshots(arguments)?);
         // Crowded placements are there to test the indexing, whether or not they would fit.
-        let way = Way::eager(&spec, 1).with(|builder| builder.allow_overflow(true));
+        let way = self.prepared(Way::eager(&spec, 1)).with(|builder| builder.allow_overflow(true));
         let run = |tiles: &Tiles| {
             let function = |device: &Device, values| function(device, tiles, values);
             let name = format!("on tiles {tiles}");
-            let outcome = way.run(Subject { function: &function, arguments, line })?;
+            let outcome = way.succeed(Subject { function: &function, arguments, line });
             outcome.map_err(|error| error.context(&name)).map(|run| (name, run.results))
         };
         let mut first = None;
@@ -194,6 +199,10 @@ impl Checks {
         let on_tiles = arguments.iter().find(|(value, _)| value.ty().tiles().is_some());
         let spec = self.spec.as_ref().or(on_tiles.map(|(value, _)| value.device().spec()));
         spec.cloned().unwrap_or_else(Spec::mk2)
+    }
+
+    fn prepared(&self, way: Way) -> Way {
+        way.with(self.prepare.unwrap_or(std::convert::identity))
     }
 
     fn tolerance_for(&self, dtype: DType) -> Tolerance {
@@ -221,20 +230,20 @@ impl Checks {
             timings.replace(results.iter().map(|result| lockstep.is_timing(result)).collect());
             Ok(results)
         };
-        let baseline = Way::eager(spec, 1);
+        let baseline = self.prepared(Way::eager(spec, 1));
         let watched = baseline.clone().with(|builder| builder.watch(lockstep.watcher()));
-        let outcome = watched.run(Subject { function: &function, ..subject })?;
+        let outcome = watched.succeed(Subject { function: &function, ..subject });
         lockstep.verdict()?;
         let (expected, timings) = (outcome?.results, timings.take());
 
         let threads = self.threads.as_deref().unwrap_or(&[2, 7]).iter();
-        let eager = threads.map(|&threads| Way::eager(spec, threads));
+        let eager = threads.map(|&threads| self.prepared(Way::eager(spec, threads)));
         let compiled = [baseline.clone()].into_iter().chain(eager.clone()).map(Way::compiled);
         let ways = [baseline.clone().shuffled(0)].into_iter().chain(eager).chain(compiled);
-        let mirror = (Way::mirror(spec), lockstep.was_exact());
+        let mirror = (self.prepared(Way::mirror(spec)), lockstep.was_exact());
         for (way, exact) in [mirror].into_iter().chain(ways.map(|way| (way, true))) {
-            let actual = way.run(subject)?.map_err(|error| match error.kind() {
-                ErrorKind::Interrupted => error,
+            let actual = way.succeed(subject).map_err(|error| match error.kind() {
+                ErrorKind::Interrupted | ErrorKind::Check => error,
                 _ => error.context(format_args!("it fails only {}", way.name)),
             })?;
             let agree = |position: usize, pair: Pair| match (timings[position], exact) {

@@ -57,7 +57,7 @@ fn history(subject: Subject, way: &Way) -> Result<Vec<(Arc<Origin>, Snapshot)>> 
         Ok(values)
     };
     let way = way.clone().with(|builder| builder.allow_overflow(true).watch(watcher));
-    let run = way.run(Subject { function: &function, ..subject })??;
+    let run = way.succeed(Subject { function: &function, ..subject })?;
     let origins = origins.into_inner().unwrap_or_else(PoisonError::into_inner);
     Ok(origins.into_iter().zip(run.results).collect())
 }

@@ -65,21 +65,35 @@ impl Way {
         Self { builder: option(self.builder), ..self }
     }
 
-    /// Fails if tile memory is still in use once the arguments and results are gone.
+    /// Fails if tile memory is still in use afterwards, whether or not the function failed.
     pub fn run(&self, subject: Subject) -> Result<Outcome> {
         let device = self.builder.clone().build()?;
-        let outcome = Call::run(&device, "check", subject.line.clone(), |call| {
-            Ok(self.attempt(&device, call, subject))
-        })?;
+        let outcome = self.attempt(&device, subject);
+        self.check_empty(&device).map(|()| outcome)
+    }
+
+    /// Fails if the function does, or else if it leaks. A Python exception holds on to arrays.
+    pub fn succeed(&self, subject: Subject) -> Result<Run> {
+        let device = self.builder.clone().build()?;
+        let run = self.attempt(&device, subject)?;
+        self.check_empty(&device).map(|()| run)
+    }
+
+    fn check_empty(&self, device: &Device) -> Result<()> {
         let Some(tile) = device.memory_used().iter().position(|&bytes| bytes > 0) else {
-            return Ok(outcome);
+            return Ok(());
         };
         Err(error!(Check, "tile memory leaked {}: tile {tile} still holds {:?}",
             self.name, device.tile(tile)?.allocations();
             "return or drop every array that the function makes"))
     }
 
-    fn attempt(&self, device: &Device, call: &Call, subject: Subject) -> Outcome {
+    fn attempt(&self, device: &Device, subject: Subject) -> Outcome {
+        let call = |call: &Call| Ok(self.attempt_in(device, call, subject));
+        Call::run(device, "check", subject.line.clone(), call)?
+    }
+
+    fn attempt_in(&self, device: &Device, call: &Call, subject: Subject) -> Outcome {
         let arguments = subject.arguments.iter().map(|(argument, _)| place(device, call, argument));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         let mut program = None;

@@ -72,7 +72,7 @@ fn errors(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tilery._errors")
 }
 
-fn user_line(py: Python<'_>) -> PyResult<SourceLine> {
+pub fn user_line(py: Python<'_>) -> PyResult<SourceLine> {
     static FIND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let find = FIND
         .get_or_try_init(py, || errors(py)?.getattr(intern!(py, "user_line")).map(Bound::unbind))?;

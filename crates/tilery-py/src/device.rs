@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use pyo3::prelude::*;
-use tilery_runtime::Scope;
+use tilery_runtime::{DeviceBuilder, Scope};
 use tilery_tensor::Result;
 
 use crate::boundary::{callback, detached, raise};
@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 
 #[pyclass(frozen, eq, module = "tilery._native")]
 #[derive(PartialEq)]
-pub struct Spec(tilery_ir::Spec);
+pub struct Spec(pub tilery_ir::Spec);
 
 #[pymethods]
 impl Spec {
@@ -100,12 +100,15 @@ impl Device {
         spec: &Spec,
         threads: Option<usize>,
         host: bool,
+        check: bool,
+        check_finite: bool,
         allow_overflow: bool,
     ) -> PyResult<Self> {
-        let mut builder = tilery_runtime::Device::builder(spec.0.clone())
+        let mut builder = heed_signals(tilery_runtime::Device::builder(spec.0.clone()))
             .host(host)
-            .allow_overflow(allow_overflow)
-            .interrupt(|| callback(|py| py.check_signals()));
+            .check(check)
+            .check_finite(check_finite)
+            .allow_overflow(allow_overflow);
         if let Some(threads) = threads {
             builder = builder.threads(threads);
         }
@@ -115,6 +118,11 @@ impl Device {
     #[getter]
     fn threads(&self) -> usize {
         self.0.threads()
+    }
+
+    #[getter]
+    fn is_host(&self) -> bool {
+        self.0.is_host()
     }
 
     #[getter]
@@ -139,6 +147,11 @@ impl Device {
     fn record(&self, py: Python<'_>) -> PyResult<Recording> {
         self.inspect(py, |device| Ok(Recording(device.record())))
     }
+}
+
+/// Lets Ctrl-C stop long work.
+pub fn heed_signals(builder: DeviceBuilder) -> DeviceBuilder {
+    builder.interrupt(|| callback(|py| py.check_signals()))
 }
 
 impl Device {

@@ -21,6 +21,7 @@ mod profile;
 mod program;
 mod stats;
 mod tensor;
+mod testing;
 mod value;
 mod vertex;
 
@@ -39,6 +40,7 @@ mod _native {
         program::Compiled,
         stats::Stats,
         tensor::{Tensor, check_size},
+        testing::{Checks, check_budget},
         value::{Type, Value},
     };
 
