@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use tilery_tensor::{Number, Result, Tensor, Tuple, ensure};
 
+use crate::moments::Moments;
 use crate::quantile::{Population, quantiles};
 use crate::series::Series;
 use crate::stats::Census;
@@ -254,7 +255,7 @@ fn summarise(errors: &Errors, tally: &Tally, statistic: Statistic) -> Option<[f6
         match quantile {
             Some(quantile) => quantiles(&series, population, [quantile])[0],
             None if census.infinite > 0 => f64::INFINITY,
-            None => census.mean(&series),
+            None => Moments::of(&series, population).mean,
         }
     }))
 }

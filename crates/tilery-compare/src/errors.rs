@@ -30,8 +30,10 @@ impl ElementError {
     #[inline]
     pub fn rel(self) -> f64 {
         // The floor keeps an error that underflows from passing at zero tolerance.
-        let ratio = (self.abs / self.magnitude).max(f64::from_bits(1));
-        if self.abs > 0.0 && self.abs.is_finite() { ratio } else { self.abs }
+        const FLOOR: f64 = f64::from_bits(1);
+        let ratio = self.abs / self.magnitude;
+        let ratio = if ratio > FLOOR { ratio } else { FLOOR };
+        if (self.abs > 0.0) & (self.abs < f64::INFINITY) { ratio } else { self.abs }
     }
 
     /// The absolute or the relative error.

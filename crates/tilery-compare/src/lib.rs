@@ -11,6 +11,7 @@
 mod comparison;
 mod errors;
 mod histogram;
+mod moments;
 mod outputs;
 mod quantile;
 mod report;

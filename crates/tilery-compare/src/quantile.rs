@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use crate::series::{Series, chunks};
+use crate::series::{BLOCK, Series, chunks};
 
 const BUCKET_BITS: u32 = 16;
 
@@ -100,8 +100,11 @@ fn survey(series: &Series, windows: &[Window]) -> Vec<Survey> {
     let few = (series.len() / 64).max(1 << BUCKET_BITS);
     let blank = || windows.iter().map(|window| Survey::new(window.count <= few)).collect();
     let add_chunk = |mut surveys: Vec<Survey>, chunk| {
+        let mut keys = Vec::new();
         series.scan(chunk, |_, block| {
-            surveys.iter_mut().zip(windows).for_each(|(survey, &window)| survey.add(window, block));
+            keys.clear();
+            keys.extend(block.iter().copied().map(key));
+            surveys.iter_mut().zip(windows).for_each(|(survey, &window)| survey.add(window, &keys));
         });
         surveys
     };
@@ -121,9 +124,14 @@ impl Survey {
         }
     }
 
-    fn add(&mut self, window: Window, block: &[f64]) {
-        let inside = |key: &u64| key.wrapping_sub(window.low) <= window.high - window.low;
-        let found = block.iter().copied().map(key).filter(inside);
+    fn add(&mut self, window: Window, block: &[u64]) {
+        // Without a branch, which would often be mispredicted.
+        let (mut inside, mut len) = ([0; BLOCK], 0);
+        for &key in block {
+            inside[len % BLOCK] = key;
+            len += usize::from(key.wrapping_sub(window.low) <= window.high - window.low);
+        }
+        let found = inside[..len].iter().copied();
         match self {
             Self::Keys(keys) => keys.extend(found),
             Self::Buckets { counts, least, greatest } => {
@@ -177,7 +185,7 @@ const SIGN: u64 = 1 << 63;
 fn key(value: f64) -> u64 {
     // Adding zero gives both zeros one key.
     let bits = (value + 0.0).to_bits();
-    if bits & SIGN == 0 { bits | SIGN } else { !bits }
+    bits ^ ((bits.cast_signed() >> 63).cast_unsigned() | SIGN)
 }
 
 fn value(key: u64) -> f64 {

@@ -53,21 +53,6 @@ impl Series {
         };
         chunks(self.len()).map(fold_chunk).collect()
     }
-
-    /// The sum of `term` over the finite values.
-    pub fn sum(&self, term: impl Fn(f64) -> f64 + Sync) -> f64 {
-        let term = |value: f64| if value.is_finite() { term(value) } else { 0.0 };
-        let sums = self.fold(|total: &mut f64, _, block| {
-            // Separate sums vectorise, and lose less to rounding than one would.
-            let mut lanes = [0.0; 8];
-            let (groups, rest) = block.as_chunks::<8>();
-            for group in groups {
-                lanes.iter_mut().zip(group).for_each(|(lane, &value)| *lane += term(value));
-            }
-            *total += lanes.into_iter().chain(rest.iter().copied().map(term)).sum::<f64>();
-        });
-        sums.into_iter().sum()
-    }
 }
 
 /// Cuts `0..len` into tasks, in the same places on any number of threads.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use tilery_tensor::{DType, Result, Tensor, TensorType};
 
+use crate::moments::Moments;
 use crate::quantile::{Population, quantiles};
 use crate::series::Series;
 use crate::{Figure, Histogram, Table, coordinates};
@@ -59,15 +60,7 @@ impl Stats {
         let population = census.population();
         let Population { min, max, finite, .. } = population;
 
-        let unit = census.unit();
-        let average = |sum: f64| sum / finite as f64;
-        let mean = census.mean(&series);
-        let centre = mean / unit;
-        let spread = average(series.sum(|value| (value / unit - centre).powi(2)));
-        let one_sign = min >= 0.0 || max <= 0.0;
-        let avg_magnitude =
-            if one_sign { mean.abs() } else { average(series.sum(|v| v.abs() / unit)) * unit };
-
+        let Moments { mean, std, var, avg_magnitude } = Moments::of(&series, population);
         let [median, p90, p95, p99] = quantiles(&series, population, [0.5, 0.9, 0.95, 0.99]);
         let is_bool = matches!(&series, Series::Values(tensor) if tensor.dtype() == DType::Bool);
         let [p90, p95, p99] = [p90, p95, p99].map(|value| (!is_bool).then_some(value));
@@ -75,8 +68,8 @@ impl Stats {
             .map(|(_, position)| (finite > 0).then(|| coordinates(position, series.shape())));
         Self {
             mean,
-            std: spread.sqrt() * unit,
-            var: spread * unit * unit,
+            std,
+            var,
             median,
             min,
             max,
@@ -242,20 +235,5 @@ impl Census {
         let finite = self.len - self.nan - self.infinite;
         let (min, max) = if finite > 0 { (self.min.0, self.max.0) } else { (f64::NAN, f64::NAN) };
         Population { min, max, finite, infinite: 0 }
-    }
-
-    /// The mean of the finite values.
-    pub fn mean(&self, series: &Series) -> f64 {
-        let (Population { min, max, finite, .. }, unit) = (self.population(), self.unit());
-        let mean = series.sum(|value| value / unit) / finite as f64 * unit;
-        // Rounding must not give a constant array a mean that is not its value.
-        mean.max(min).min(max)
-    }
-
-    /// A power of two near the largest magnitude. In this unit, no sum or square overflows.
-    fn unit(&self) -> f64 {
-        const EXPONENT: u64 = 0x7ff << 52;
-        let largest = self.max.0.max(-self.min.0).clamp(f64::MIN_POSITIVE, f64::MAX);
-        f64::from_bits(largest.to_bits() & EXPONENT)
     }
 }
