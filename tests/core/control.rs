@@ -160,6 +160,22 @@ fn an_estimate_takes_trip_counts_or_says_what_it_assumed() {
 }
 
 #[test]
+fn a_loop_takes_its_assumed_trips_before_a_loop_in_its_test_does() {
+    let nested = |device: &Device| {
+        let below = |x: &TileShardedArray, end| device.tile_map(Op::Lt, (x, end));
+        let zero = device.tile_constant_replicated(0, [0])?;
+        let test = |x: &TileShardedArray| {
+            device.while_loop(|y| below(y, 3), |y| y + 1, zero.clone())?;
+            below(x, 1)
+        };
+        device.while_loop(test, |x| x + 1, zero.clone())
+    };
+    let program = device().compile(|device, ()| nested(device), ()).unwrap();
+    let estimate = program.estimate_with(&Assumptions::new().trips([1, 3, 3])).unwrap();
+    assert_eq!(estimate, run(nested).compiled);
+}
+
+#[test]
 fn a_counter_in_the_carry_needs_no_assumption_and_no_exchange() {
     let outcome = run(|device| {
         let test = |(i, _): &(LoopIndex, TileShardedArray)| device.index_map(Op::Lt, (i, 4));

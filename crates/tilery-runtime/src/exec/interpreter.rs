@@ -218,19 +218,20 @@ impl<'a> Interpreter<'a> {
         drop(operands);
         let &[test, body] = bodies else { return self.count(bodies[0], &bounds, carry, &captured) };
 
-        let mut trips_left = None;
+        // Taken now, because the test may hold loops of its own, which come later in the list.
+        let needs_trips = !self.has_data && !test.graph[test.graph.outputs[0]].is_everywhere();
+        let mut trips_left = match needs_trips {
+            true => {
+                next_of(&mut self.trips).unwrap_or_else(|| self.assume(node, "makes 1 trip", 1))
+            }
+            false => 0,
+        };
         loop {
             let predicate = self.body(test, [&carry[..], &tested].concat())?;
             self.charge(&control.broadcast);
             let goes_on = match &predicate[0] {
                 Some(predicate) => holds(predicate),
-                None => {
-                    let left = trips_left.get_or_insert_with(|| {
-                        next_of(&mut self.trips)
-                            .unwrap_or_else(|| self.assume(node, "makes 1 trip", 1))
-                    });
-                    left.checked_sub(1).inspect(|&fewer| *left = fewer).is_some()
-                }
+                None => trips_left.checked_sub(1).inspect(|&fewer| trips_left = fewer).is_some(),
             };
             if !goes_on {
                 return Ok(carry);
