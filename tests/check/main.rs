@@ -3,6 +3,7 @@
 mod check_mode;
 mod checks;
 mod laws;
+mod printing;
 mod programs;
 mod strategies;
 

@@ -23,7 +23,9 @@ def test_every_public_name_has_a_docstring():
     assert [name for name in tl.__all__ if not getattr(tl, name).__doc__] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/compare.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/compare.md", "docs/testing.md"]
+)
 def test_the_python_blocks_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

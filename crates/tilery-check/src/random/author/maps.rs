@@ -21,7 +21,10 @@ impl Author {
         tiles: Option<Tiles>,
         operands: &[Variable],
     ) -> Option<Variable> {
-        let map = Map { code: Code::Op(op), tiles, sync: self.one_in(12), in_place: false };
+        let has_clocks =
+            tiles.is_some() || operands.iter().any(|&it| self.types[it].tiles().is_some());
+        let map =
+            Map { code: Code::Op(op), tiles, sync: self.one_in(12) && has_clocks, in_place: false };
         let in_place = NodeKind::Map(Map { in_place: true, ..map.clone() });
         let added = self.one_in(3).then(|| self.node(in_place, operands));
         added.flatten().or_else(|| self.node(NodeKind::Map(map), operands))
