@@ -127,7 +127,7 @@ impl Checks {
             values_of(function(device, tiles, &layout.rebuild(values)))
         };
         let counts: Vec<_> = tile_counts.into_iter().collect();
-        self.placements_untyped(&function, &counts, &arguments, &SourceLine::caller())
+        self.placements_untyped(function, &counts, &arguments, &SourceLine::caller())
     }
 }
 
@@ -165,7 +165,7 @@ impl Checks {
 
     pub fn placements_untyped(
         &self,
-        function: &dyn Fn(&Device, &Tiles, Vec<Value>) -> Result<Vec<Value>>,
+        function: impl Fn(&Device, &Tiles, Vec<Value>) -> Result<Vec<Value>>,
         counts: &[usize],
         arguments: &[(Value, bool)],
         line: &SourceLine,

@@ -62,7 +62,7 @@ impl Checks {
         let line = user_line(py)?;
         detached(py, || {
             let function = |device: &_, tiles: &_, values| self.call(device, Some(tiles), values);
-            self.checks.placements_untyped(&function, &counts, &self.arguments, &line)
+            self.checks.placements_untyped(function, &counts, &self.arguments, &line)
         })
     }
 }
