@@ -1,5 +1,5 @@
 fn spec() -> Result<Spec> {
-    Spec::mk2().with_flush_denormals(false).with_tiles(5)?.with_chips(3)
+    Spec::mk2().with_flush_denormals(false).with_tiles(5)?.with_chips(3)?.with_tile_bytes(1073741824)
 }
 
 fn program(device: &Device) -> Result<Vec<TileShardedArray>> {

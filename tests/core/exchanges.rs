@@ -248,3 +248,27 @@ proptest! {
         prop_assert!(remote == 0 || outcome.eager.cycles() >= Spec::mk2().rates().sync_cycles + busiest);
     }
 }
+
+#[test]
+fn a_piece_may_use_its_twelfth_variable() {
+    run(|device| {
+        let x = device.tile_put_sharded(array![1, 2], 0..2)?;
+        let ranges: [_; 12] = std::array::from_fn(|variable| 0..1 + variable / 11);
+        device.tile_exchange(Exchange::onto(0..2, []).piece(
+            &x,
+            ranges,
+            |[.., i]| route!([-i + 1] => [i]),
+        ))
+    })
+    .is([2, 1]);
+}
+
+#[test]
+fn a_piece_may_step_across_shards_and_along_them_at_once() {
+    run(|device| {
+        let x = device.tile_put_sharded(array![[1, 2], [3, 4], [5, 6]], 0..3)?;
+        let route = |[i, j]: [tilery::Coord; 2]| route!([i, j] => [i + j * 2, j]);
+        device.tile_exchange(Exchange::onto(0..5, [2]).piece(&x, [0..3, 0..2], route))
+    })
+    .is(array![[1, 0], [3, 0], [5, 2], [0, 4], [0, 6]]);
+}

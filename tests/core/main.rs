@@ -11,6 +11,7 @@ mod limits;
 mod maps;
 mod memory;
 mod placement;
+mod plans;
 mod programs;
 mod random;
 mod specs;

@@ -16,11 +16,12 @@ impl Display for RandomProgram {
         writeln!(f, "fn spec() -> Result<Spec> {{")?;
         writeln!(
             f,
-            "    Spec::{}().with_flush_denormals({}).with_tiles({})?.with_chips({})\n}}\n",
+            "    Spec::{}().with_flush_denormals({}).with_tiles({})?.with_chips({})?.with_tile_bytes({})\n}}\n",
             spec.name(),
             spec.flush_denormals(),
             spec.tiles_per_chip(),
-            spec.chips()
+            spec.chips(),
+            spec.tile_bytes()
         )?;
         writeln!(f, "fn program(device: &Device) -> Result<Vec<TileShardedArray>> {{")?;
         let outputs = list(self.body.outputs.iter().map(|it| format!("v{it}.clone()")));

@@ -148,6 +148,25 @@ mod tests {
     }
 
     #[test]
+    fn a_block_may_take_the_place_of_one_that_ends_as_it_starts() {
+        for lives in [[0..1, 1..2], [1..2, 0..1]] {
+            assert_eq!(largest_first(&lives.map(|life| Request { bytes: 8, life })), [0, 0]);
+        }
+    }
+
+    #[test]
+    fn only_a_short_program_is_placed_by_size() {
+        let reach = |count: usize| {
+            let stranding = [(8, 0..2), (8, 1..4), (16, 3..4)].into_iter();
+            let padded = stranding.chain((4..).map(|at| (8, at..at + 1))).take(count);
+            let requests: Vec<_> = padded.map(|(bytes, life)| Request { bytes, life }).collect();
+            assert_eq!(first_fit(&requests).1, 24);
+            span(&requests, &assign(&requests))
+        };
+        assert_eq!([MOST_PLACED_BY_SIZE, MOST_PLACED_BY_SIZE + 1].map(reach), [24, 32]);
+    }
+
+    #[test]
     fn a_hole_that_first_fit_would_strand_is_avoided() {
         let requests =
             [(8, 0..2), (8, 1..4), (16, 3..4)].map(|(bytes, life)| Request { bytes, life });

@@ -162,3 +162,82 @@ impl<'a> Writer<'a> {
 fn runs_alone(item: &Item) -> bool {
     matches!(item.operation.kind, NodeKind::Map(map) if map.has_effects())
 }
+
+#[cfg(test)]
+mod tests {
+    use tilery_ir::op::Op;
+    use tilery_ir::{FnVertex, InPlace, vertex};
+    use tilery_machine::Plan;
+    use tilery_tensor::SourceLine;
+
+    use super::*;
+    use crate::{Call, Device, Layout, TileShardedArray};
+
+    type Function = fn(&Device, TileShardedArray) -> Result<TileShardedArray>;
+
+    /// The script of a function of four shards of `len` elements, and that of its estimate.
+    fn scripts(len: usize, function: Function) -> [Script; 2] {
+        let device = Device::new(Spec::mk2());
+        let (layout, x) = Layout::of(device.tile_put_replicated(vec![0i32; len], 0..4).unwrap());
+        let lower = |call: &Call| {
+            let body = |inputs| Ok(Layout::of(function(&device, layout.rebuild(inputs))?).1);
+            let (spec, graph) = (device.spec(), call.trace([x[0].ty().clone()], body)?.graph);
+            let routine = Plan::new(spec, &graph, &call.origin, &[false], false)?.routine;
+            let script = Script::new(spec, &graph, &routine, Checks::default())?;
+            Ok([script, Script::scalars_only(spec, &graph, &routine)?])
+        };
+        Call::run(&device, "test", SourceLine::caller(), lower).unwrap()
+    }
+
+    /// What the actions do, with the number of values that each forgets.
+    fn outline(function: Function) -> String {
+        let [script, _] = scripts(8, function);
+        let words = script.0.iter().flat_map(|scene| &scene.actions).map(|action| match action {
+            Action::Forget(keys) => format!("forget{}", keys.len()),
+            Action::Sweep(sweep) => format!("sweep{}", sweep.outputs()),
+            _ => "reindex".to_owned(),
+        });
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    fn abs(x: TileShardedArray) -> Result<TileShardedArray> {
+        x.device().tile_map(Op::Abs, &x)
+    }
+
+    fn idle() -> FnVertex {
+        vertex("idle", |_: InPlace<i32>| {})
+    }
+
+    #[test]
+    fn neighbouring_maps_share_a_sweep_that_stores_only_what_is_read_later() {
+        assert_eq!(outline(|device, x| device.tile_map(idle(), abs(abs(x)?)?)), "sweep1 forget3");
+        assert_eq!(outline(|_, x| (-&x).and(!x)), "sweep1 forget2");
+    }
+
+    #[test]
+    fn only_a_node_that_needs_a_whole_result_ends_a_sweep() {
+        let reads_result: Function = |_, x| abs(abs(x)?.squeeze()?);
+        assert_eq!(outline(reads_result), "sweep1 forget1 reindex forget1 sweep1 forget1");
+        let reads_operand: Function = |_, x| (-&x)? + x.squeeze()?;
+        assert_eq!(outline(reads_operand), "reindex sweep1 forget3");
+    }
+
+    #[test]
+    fn an_op_with_effects_has_a_sweep_to_itself() {
+        let draws: Function = |device, x| {
+            let x = device.tile_map(Op::convert(tilery_tensor::DType::F32), x)?;
+            abs(device.tile_map(Op::StochasticRound, x)?)
+        };
+        assert_eq!(outline(draws), "sweep1 forget1 sweep1 forget1 sweep1 forget1");
+    }
+
+    #[test]
+    fn user_code_and_heavy_work_belong_in_the_pool() {
+        let in_pool = |len, function| scripts(len, function).map(|it| it.belongs_in_pool());
+        assert_eq!(in_pool(8, |_, x| -x), [false, false]);
+        assert_eq!(in_pool(1 << 16, |_, x| -x), [true, false]);
+        let in_loop: Function =
+            |device, x| device.fori_loop(0, 2, |_, x| device.tile_map(idle(), x), x);
+        assert_eq!(in_pool(8, in_loop), [true, false]);
+    }
+}

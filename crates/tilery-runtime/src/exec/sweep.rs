@@ -70,6 +70,12 @@ impl Sweep {
         self.demands.user_code || self.weight() >= 2 * TASK_WEIGHT
     }
 
+    /// The number of values that it stores.
+    #[cfg(test)]
+    pub(super) fn outputs(&self) -> usize {
+        self.wiring.locals.iter().filter(|local| local.output.is_some()).count()
+    }
+
     fn weight(&self) -> usize {
         self.demands.weight.saturating_mul(self.count)
     }

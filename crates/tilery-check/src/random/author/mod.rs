@@ -22,6 +22,9 @@ const MOST_SHARDS: usize = 16;
 const SMALL_SHARD: usize = 48;
 const LARGE_SHARD: usize = 3000;
 
+/// A capacity that no program reaches. One of the trials makes it tight.
+const ROOMY: u64 = 1 << 30;
+
 struct Author {
     rng: Rng,
     spec: Spec,
@@ -61,7 +64,9 @@ impl Author {
         let spec = preset.with_flush_denormals(rng.u8(..8) == 0).with_tiles(rng.usize(1..=8));
         let (groups, dtypes, types, scope, statements) = Default::default();
         let mut author = Self {
-            spec: spec.and_then(|spec| spec.with_chips(chips)).expect("the device is small"),
+            spec: spec
+                .and_then(|spec| spec.with_chips(chips)?.with_tile_bytes(ROOMY))
+                .expect("the device is small"),
             most_elements: if rng.u8(..) == 0 { LARGE_SHARD } else { SMALL_SHARD },
             has_extremes: rng.u8(..4) == 0,
             rng,
