@@ -79,6 +79,16 @@ def test_a_loop_or_a_branch_never_consumes_its_callers_array(way):
     assert profile.copied_bytes == (0 if way.host else 24)
 
 
+def test_a_body_never_consumes_an_array_that_it_closes_over(way):
+    def f():
+        step = three()
+        return tl.fori_loop(0, 2, lambda i, x: ops.add(step, x, inplace=True), three()) + step
+
+    with way.device.profile() as profile:
+        way.check(f, expected=np.int32([4, 40, 400]))
+    assert way.host or profile.copied_bytes == 2 * 12
+
+
 @pytest.mark.parametrize(
     ("change", "kind"),
     [

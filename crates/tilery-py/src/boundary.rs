@@ -10,6 +10,8 @@ use pyo3::sync::PyOnceLock;
 use tilery_runtime::{Call, Device};
 use tilery_tensor::{Error, ErrorKind, Result, SourceLine, error};
 
+use crate::ownership::InCall;
+
 /// Runs `work` without the GIL, as one call of `operation` from the user's Python line.
 pub fn call<T: Send>(
     py: Python<'_>,
@@ -17,7 +19,7 @@ pub fn call<T: Send>(
     operation: &str,
     work: impl FnOnce(&Call) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let line = user_line(py)?;
+    let (line, _in_call) = (user_line(py)?, InCall::begin());
     detached(py, || Call::run(device, operation, line, work))
 }
 

@@ -16,6 +16,7 @@ mod files;
 mod lists;
 mod map;
 mod movement;
+mod ownership;
 mod parallel;
 mod profile;
 mod program;

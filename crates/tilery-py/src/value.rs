@@ -11,6 +11,7 @@ use tilery_tensor::{Number, Result, error};
 use crate::boundary::{call, detached, raise};
 use crate::device::Device;
 use crate::lists::Integers;
+use crate::ownership::Moment;
 use crate::tensor::{Tensor, tensor_type};
 
 /// A plain Python number.
@@ -75,13 +76,18 @@ pub type Handle = Arc<tilery_runtime::Value>;
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Value {
     ty: ValueType,
+    made: Moment,
     /// Or else the call that it was given up to.
     handle: Mutex<Result<Handle, String>>,
 }
 
 impl From<tilery_runtime::Value> for Value {
     fn from(value: tilery_runtime::Value) -> Self {
-        Self { ty: value.ty().clone(), handle: Mutex::new(Ok(Arc::new(value))) }
+        Self {
+            ty: value.ty().clone(),
+            made: Moment::now(),
+            handle: Mutex::new(Ok(Arc::new(value))),
+        }
     }
 }
 
@@ -100,12 +106,16 @@ impl Value {
 
     /// The handle itself if it may be overwritten, and otherwise a second live array.
     pub fn lend(&self, may_overwrite: bool) -> Result<Handle> {
-        if may_overwrite { self.handle() } else { self.share().map(Arc::new) }
+        if may_overwrite && self.made.is_local() {
+            self.handle()
+        } else {
+            self.share().map(Arc::new)
+        }
     }
 
-    /// Uses the value up, unless it belongs to the caller of the function that is being traced.
+    /// Uses the value up, unless the running body or jitted function only closes over it.
     pub fn give_up(&self, call: &Call) {
-        if self.handle().is_ok_and(|handle| handle.ty().tiles().is_some() && call.owns(&handle)) {
+        if self.ty.tiles().is_some() && self.made.is_local() {
             let _dropped_after_unlocking =
                 std::mem::replace(&mut *self.lock(), Err(call.to_string()));
         }

@@ -72,13 +72,6 @@ impl Call<'_> {
         work(&call).map_err(|error| call.origin.blame(error))
     }
 
-    /// Whether `value` is the calling code's own, rather than captured by a function being traced.
-    pub fn owns(&self, value: &Value) -> bool {
-        trace::innermost(self.device).is_none_or(|innermost| {
-            matches!(value.contents(), Contents::Traced(trace, _) if *trace == innermost)
-        })
-    }
-
     /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.
     pub fn apply(&self, kind: NodeKind, inputs: &[Input]) -> Result<Vec<Value>> {
         let Self { device, origin } = self;

@@ -82,13 +82,8 @@ impl Device {
     /// Whether this thread's calls on the device are being recorded rather than run.
     #[doc(hidden)]
     pub fn is_tracing(&self) -> bool {
-        innermost(self).is_some()
+        TRACES.with_borrow(|traces| traces.iter().any(|trace| trace.device == *self))
     }
-}
-
-/// The trace that records this thread's calls on `device`.
-pub(crate) fn innermost(device: &Device) -> Option<TraceId> {
-    TRACES.with_borrow(|traces| Some(traces.iter().rfind(|trace| trace.device == *device)?.id))
 }
 
 /// Fails if `value` is of another device, or of a trace that isn't in progress on this thread.
