@@ -19,6 +19,8 @@ use super::{Runtime, Shards};
 const CHUNK_BYTES: usize = 64 << 10;
 /// The least weight that is worth a task of its own.
 const TASK_WEIGHT: usize = 256 << 10;
+/// About the weight that one thread's cache holds.
+const CACHED_WEIGHT: usize = 1 << 20;
 /// The least weight that is worth waking the pool for.
 const POOL_WEIGHT: usize = 4 << 20;
 const TASKS_PER_THREAD: usize = 16;
@@ -114,6 +116,10 @@ impl Sweep {
             _ if threads == 1 => 1,
             Demands { in_order: true, .. } => 1,
             Demands { user_code: true, .. } => threads * TASKS_PER_THREAD,
+            // While the data fits in the threads' caches, each should keep to its own part.
+            _ if self.weight() < threads * CACHED_WEIGHT => {
+                threads.min(self.weight() / TASK_WEIGHT)
+            }
             _ => (self.weight() / TASK_WEIGHT).min(threads * TASKS_PER_THREAD),
         }
     }
