@@ -53,7 +53,8 @@ proptest! {
         }),
     ) {
         holds(x, |device, x| {
-            let twice = device.tile_gather(&device.tile_gather(x, &first, &between)?, &second, &last)?;
+            let once = device.tile_gather(x, &first, &between)?;
+            let twice = device.tile_gather(&once, &second, &last)?;
             Ok([twice, device.tile_gather(x, second.iter().map(|&row| first[row]), &last)?])
         })?;
     }
@@ -90,6 +91,8 @@ proptest! {
 
     #[test]
     fn an_element_wise_map_commutes_with_a_slice((x, keys) in placed_with(slices)) {
-        holds(x, |device, x| Ok([mapped(device, &x.slice(&keys)?)?, mapped(device, x)?.slice(&keys)?]))?;
+        holds(x, |device, x| {
+            Ok([mapped(device, &x.slice(&keys)?)?, mapped(device, x)?.slice(&keys)?])
+        })?;
     }
 }

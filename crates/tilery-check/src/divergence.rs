@@ -10,7 +10,7 @@ use tilery_tensor::{Error, Result};
 use crate::snapshot::{Pair, Snapshot};
 use crate::way::{Subject, Way};
 
-/// The first op with a result in `other` that it never has in `baseline`, if a second run shows one.
+/// Runs both ways again, to find the first op with a result that it never has in `baseline`.
 pub(crate) fn first(subject: Subject, baseline: &Way, other: &Way) -> Option<Error> {
     let mut expected = HashMap::<_, Vec<_>>::new();
     for (origin, result) in history(subject, baseline).ok()? {

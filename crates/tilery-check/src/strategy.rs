@@ -28,13 +28,17 @@ pub fn specs(tiles_per_chip: RangeInclusive<usize>) -> impl Strategy<Value = Spe
 }
 
 /// Lists of `len` tiles below `num_tiles`, in any order, with repeats. A `len` of 0 is allowed.
+///
+/// # Panics
+/// If `num_tiles` is 0.
 pub fn tile_lists(
     num_tiles: usize,
     len: impl Into<SizeRange>,
 ) -> impl Strategy<Value = Vec<usize>> {
     // Tiles are drawn from the shard's own number on, so that the plainest list is 0, 1, 2.
+    assert!(num_tiles > 0, "a device has at least one tile");
     let offsets = prop_oneof![3 => Just(0), 1 => Just(num_tiles - 1), 4 => 0..num_tiles];
-    (vec((offsets, prop::bool::weighted(0.2)), len)).prop_map(move |shards| {
+    vec((offsets, prop::bool::weighted(0.2)), len).prop_map(move |shards| {
         let mut tiles: Vec<usize> = Vec::new();
         for (shard, (offset, repeats)) in shards.into_iter().enumerate() {
             let earlier = tiles.last().copied().filter(|_| repeats);

@@ -16,7 +16,8 @@ impl Display for RandomProgram {
         writeln!(f, "fn spec() -> Result<Spec> {{")?;
         writeln!(
             f,
-            "    Spec::{}().with_flush_denormals({}).with_tiles({})?.with_chips({})?.with_tile_bytes({})\n}}\n",
+            "    Spec::{}().with_flush_denormals({}).with_tiles({})?.with_chips({})?\
+             .with_tile_bytes({})\n}}\n",
             spec.name(),
             spec.flush_denormals(),
             spec.tiles_per_chip(),

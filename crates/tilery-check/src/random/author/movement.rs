@@ -188,7 +188,7 @@ impl Author {
         self.node(NodeKind::Exchange(Exchange::Pieces { result, pieces, fill }), sources)
     }
 
-    /// Each variable walks one axis of the result and up to two of the source, as far as both allow.
+    /// Each variable walks one axis of the result and up to two of the source, while both last.
     fn piece(&mut self, operand: usize, source: &[usize], result: &[usize]) -> Piece {
         let (mut from, mut to) = (Axes::new(source), Axes::new(result));
         let mut extents = Vec::new();

@@ -149,7 +149,8 @@ impl Trial {
                 None => {}
                 Some(Change::Element { output, element, untouched: true }) => {
                     return Err(error!(Check,
-                        "vertex `{name}` leaves element {element} of output {output} unwritten on {at}";
+                        "vertex `{name}` leaves element {element} of output {output} unwritten \
+                         on {at}";
                         "write every element, and don't just add to it: on a chip it starts as \
                          whatever was there"));
                 }
