@@ -17,6 +17,9 @@ import os, signal, threading, time
 import numpy as np
 import tilery as tl
 
+# A shell starts its background jobs with Ctrl-C ignored, and Python would keep it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 def forever(x, step=lambda x: x + 1):
     return tl.jit(lambda x: tl.while_loop(lambda x: True, step, x))(x)
 
