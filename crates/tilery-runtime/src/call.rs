@@ -14,6 +14,7 @@ use tilery_machine::Charge;
 use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, error};
 
 use crate::device::Backend;
+use crate::library::blame_outermost;
 use crate::origin::origin;
 use crate::value::Contents;
 use crate::{Device, Event, Value, eager, trace};
@@ -50,12 +51,9 @@ pub enum MapInput<'a> {
 
 impl Device {
     /// Runs `work` as one call of `operation` from the caller's line, which its errors then name.
+    #[doc(hidden)]
     #[track_caller]
-    pub(crate) fn call<T>(
-        &self,
-        operation: &str,
-        work: impl FnOnce(&Call) -> Result<T>,
-    ) -> Result<T> {
+    pub fn call<T>(&self, operation: &str, work: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
         Call::run(self, operation, SourceLine::caller(), work)
     }
 }
@@ -69,7 +67,7 @@ impl Call<'_> {
         work: impl FnOnce(&Call) -> Result<T>,
     ) -> Result<T> {
         let call = Call { device, origin: origin(operation, line) };
-        work(&call).map_err(|error| call.origin.blame(error))
+        work(&call).map_err(|error| call.origin.blame(blame_outermost(error)))
     }
 
     /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.

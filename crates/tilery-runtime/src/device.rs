@@ -162,7 +162,8 @@ impl Device {
         self.0.options.threads.unwrap_or_else(|| *CORES.get_or_init(cores))
     }
 
-    pub(crate) fn enforces_capacity(&self) -> bool {
+    #[doc(hidden)]
+    pub fn enforces_capacity(&self) -> bool {
         !self.0.options.allow_overflow && !self.is_host()
     }
 

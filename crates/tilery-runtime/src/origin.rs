@@ -7,6 +7,8 @@ use std::sync::Arc;
 use tilery_ir::Origin;
 use tilery_tensor::SourceLine;
 
+use crate::library::users_line;
+
 thread_local! {
     /// The full label of each open scope, outermost first.
     static SCOPES: RefCell<Vec<Arc<str>>> = const { RefCell::new(Vec::new()) };
@@ -46,5 +48,5 @@ impl Drop for Scope {
 /// A call made now, in the current scope.
 pub(crate) fn origin(operation: &str, line: SourceLine) -> Arc<Origin> {
     let scope = SCOPES.with_borrow(|scopes| scopes.last().cloned());
-    Arc::new(Origin { operation: operation.to_owned(), line, scope })
+    Arc::new(Origin { operation: operation.to_owned(), line: users_line(line), scope })
 }

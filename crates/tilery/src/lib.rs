@@ -35,11 +35,34 @@ mod compare;
 #[doc = include_str!("../guide.md")]
 pub mod guide {}
 
+/// Communication patterns on tile arrays, over all shards or along axes of a [`Mesh`].
+///
+/// ```
+/// use tilery::collectives::{Along, Reduction, all_reduce};
+/// use tilery::prelude::*;
+///
+/// let device = Device::new(Spec::mk2());
+/// let mesh = Mesh::new(0..4, [("x", 2), ("y", 2)])?;
+/// let x = device.tile_put_sharded([1, 2, 3, 4], mesh.tiles())?;
+/// let total = all_reduce(&x, Reduction::Sum, Along::ALL)?;
+/// assert_eq!(total.to_tensor()?, [10; 4].into_tensor()?);
+/// let rows = all_reduce(&x, Reduction::Sum, mesh.along(["y"]))?;
+/// assert_eq!(rows.to_tensor()?, [3, 3, 7, 7].into_tensor()?);
+/// # Ok::<(), Error>(())
+/// ```
+pub mod collectives {
+    pub use tilery_collectives::{
+        Algorithm, Along, Edge, Reduction, Root, all_gather, all_reduce, all_reduce_with,
+        all_to_all, broadcast, exclusive_scan, halo, reduce, reduce_scatter, scan, shift,
+    };
+}
+
 pub use compare::{Comparable, compare, compare_outputs, stats};
 pub use ndarray;
 #[cfg(feature = "check")]
 #[doc(inline)]
 pub use tilery_check as check;
+pub use tilery_collectives::Mesh;
 pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
     WrongTile,
@@ -68,9 +91,9 @@ pub mod prelude {
 
     pub use crate::{
         Assumptions, DType, Device, Donated, Error, ErrorKind, Exchange, FnVertex, HostArray,
-        InPlace, IntoMapping, IntoTensor, IntoTiles, LoopIndex, Op, Placeholder, Position, Profile,
-        Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType, TileShardedArray,
-        Tiles, Vertex, bf16, f16, route, scope, vertex,
+        InPlace, IntoMapping, IntoTensor, IntoTiles, LoopIndex, Mesh, Op, Placeholder, Position,
+        Profile, Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType,
+        TileShardedArray, Tiles, Vertex, bf16, f16, route, scope, vertex,
     };
     #[cfg(feature = "pictures")]
     pub use crate::{ImageFormat, Pictures, Scale};

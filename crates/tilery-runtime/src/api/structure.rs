@@ -55,6 +55,18 @@ impl Layout {
 
 macro_rules! leaves {
     ($($Handle:ty),*) => {$(
+        #[doc(hidden)]
+        impl $Handle {
+            /// The value must be of this kind.
+            pub fn from_value(value: Value) -> Self {
+                Self(value)
+            }
+
+            pub fn as_value(&self) -> &Value {
+                &self.0
+            }
+        }
+
         impl Arrays for $Handle {
             fn flatten(self, into: &mut Flat) {
                 into.values.push_back(self.0);

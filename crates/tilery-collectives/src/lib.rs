@@ -1,0 +1,24 @@
+//! Meshes, and collectives on tile arrays. Each is a short program of gathers, exchanges and maps.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod groups;
+mod halo;
+mod mesh;
+mod movement;
+mod reduce;
+mod reduction;
+mod scan;
+mod shards;
+mod transfer;
+
+pub use groups::Along;
+pub use halo::{Edge, halo};
+pub use mesh::Mesh;
+pub use movement::{Root, all_gather, all_to_all, broadcast, shift};
+pub use reduce::{Algorithm, all_reduce, all_reduce_with, reduce, reduce_scatter};
+pub use reduction::Reduction;
+pub use scan::{exclusive_scan, scan};
+pub use shards::{assemble, select, send};

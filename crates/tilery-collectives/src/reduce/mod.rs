@@ -1,0 +1,134 @@
+//! The collectives that combine shards.
+
+mod choice;
+mod ring;
+mod scatter;
+mod tree;
+
+use std::str::FromStr;
+
+use tilery_runtime::{TileShardedArray, library, scope};
+use tilery_tensor::{Error, Result, error};
+
+use crate::groups::Groups;
+use crate::transfer::spread_over_chips;
+use crate::{Along, Reduction};
+
+/// How an all-reduce is done. `docs/collectives.md` has the cost of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Chunks travel twice around a ring of at most 8,192 shards, one neighbour a superstep.
+    Ring,
+    /// Pairs merge until one shard is left, which is multicast.
+    Tree,
+    /// Each tile reduces one chunk of all the shards, and then multicasts it.
+    ScatterGather,
+}
+
+impl Algorithm {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Ring => "ring",
+            Self::Tree => "tree",
+            Self::ScatterGather => "scatter_gather",
+        }
+    }
+}
+
+/// Takes `ring`, `tree` or `scatter_gather`.
+impl FromStr for Algorithm {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let all = [Self::Ring, Self::Tree, Self::ScatterGather];
+        all.into_iter().find(|algorithm| algorithm.name() == name).ok_or_else(|| {
+            error!(Argument, "there is no algorithm {name:?}";
+                "choose \"ring\", \"tree\" or \"scatter_gather\"")
+        })
+    }
+}
+
+/// Gives each shard the reduction of its group, by the cheapest [`Algorithm`] that fits a tile.
+///
+/// All the shards of a group get the same bits. Fails for the sum or product of bools.
+#[track_caller]
+pub fn all_reduce(
+    x: &TileShardedArray,
+    op: Reduction,
+    along: impl Into<Along>,
+) -> Result<TileShardedArray> {
+    library("all_reduce", || Task { op, along: along.into(), root: None }.run(x, None))
+}
+
+/// [`all_reduce`] by a given algorithm.
+#[track_caller]
+pub fn all_reduce_with(
+    x: &TileShardedArray,
+    op: Reduction,
+    along: impl Into<Along>,
+    algorithm: Algorithm,
+) -> Result<TileShardedArray> {
+    library("all_reduce", || Task { op, along: along.into(), root: None }.run(x, Some(algorithm)))
+}
+
+/// The reduction of each group, as one shard on the tile at position `root` of that group.
+///
+/// Fails if there is no such position, and as [`all_reduce`] does.
+#[track_caller]
+pub fn reduce(
+    x: &TileShardedArray,
+    op: Reduction,
+    root: usize,
+    along: impl Into<Along>,
+) -> Result<TileShardedArray> {
+    library("reduce", || Task { op, along: along.into(), root: Some(root) }.run(x, None))
+}
+
+/// Shard `i` of the result is row `i` of the reduction of its group.
+///
+/// Fails unless each shard has one row for each shard of its group, and as [`all_reduce`] does.
+#[track_caller]
+pub fn reduce_scatter(
+    x: &TileShardedArray,
+    op: Reduction,
+    along: impl Into<Along>,
+) -> Result<TileShardedArray> {
+    library("reduce_scatter", || {
+        let groups = Groups::of(x, &along.into())?;
+        op.check(x)?;
+        groups.check_rows(x)?;
+        scatter::rows(x, op, &groups)
+    })
+}
+
+/// An all-reduce, or a reduction to a root.
+#[derive(Clone, PartialEq)]
+struct Task {
+    op: Reduction,
+    along: Along,
+    root: Option<usize>,
+}
+
+impl Task {
+    fn run(&self, x: &TileShardedArray, algorithm: Option<Algorithm>) -> Result<TileShardedArray> {
+        let (op, groups) = (self.op, Groups::of(x, &self.along)?);
+        op.check(x)?;
+        let leader = groups.check_root(self.root.unwrap_or(0))?;
+        let algorithm = match algorithm {
+            _ if groups.size() == 1 || x.size() == 0 => Algorithm::Tree,
+            Some(algorithm) => algorithm,
+            None => choice::cheapest(self, x, groups.size())?,
+        };
+        let chips = groups.by_chip(leader);
+        scope(algorithm.name(), || match (algorithm, self.root) {
+            (Algorithm::Ring, _) => ring::all_reduce(x, op, &groups, &chips),
+            (Algorithm::Tree, Some(_)) => tree::reduce(x, op, &chips),
+            (Algorithm::Tree, None) => {
+                spread_over_chips(&tree::reduce(x, op, &chips)?, &groups, &chips)
+            }
+            (Algorithm::ScatterGather, Some(_)) => scatter::reduce(x, op, &groups, &chips),
+            (Algorithm::ScatterGather, None) => scatter::all_reduce(x, op, &groups, &chips),
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Lets a library that is written on the public API speak as one call from the user's line.
+
+use std::cell::RefCell;
+
+use tilery_tensor::{Error, Result, SourceLine};
+
+use crate::Scope;
+
+thread_local! {
+    static OUTERMOST: RefCell<Option<Outermost>> = const { RefCell::new(None) };
+}
+
+/// The user's call, while a library works on it.
+struct Outermost {
+    operation: String,
+    line: SourceLine,
+}
+
+/// Ends the user's call, even if the work panics.
+struct Open;
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        OUTERMOST.set(None);
+    }
+}
+
+/// Runs `work` in a scope named `operation`.
+///
+/// Its nodes are given the caller's line, and its errors name `operation`. When such calls nest,
+/// the outermost one is named.
+#[track_caller]
+pub fn library<T>(operation: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _scope = Scope::enter(operation);
+    on_behalf_of(operation, SourceLine::caller(), work)
+}
+
+/// [`library`] without the scope, and for a line in any language.
+pub fn on_behalf_of<T>(
+    operation: &str,
+    line: SourceLine,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let _open = OUTERMOST.with_borrow(Option::is_none).then(|| {
+        OUTERMOST.set(Some(Outermost { operation: operation.to_owned(), line }));
+        Open
+    });
+    work().map_err(blame_outermost)
+}
+
+/// The line of the user's call if a library is at work, or else `line`.
+pub(crate) fn users_line(line: SourceLine) -> SourceLine {
+    OUTERMOST.with_borrow(|outermost| outermost.as_ref().map_or(line, |it| it.line.clone()))
+}
+
+/// Makes `error` name the user's call, if a library is at work.
+pub(crate) fn blame_outermost(error: Error) -> Error {
+    OUTERMOST.with_borrow(|outermost| match outermost {
+        Some(Outermost { operation, line }) => error.during(operation, line),
+        None => error,
+    })
+}
