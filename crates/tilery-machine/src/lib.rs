@@ -1,7 +1,7 @@
 //! The model: what the chip would hold, move and spend.
 //!
-//! Every figure comes from types, tiles and the spec. Nothing here sees an array's data, so the
-//! figures are the same however the host computes the values, or if it doesn't.
+//! Every figure comes from types, tiles and the spec. No figure depends on an array's data, so
+//! they are the same however the host computes the values, or if it doesn't.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
@@ -18,5 +18,5 @@ pub use machine::{Machine, RecordingId, Reservation};
 pub use memory::{Held, Residence, Resident};
 pub use operation::Operation;
 pub use plan::{Control, Cost, Plan, Routine, Step};
-pub use profile::{OpCost, Profile};
+pub use profile::{Figures, Finding, OpCost, Profile, Split, history};
 pub use time::Charge;

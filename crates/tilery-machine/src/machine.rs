@@ -1,10 +1,10 @@
 //! One device's worth of model state: memories, clocks, and whoever is recording them.
 
 use smallvec::SmallVec;
-use tilery_ir::{Span, Spec};
+use tilery_ir::{Runs, Spec};
 use tilery_tensor::Result;
 
-use crate::memory::{Accounts, Placement, Reuse};
+use crate::memory::{Accounts, Allocation, Change, Placement, Reuse};
 use crate::profile::Recorder;
 use crate::time::{Clocks, HostLink};
 use crate::{Charge, Held, Operation, Plan, Profile, Residence, Resident};
@@ -65,19 +65,29 @@ impl Machine {
     pub fn reserve(&mut self, operation: &Operation, operands: &[Held]) -> Result<Reservation> {
         let reservation =
             Reservation(self.accounts.claims.place(operation, operands, Reuse::OnRequest));
-        let taken = self.accounts.settle(&self.spec);
+        let taken = self.settle();
         if !self.allow_overflow
             && let Some(tile) = self.accounts.overflowing_tile(&self.spec, &taken)
         {
             self.cancel(reservation);
             return Err(self.accounts.shortage(&self.spec, tile, &taken));
         }
-        for (_, recorder) in &mut self.recorders {
-            for Span { tiles, .. } in taken.iter().flat_map(|allocation| allocation.tiles.spans()) {
-                recorder.reach(tiles.start, &self.accounts.used()[tiles.clone()]);
-            }
+        for (_, recorder) in self.recorders.iter_mut().filter(|_| !taken.is_empty()) {
+            recorder.reach(self.accounts.used());
         }
         Ok(reservation)
+    }
+
+    /// Settles changes that can't have raised a peak.
+    fn rest(&mut self) {
+        self.settle();
+        self.recorders.iter_mut().for_each(|(_, it)| it.memory.rest(self.accounts.used()));
+    }
+
+    fn settle(&mut self) -> Vec<Allocation> {
+        self.accounts.settle(&self.spec, |change| {
+            self.recorders.iter_mut().for_each(|(_, recorder)| recorder.memory.note(change));
+        })
     }
 
     /// Charges for an operation that has run, and returns a claim on each of its results.
@@ -101,7 +111,7 @@ impl Machine {
     /// Gives up an array's claim.
     pub fn release(&mut self, residence: &Residence) {
         self.accounts.claims.release(residence);
-        self.accounts.settle(&self.spec);
+        self.rest();
     }
 
     /// Checks that a program fits above the eager arrays, and notes its peak.
@@ -115,7 +125,14 @@ impl Machine {
         }
         if !self.recorders.is_empty() {
             let peak = plan.peak_above(below);
-            self.recorders.iter_mut().for_each(|(_, recorder)| recorder.reach(0, &peak));
+            let claims = &self.accounts.claims;
+            let donations = plan.donations(claims, arguments);
+            for (_, recorder) in &mut self.recorders {
+                for (id, shards) in donations.iter().flat_map(Residence::parts) {
+                    recorder.memory.donate(id, claims.allocation(id).tiles.select(&shards.into()));
+                }
+                recorder.enter(&self.spec, plan, &peak);
+            }
         }
         Ok(copies)
     }
@@ -123,24 +140,47 @@ impl Machine {
     /// Makes eager arrays of the outputs of a program that has run, and returns their claims.
     pub fn adopt(&mut self, plan: &Plan, arguments: &[Held]) -> Vec<Residence> {
         let outputs = plan.claim_outputs(&mut self.accounts.claims, arguments);
-        self.accounts.settle(&self.spec);
+        self.rest();
         outputs
     }
 
     /// A new machine that records, with nothing in memory but a program and its arguments.
     pub fn estimating(spec: &Spec, plan: &Plan) -> (Self, RecordingId) {
         let mut machine = Self::new(spec.clone(), true);
-        let recording = machine.start_recording();
-        machine.recorders[0].1.reach(0, &plan.peak_alone(spec));
+        let recording = machine.start_recording(false);
+        let recorder = &mut machine.recorders[0].1;
+        for (id, allocation) in plan.borrowed_allocations() {
+            recorder.memory.note(&Change::Taken(id, allocation.clone()));
+        }
+        recorder.enter(spec, plan, &plan.peak_alone(spec));
         (machine, recording)
     }
 
     /// Starts a profile. Recordings may overlap, and don't affect each other.
-    pub fn start_recording(&mut self) -> RecordingId {
+    pub fn start_recording(&mut self, with_values: bool) -> RecordingId {
         self.recordings_started += 1;
         let id = RecordingId(self.recordings_started);
-        self.recorders.push((id, Recorder::new(&self.spec, self.accounts.used())));
+        self.recorders.push((id, Recorder::new(&self.spec, &self.accounts, with_values)));
         id
+    }
+
+    /// Whether a recording has room for the values of another operation.
+    pub fn wants_values(&self) -> bool {
+        self.recorders.iter().any(|(_, recorder)| recorder.wants_values())
+    }
+
+    /// Shows such recordings an operation that has been charged for.
+    ///
+    /// `shard` gives the bytes of a shard, of the operands and then the results by position.
+    pub fn show<'a>(
+        &mut self,
+        operation: &Operation,
+        picked: Option<&Runs>,
+        shard: &dyn Fn(usize, usize) -> &'a [u8],
+    ) {
+        for (_, recorder) in &mut self.recorders {
+            recorder.show(&self.spec, operation, picked, shard);
+        }
     }
 
     /// The profile so far, of a recording that hasn't been stopped.

@@ -42,7 +42,6 @@ pub(crate) fn run(
         state.books().machine.cancel(reservation);
         return Err(error);
     }
-    drop(item);
 
     let mut books = state.books();
     let claims = books.machine.commit(reservation, &charges);
@@ -50,6 +49,11 @@ pub(crate) fn run(
         let readings = clock_readings(&books.machine, &results[0]);
         slots.set(keys.start, readings.inspect_err(|_| books.machine.release(&claims[0]))?);
     }
+    if books.machine.wants_values() {
+        let shard = |key, shard| slots.get(key).shard(shard);
+        books.machine.show(&item.operation, picked.as_ref(), &shard);
+    }
+    drop(item);
     let results = results.into_iter().zip(keys).zip(claims);
     Ok(results
         .map(|((ty, key), claim)| {

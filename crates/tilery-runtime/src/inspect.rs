@@ -36,7 +36,20 @@ impl Device {
 
     /// Starts a profile, for work that doesn't suit one closure. Recordings may overlap.
     pub fn record(&self) -> Recording {
-        Recording { device: self.clone(), id: self.0.state.books().machine.start_recording() }
+        self.start_recording(false)
+    }
+
+    /// Like [`record`](Self::record), but also keeps values, for the report's step-through.
+    ///
+    /// It keeps the first 1,000 operations, on the first 16 tiles that they use. Meanwhile programs
+    /// run one op at a time, which changes no result and no figure.
+    pub fn record_values(&self) -> Recording {
+        self.start_recording(true)
+    }
+
+    fn start_recording(&self, with_values: bool) -> Recording {
+        let id = self.0.state.books().machine.start_recording(with_values);
+        Recording { device: self.clone(), id }
     }
 
     /// Fails in a process that was forked while another thread was changing the device.

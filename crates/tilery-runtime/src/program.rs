@@ -106,8 +106,11 @@ impl Compiled {
         };
         state.books().machine.charge(&copies);
         let runtime = Runtime { crew: &crew, generators };
-        let run =
-            || Interpreter::running(spec, &runtime, state).run(graph, &plan.routine, script, data);
+        let mut interpreter = Interpreter::running(spec, &runtime, state);
+        if state.books().machine.wants_values() {
+            interpreter = interpreter.showing(device.checks());
+        }
+        let run = || interpreter.run(graph, &plan.routine, script, data);
         let outputs = if script.belongs_in_pool() { crew.in_pool(run) } else { run() }?;
 
         let mut books = state.books();

@@ -37,11 +37,12 @@ impl Accounts {
     }
 
     /// Brings the totals up to date with the claims, and returns what was allocated meanwhile.
-    pub fn settle(&mut self, spec: &Spec) -> Vec<Allocation> {
+    pub fn settle(&mut self, spec: &Spec, mut note: impl FnMut(&Change)) -> Vec<Allocation> {
         let mut taken = Vec::new();
         for change in self.claims.changes() {
+            note(&change);
             match change {
-                Change::Taken(allocation) => {
+                Change::Taken(_, allocation) => {
                     allocation.adjust(spec, &mut self.used, u64::wrapping_add);
                     taken.push(allocation);
                 }

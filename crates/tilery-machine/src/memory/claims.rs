@@ -88,7 +88,7 @@ impl Allocation {
 
 /// Memory that was taken or freed since the journal was last read.
 pub(crate) enum Change {
-    Taken(Allocation),
+    Taken(AllocationId, Allocation),
     /// The allocation's tiles are only those of the shards that were freed.
     Freed(AllocationId, Allocation),
 }
@@ -147,7 +147,7 @@ impl Claims {
             return Residence::default();
         }
         self.next += 1;
-        self.journal.push(Change::Taken(allocation.clone()));
+        self.journal.push(Change::Taken(id, allocation.clone()));
         self.entries.insert(id, Entry { allocation, whole: 1, single: Vec::new(), singles: 0 });
         Residence((id * MAX_TILES..id * MAX_TILES + len).into())
     }
@@ -223,6 +223,18 @@ impl Claims {
 
     pub fn allocation(&self, id: AllocationId) -> &Allocation {
         &self.entries[&id].allocation
+    }
+
+    /// Every allocation, oldest first, with only the tiles of its live shards.
+    pub fn live(&self) -> impl Iterator<Item = (AllocationId, Allocation)> {
+        self.entries.iter().map(|(&id, entry)| {
+            let mut allocation = entry.allocation.clone();
+            if entry.whole == 0 {
+                let live = (0..allocation.tiles.len()).filter(|&shard| entry.claims(shard) > 0);
+                allocation.tiles = allocation.tiles.select(&live.collect());
+            }
+            (id, allocation)
+        })
     }
 
     /// The live shards on a tile, oldest first.

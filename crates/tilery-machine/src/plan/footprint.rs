@@ -14,14 +14,14 @@ use super::lifetimes::Moment;
 use crate::memory::{Allocation, out_of_memory};
 
 /// Shards that are taken together and freed together. Those on one tile lie side by side.
-pub(super) struct Block {
+pub(crate) struct Block {
     pub allocation: Allocation,
     pub life: Range<Moment>,
 }
 
-pub(super) struct Footprint {
+pub(crate) struct Footprint {
     /// In order of birth.
-    blocks: Vec<Block>,
+    pub blocks: Vec<Block>,
     /// The bytes that the addresses span, for each tile up to the last that is used.
     bytes: Vec<u64>,
 }
@@ -65,10 +65,30 @@ impl Footprint {
             .for_each(|(total, &bytes)| *total = total.saturating_add(bytes));
     }
 
+    /// The bytes that the addresses span on a tile.
+    pub fn bytes_on(&self, tile: usize) -> u64 {
+        self.bytes.get(tile).copied().unwrap_or(0)
+    }
+
+    /// The bytes alive on a tile at each moment. There is at least one.
+    pub fn live_bytes(&self, spec: &Spec, tile: usize) -> Vec<u64> {
+        let moments = self.blocks.iter().map(|block| block.life.end).max().unwrap_or(1);
+        let mut changes = vec![0i128; moments + 1];
+        for Block { allocation, life } in &self.blocks {
+            let bytes = i128::from(allocation.bytes_on(spec, tile));
+            changes[life.start] += bytes;
+            changes[life.end] -= bytes;
+        }
+        let sums = changes[..moments].iter().scan(0, |sum, change| {
+            *sum += change;
+            Some(u64::try_from(*sum).unwrap_or(u64::MAX))
+        });
+        sums.collect()
+    }
+
     /// The lowest tile that can't hold the program on top of the bytes `below` it.
     pub fn overflowing_tile(&self, spec: &Spec, below: &[u64]) -> Option<usize> {
-        let need =
-            |tile: usize| below[tile].saturating_add(self.bytes.get(tile).copied().unwrap_or(0));
+        let need = |tile: usize| below[tile].saturating_add(self.bytes_on(tile));
         (0..below.len()).find(|&tile| need(tile) > spec.tile_bytes())
     }
 
@@ -105,7 +125,7 @@ impl Footprint {
         for tile in 0..spec.num_tiles() {
             let placed = self.layout(spec, tile);
             let reach = placed.iter().map(end).max().unwrap_or(0);
-            let figure = self.bytes.get(tile).copied().unwrap_or(0);
+            let figure = self.bytes_on(tile);
             ensure!(reach == figure, Check, "tile {tile} takes {reach} bytes, not {figure}");
             for (position, later) in placed.iter().enumerate() {
                 let is_alive = |it: &&Placed| it.block.life.end > later.block.life.start;
@@ -136,7 +156,7 @@ impl Footprint {
 
 /// A block on one tile. Its address is relative to the top of the eager arrays.
 #[derive(Clone, Copy)]
-pub(super) struct Placed<'a> {
+pub(crate) struct Placed<'a> {
     pub block: &'a Block,
     pub address: u64,
     pub bytes: u64,
@@ -164,7 +184,7 @@ fn first_too_many(placed: &[Placed], room: u64) -> Option<usize> {
 }
 
 /// Numbers the tiles so that two share a number only if each list has as many shards on both.
-fn classes<'a>(lists: impl Iterator<Item = &'a Tiles> + Clone) -> Vec<usize> {
+pub(crate) fn classes<'a>(lists: impl Iterator<Item = &'a Tiles> + Clone) -> Vec<usize> {
     let mut classes = vec![0; lists.clone().map(|tiles| tiles.runs().end()).max().unwrap_or(0)];
     let mut count = 0;
     for tiles in lists {

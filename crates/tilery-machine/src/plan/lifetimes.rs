@@ -5,7 +5,7 @@ use crate::Residence;
 use crate::memory::{Allocation, AllocationId, Change, Claims};
 
 /// Counts changes to memory, in the order of the schedule.
-pub(super) type Moment = usize;
+pub(crate) type Moment = usize;
 
 #[derive(Default)]
 pub(super) struct Lifetimes {

@@ -11,7 +11,7 @@ mod text;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use footprint::Footprint;
+pub(crate) use footprint::{Footprint, classes};
 use planner::Planner;
 pub use routine::{Control, Cost, Routine, Step};
 use schedule::Order;
@@ -25,7 +25,7 @@ use crate::{Charge, Held, Residence};
 pub struct Plan {
     /// The steps, with their costs.
     pub routine: Routine,
-    footprint: Footprint,
+    pub(crate) footprint: Arc<Footprint>,
     /// The inputs that lie on tiles. Those that aren't donated stay where the caller has them.
     arguments: Vec<Argument>,
     /// Where each output lies, in the plan's own allocations.
@@ -91,6 +91,22 @@ impl Plan {
     /// The peak on each tile of a device that holds only the arguments.
     pub(crate) fn peak_alone(&self, spec: &Spec) -> Vec<u64> {
         self.peak_above(self.borrowed_bytes(spec))
+    }
+
+    /// The arguments that stay where the caller has them.
+    pub(crate) fn borrowed_allocations(&self) -> impl Iterator<Item = (AllocationId, &Allocation)> {
+        self.borrowed().map(|it| (it.id, &it.allocation))
+    }
+
+    /// The shards that donated arguments alone hold, which become the program's.
+    pub(crate) fn donations(&self, claims: &Claims, arguments: &[Held]) -> Vec<Residence> {
+        let donated =
+            self.arguments.iter().filter(|it| it.donated).map(|it| arguments[it.position]);
+        let ours = donated.filter(|held| held.given_up).map(|Held { residence, .. }| {
+            let sole = claims.sole_claims(residence);
+            residence.select(&(0..sole.len()).filter(|&shard| sole[shard]).collect())
+        });
+        ours.collect()
     }
 
     /// Takes what donated arguments alone hold off `used`, and returns the copies of the rest.

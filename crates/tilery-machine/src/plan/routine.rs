@@ -50,7 +50,11 @@ pub struct Control {
 }
 
 /// A charge, or the makings of one that depends on a loop index.
-pub struct Cost(pub(super) Price);
+pub struct Cost {
+    /// How many of its step's nodes it pays for, after those of the costs before it.
+    pub nodes: usize,
+    pub(super) price: Price,
+}
 
 pub(super) enum Price {
     Fixed(Vec<Charge>),
@@ -71,7 +75,7 @@ impl Cost {
         graph: &Graph,
         scalar: impl Fn(ValueId) -> Number,
     ) -> Result<Cow<'_, [Charge]>> {
-        let (known, picks) = match &self.0 {
+        let (known, picks) = match &self.price {
             Price::Fixed(charges) => return Ok(charges.into()),
             Price::Picked { known, picks } => (known, picks),
         };
@@ -82,7 +86,7 @@ impl Cost {
             let rows = rows.map_err(|error| node.origin.blame(error))?;
             exchanges.push(Traffic::of(spec, &operation, rows.as_ref()));
         }
-        Ok(Charge::exchanges(spec, &exchanges).into())
+        Ok(Charge::exchanges(spec, exchanges).into())
     }
 }
 
@@ -97,7 +101,7 @@ fn fixed_cost(steps: &[Step]) -> Option<Arc<[Charge]>> {
     for step in steps {
         match step {
             Step::Straight { costs, .. } => {
-                for Cost(price) in costs {
+                for Cost { price, .. } in costs {
                     let Price::Fixed(charges) = price else { return None };
                     all.extend_from_slice(charges);
                 }

@@ -36,7 +36,7 @@ fn routine_lines(spec: &Spec, graph: &Graph, routine: &Routine) -> Vec<String> {
     for step in &routine.steps {
         match step {
             Step::Straight { costs, .. } => {
-                for Cost(price) in costs {
+                for Cost { price, .. } in costs {
                     match price {
                         Price::Fixed(charges) => lines.extend(charge_lines(spec, charges)),
                         Price::Picked { known, picks } => {

@@ -3,36 +3,66 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use super::{OpCost, Profile};
+use super::findings::percent;
+use super::{Figures, OpCost, Profile, Split};
 
 const OPS_SHOWN: usize = 20;
+const MAP_COLUMNS: usize = 32;
+const MAP_ROWS: usize = 6;
+/// For nothing at all, and then for each quarter of the largest amount.
+const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 
 impl Profile {
-    /// The totals and the costliest calls, as text.
+    /// The totals, a small chip map, the findings and the costliest calls, as text.
     pub fn summary(&self) -> String {
         self.to_string()
     }
 
     fn write_totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (spec, (tile, peak)) = (&self.spec, self.fullest_tile());
-        let guessed = if self.ops.iter().any(|op| op.guessed) { ", partly guessed" } else { "" };
+        let (Figures { device, tile_bytes, .. }, (tile, peak)) =
+            (&self.figures, self.fullest_tile());
+        let guessed = if self.ops().iter().any(|op| op.guessed) { ", partly guessed" } else { "" };
         let time = std::time::Duration::try_from_secs_f64(self.seconds()).unwrap_or_default();
-        writeln!(f, "device        {}, {} tiles", spec.name(), spec.num_tiles())?;
+        writeln!(f, "device        {device}, {} tiles", self.tile_cycles().len())?;
         writeln!(f, "cycles        {} ({time:.3?}){guessed}", self.cycles())?;
-        writeln!(f, "  on device   {}", self.device_cycles)?;
-        writeln!(f, "supersteps    {}", self.supersteps)?;
+        writeln!(f, "  on device   {}", self.device_cycles())?;
+        let Split { compute, exchange, host, waiting } = self.split();
+        let [compute, exchange, host, waiting] = [compute, exchange, host, waiting].map(percent);
+        writeln!(
+            f,
+            "  split       {compute} compute, {exchange} exchange, {host} host, {waiting} waiting"
+        )?;
+        writeln!(f, "supersteps    {}", self.supersteps())?;
         writeln!(f, "exchanged     {} bytes", self.exchange_bytes())?;
         writeln!(f, "host link     {} bytes", self.host_bytes())?;
         writeln!(f, "copied        {} bytes", self.copied_bytes())?;
-        write!(f, "fullest tile  {peak} of {} bytes, on tile {tile}", spec.tile_bytes())?;
+        write!(f, "fullest tile  {peak} of {tile_bytes} bytes, on tile {tile}")?;
         match self.excess_bytes() {
             0 => Ok(()),
             excess => write!(f, ": over capacity by {excess} bytes"),
         }
     }
 
+    /// Two maps side by side, in which a cell shows the largest of its tiles.
+    fn write_chip_map(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let band = self.peak_bytes().len().div_ceil(MAP_COLUMNS * MAP_ROWS);
+        let [memory, compute] = [self.peak_bytes(), &self.figures.compute_cycles].map(|amounts| {
+            let largest = |amounts: &[u64]| amounts.iter().copied().max().unwrap_or(0);
+            let top = largest(amounts).max(1) as f64;
+            let shade = |cell| SHADES[(largest(cell) as f64 / top * 4.0).ceil() as usize];
+            let rows = amounts.chunks(band * MAP_COLUMNS);
+            rows.map(|row| row.chunks(band).map(shade).collect()).collect::<Vec<String>>()
+        });
+        write!(f, "\n\n{:>8}  {:MAP_COLUMNS$}  compute", "tile", "memory")?;
+        for (row, (memory, compute)) in memory.iter().zip(&compute).enumerate() {
+            write!(f, "\n{:>8}  {memory:MAP_COLUMNS$}  {compute}", row * band * MAP_COLUMNS)?;
+        }
+        let cell = if band == 1 { "a tile".into() } else { format!("up to {band} tiles") };
+        write!(f, "\n{:8}  a cell is {cell}, from · (none) to █ (the most)", "")
+    }
+
     fn write_ops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut ops: Vec<_> = self.ops.iter().collect();
+        let mut ops: Vec<_> = self.ops().iter().collect();
         ops.sort_by_key(|op| Reverse(op.cycles));
         write!(f, "\n\n{:>14} {:>8} {:>14}  call", "cycles", "calls", "bytes moved")?;
         for op in ops.iter().take(OPS_SHOWN) {
@@ -52,8 +82,14 @@ impl Profile {
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_totals(f)?;
-        self.assumptions.iter().try_for_each(|assumed| write!(f, "\nassumed       {assumed}"))?;
-        if self.ops.is_empty() { Ok(()) } else { self.write_ops(f) }
+        self.assumptions().iter().try_for_each(|assumed| write!(f, "\nassumed       {assumed}"))?;
+        if self.ops().is_empty() {
+            return Ok(());
+        }
+        self.write_chip_map(f)?;
+        writeln!(f)?;
+        self.findings().iter().try_for_each(|finding| write!(f, "\n- {finding}"))?;
+        self.write_ops(f)
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) enum Work {
     Copy {
         origin: Arc<Origin>,
         bytes: Load,
+        /// Whether it only spares an array that is still in use, rather than moving data.
+        forced: bool,
     },
     Superstep(Superstep),
     Repeat {
@@ -43,7 +45,7 @@ impl Charge {
     /// Reading an array back to the host.
     pub fn read(spec: &Spec, origin: &Arc<Origin>, ty: &ValueType) -> Vec<Self> {
         let Some(tiles) = ty.tiles() else { return Vec::new() };
-        Self::exchanges(spec, &[Traffic::with_host(origin, tiles, ty.whole().bytes())])
+        Self::exchanges(spec, [Traffic::with_host(origin, tiles, ty.whole().bytes())])
     }
 
     /// Sending a predicate from its tile to the tiles that must follow it.
@@ -57,13 +59,13 @@ impl Charge {
             return Vec::new();
         }
         let rows = Run::repeat(0, to.len()).into();
-        Self::exchanges(spec, &[Traffic::of_gather(spec, origin, predicate, &rows, to, false)])
+        Self::exchanges(spec, [Traffic::of_gather(spec, origin, predicate, &rows, to, false)])
     }
 
     /// What an eager operation costs. `picked` has the rows of an exchange that picks them.
     pub fn of(spec: &Spec, operation: &Operation, picked: Option<&Runs>) -> Vec<Self> {
         match operation.kind {
-            NodeKind::Exchange(_) => Self::exchanges(spec, &[Traffic::of(spec, operation, picked)]),
+            NodeKind::Exchange(_) => Self::exchanges(spec, [Traffic::of(spec, operation, picked)]),
             _ => Self::of_local(spec, operation),
         }
     }
@@ -101,9 +103,11 @@ impl Charge {
     }
 
     /// Exchanges that happen together: one superstep, then each one's local copies.
-    pub(crate) fn exchanges(spec: &Spec, exchanges: &[Traffic]) -> Vec<Self> {
-        let superstep = Superstep::of(spec, exchanges).map(|it| Self(Work::Superstep(it)));
-        let copies = exchanges.iter().filter_map(|it| Self::copy(&it.origin, it.copied.clone()));
+    pub(crate) fn exchanges(spec: &Spec, exchanges: impl Into<Arc<[Traffic]>>) -> Vec<Self> {
+        let exchanges = exchanges.into();
+        let superstep = Superstep::of(spec, &exchanges).map(|it| Self(Work::Superstep(it)));
+        let copies =
+            exchanges.iter().filter_map(|it| Self::copy(&it.origin, it.copied.clone(), false));
         superstep.into_iter().chain(copies).collect()
     }
 
@@ -115,11 +119,11 @@ impl Charge {
     ) -> Option<Self> {
         let bytes =
             tiles.spans().iter().map(|it| (it.tiles.clone(), it.shards * shard.bytes() as u64));
-        Self::copy(origin, bytes.filter(|&(_, bytes)| bytes > 0).collect())
+        Self::copy(origin, bytes.filter(|&(_, bytes)| bytes > 0).collect(), true)
     }
 
-    fn copy(origin: &Arc<Origin>, bytes: Load) -> Option<Self> {
-        (!bytes.is_empty()).then(|| Self(Work::Copy { origin: origin.clone(), bytes }))
+    fn copy(origin: &Arc<Origin>, bytes: Load, forced: bool) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self(Work::Copy { origin: origin.clone(), bytes, forced }))
     }
 
     /// What each call in this charge costs. A repeat has no calls of its own.
@@ -130,12 +134,13 @@ impl Charge {
                 let cycles = cycles.saturating_mul(shards);
                 vec![OpCost { cycles, guessed: *guessed, ..OpCost::once(origin) }]
             }
-            Work::Copy { origin, bytes } => {
+            Work::Copy { origin, bytes, forced } => {
                 let cycles = copy_cycles(spec, largest(bytes));
                 vec![OpCost {
                     calls: 0,
                     cycles,
                     copied_bytes: total(bytes),
+                    forced_bytes: if *forced { total(bytes) } else { 0 },
                     ..OpCost::once(origin)
                 }]
             }
@@ -145,6 +150,6 @@ impl Charge {
     }
 }
 
-pub(super) fn copy_cycles(spec: &Spec, bytes: u64) -> u64 {
+pub(crate) fn copy_cycles(spec: &Spec, bytes: u64) -> u64 {
     spec.rates().launch_cycles + bytes.div_ceil(spec.rates().copy_bytes)
 }

@@ -47,9 +47,7 @@ impl Clocks {
                     }
                 }
                 Work::Superstep(superstep) => {
-                    if let (Some(group), Some(free)) = (&superstep.host, self.host) {
-                        self.host = Some(self.align(group, free));
-                    }
+                    superstep.host.iter().for_each(|group| self.use_host_link(group));
                     for group in &superstep.groups {
                         self.align(group, 0);
                     }
@@ -59,8 +57,12 @@ impl Clocks {
         }
     }
 
+    pub fn use_host_link(&mut self, group: &Group) {
+        self.host = self.host.map(|free| self.align(group, free));
+    }
+
     /// Returns when the group finishes, having started no sooner than `earliest`.
-    fn align(&mut self, Group { tiles, cycles }: &Group, earliest: u64) -> u64 {
+    pub fn align(&mut self, Group { tiles, cycles }: &Group, earliest: u64) -> u64 {
         let ready = |span: &Span| self.tiles[span.tiles.clone()].iter().fold(0, |a, &b| b.max(a));
         let end = tiles.spans().iter().map(ready).fold(earliest, u64::max).saturating_add(*cycles);
         tiles.spans().iter().for_each(|span| self.tiles[span.tiles.clone()].fill(end));
@@ -91,7 +93,7 @@ impl Clocks {
     }
 
     /// Whether the members of each group in `body` have all moved equally since `before`.
-    fn kept_step(&self, before: &Self, body: &[Charge]) -> bool {
+    pub fn kept_step(&self, before: &Self, body: &[Charge]) -> bool {
         let equal = |tiles: &Tiles, host: Option<u64>| {
             let tiles = tiles.spans().iter().flat_map(|span| span.tiles.clone());
             let mut moves = tiles.map(|tile| self.tiles[tile] - before.tiles[tile]).chain(host);
@@ -134,8 +136,14 @@ mod tests {
             let origin =
                 Arc::new(Origin { operation: "f".into(), line: SourceLine::caller(), scope: None });
             let Group { tiles, cycles } = Group { tiles: tiles.into_tiles().unwrap(), cycles };
-            let sync =
-                |host, groups| Work::Superstep(Superstep { host, groups, calls: Vec::new() });
+            let sync = |host, groups| {
+                Work::Superstep(Superstep {
+                    host,
+                    groups,
+                    calls: Vec::new(),
+                    exchanges: Arc::default(),
+                })
+            };
             Charge(match kind {
                 0 => Work::Compute { origin, tiles, cycles, guessed: false },
                 1 => sync(None, vec![Group { tiles, cycles }]),

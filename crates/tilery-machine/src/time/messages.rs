@@ -8,47 +8,154 @@ use tilery_ir::{Nest, NestAxis, Run, Runs, Tiles};
 
 use super::{Load, compress};
 
-/// A regular family of messages between tiles.
-pub(super) enum Message<'a> {
-    /// Shard `rows[i]` of an array on `from` goes to `to[i]`.
+/// A regular family of messages, from the shards of one operand on `from` to a result on `to`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Message {
+    pub operand: usize,
+    pub from: Tiles,
+    pub to: Tiles,
+    pub(super) pattern: Pattern,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Pattern {
+    /// Shard `rows[i]` goes to shard `i`.
     Rows {
-        from: &'a Tiles,
-        rows: &'a Runs,
-        to: &'a Tiles,
-        bytes: usize,
+        rows: Runs,
+        bytes: u64,
     },
-    Nest {
-        from: &'a Tiles,
-        to: &'a Tiles,
-        nest: Nest,
-        width: usize,
-    },
+    Fan(Fan),
+}
+
+/// The loops of a nest that move between shards, as a length and a step in shards.
+type Steps = Vec<(usize, isize)>;
+
+/// A nest as the tiles see it.
+///
+/// Each loop moves both ends, only the source, only the target, or neither. For one trip of the
+/// first kind, every source talks to every target, so the two sides can be counted apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Fan {
+    first_shards: (isize, isize),
+    paired: Vec<(usize, isize, isize)>,
+    gathered: Steps,
+    dealt: Steps,
+    multicast: Steps,
+    bytes_sent: u64,
+    bytes_received: u64,
+}
+
+impl Fan {
+    pub fn new(nest: &Nest, width: u64) -> Self {
+        let mut fan = Self {
+            first_shards: (nest.from.shard, nest.to.shard),
+            bytes_sent: width,
+            bytes_received: width,
+            ..Self::default()
+        };
+        for &NestAxis { len, from, to } in &nest.axes {
+            match (from.shard, to.shard, from.element) {
+                (0, 0, 0) => fan.bytes_received *= len as u64,
+                (0, 0, _) => {
+                    fan.bytes_sent *= len as u64;
+                    fan.bytes_received *= len as u64;
+                }
+                (step, 0, _) => fan.gathered.push((len, step)),
+                (0, step, 0) => fan.multicast.push((len, step)),
+                (0, step, _) => fan.dealt.push((len, step)),
+                (from, to, _) => fan.paired.push((len, from, to)),
+            }
+        }
+        fan
+    }
+
+    /// Calls `visit` with the sources and the receivers of each paired trip, after `rename`.
+    fn trips(
+        &self,
+        message: &Message,
+        rename: impl Fn(usize) -> usize,
+        mut visit: impl FnMut(&[usize], &[usize]),
+    ) {
+        let (source, target) = self.first_shards;
+        let starts = offsets(source, self.paired.iter().map(|&(len, from, _)| (len, from)));
+        let targets = offsets(target, self.paired.iter().map(|&(len, _, to)| (len, to)));
+        let [gathered, dealt, multicast] = [&self.gathered, &self.dealt, &self.multicast]
+            .map(|steps| offsets(0, steps.iter().copied()));
+        let name = |tiles: &Tiles, shard: isize| rename(tiles.runs().at(shard as usize));
+        let (mut sources, mut receivers) = (Vec::new(), Vec::new());
+        for (start, target) in starts.into_iter().zip(targets) {
+            sources.clear();
+            sources.extend(gathered.iter().map(|offset| name(&message.from, start + offset)));
+            receivers.clear();
+            for deal in &dealt {
+                receivers.extend(multicast.iter().map(|at| name(&message.to, target + deal + at)));
+            }
+            visit(&sources, &receivers);
+        }
+    }
+}
+
+fn trip_count(steps: &Steps) -> usize {
+    steps.iter().map(|&(len, _)| len).product()
+}
+
+impl Message {
+    /// Calls `visit` with lists of tiles, each source of which sends `bytes` to each receiver.
+    pub fn deliveries(&self, mut visit: impl FnMut(&[usize], &[usize], u64)) {
+        match &self.pattern {
+            Pattern::Rows { rows, bytes } => {
+                let sources = self.from.select(rows);
+                sources.iter().zip(self.to.iter()).for_each(|(a, b)| visit(&[a], &[b], *bytes));
+            }
+            Pattern::Fan(fan) => {
+                fan.trips(self, |tile| tile, |from, to| visit(from, to, fan.bytes_received))
+            }
+        }
+    }
+
+    /// How often [`deliveries`](Self::deliveries) calls, and the lengths of the two lists.
+    pub fn size(&self) -> [usize; 3] {
+        match &self.pattern {
+            Pattern::Rows { rows, .. } => [rows.len(), 1, 1],
+            Pattern::Fan(fan) => [
+                fan.paired.iter().map(|&(len, ..)| len).product(),
+                trip_count(&fan.gathered),
+                trip_count(&fan.dealt) * trip_count(&fan.multicast),
+            ],
+        }
+    }
+
+    /// Roughly how many list entries it keeps in the host's memory.
+    pub fn weight(&self) -> usize {
+        let rows = match &self.pattern {
+            Pattern::Rows { rows, .. } => rows.runs().len(),
+            Pattern::Fan(_) => 0,
+        };
+        let tiles = [&self.from, &self.to].map(|it| it.spans().len() + it.runs().runs().len());
+        rows + tiles[0] + tiles[1] + 8
+    }
 }
 
 /// The bytes that leave and reach each tile, or each chip. A multicast leaves once.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Flow {
+pub(crate) struct Flow {
     pub sent: Load,
     pub received: Load,
 }
 
 impl Flow {
     /// The flow between groups of `size` neighbouring tiles, and the bytes that stay in each.
-    pub fn between_groups(messages: &[Message], size: usize) -> (Self, Load) {
-        let ends = messages.iter().flat_map(|message| match message {
-            Message::Rows { from, to, .. } | Message::Nest { from, to, .. } => [from, to],
-        });
+    pub(super) fn between_groups(messages: &[Message], size: usize) -> (Self, Load) {
+        let ends = messages.iter().flat_map(|message| [&message.from, &message.to]);
         let bounds = ends.flat_map(|tiles| tiles.runs().runs().map(Run::bounds));
         let tiles = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
         let mut tally = Tally::new(tiles, size);
         for message in messages {
-            match message {
-                Message::Rows { from, rows, to, bytes } => {
-                    tally.rows(from, rows, to, *bytes as u64)
+            match &message.pattern {
+                Pattern::Rows { rows, bytes } => {
+                    tally.rows(&message.from, rows, &message.to, *bytes)
                 }
-                Message::Nest { from, to, nest, width } => {
-                    tally.nest(from, to, nest, *width as u64)
-                }
+                Pattern::Fan(fan) => tally.fan(message, fan),
             }
         }
         let load = |dense: &[u64]| compress(tally.first, dense);
@@ -68,9 +175,6 @@ struct Tally {
     sole_receivers: Vec<u64>,
 }
 
-/// The loops of a nest that move between shards, as a length and a step in shards.
-type Steps = Vec<(usize, isize)>;
-
 impl Tally {
     fn new(tiles: Range<usize>, size: usize) -> Self {
         let first = tiles.start / size;
@@ -87,15 +191,16 @@ impl Tally {
         }
     }
 
-    fn group(&self, tile: usize) -> usize {
-        (if self.size == 1 { tile } else { tile / self.size }) - self.first
+    fn grouping(&self) -> impl Fn(usize) -> usize + use<> {
+        let Self { size, first, .. } = *self;
+        move |tile| (if size == 1 { tile } else { tile / size }) - first
     }
 
     fn rows(&mut self, from: &Tiles, rows: &Runs, to: &Tiles, bytes: u64) {
         let mut has_left = vec![false; from.len()];
-        let sources = from.select(rows);
+        let (sources, group) = (from.select(rows), self.grouping());
         for (row, (source, target)) in rows.iter().zip(sources.iter().zip(to.iter())) {
-            let (source, target) = (self.group(source), self.group(target));
+            let (source, target) = (group(source), group(target));
             if source == target {
                 self.kept[target] += bytes;
             } else {
@@ -107,43 +212,11 @@ impl Tally {
         }
     }
 
-    /// Each loop moves both ends, only the source, only the target, or neither. For one trip of
-    /// the first kind, every source talks to every target, so the two sides can be counted apart.
-    fn nest(&mut self, from: &Tiles, to: &Tiles, nest: &Nest, width: u64) {
-        let (mut paired, mut gathered, mut dealt, mut multicast): (Vec<_>, Steps, Steps, Steps) =
-            Default::default();
-        let (mut bytes_sent, mut bytes_received) = (width, width);
-        for &NestAxis { len, from, to } in &nest.axes {
-            match (from.shard, to.shard, from.element) {
-                (0, 0, 0) => bytes_received *= len as u64,
-                (0, 0, _) => {
-                    (bytes_sent, bytes_received) =
-                        (bytes_sent * len as u64, bytes_received * len as u64)
-                }
-                (step, 0, _) => gathered.push((len, step)),
-                (0, step, 0) => multicast.push((len, step)),
-                (0, step, _) => dealt.push((len, step)),
-                (from, to, _) => paired.push((len, from, to)),
-            }
-        }
+    fn fan(&mut self, message: &Message, fan: &Fan) {
         self.senders.resize(self.sent.len(), 0);
         self.sole_receivers.resize(self.sent.len(), 0);
-
-        let starts = offsets(nest.from.shard, paired.iter().map(|&(len, from, _)| (len, from)));
-        let targets = offsets(nest.to.shard, paired.iter().map(|&(len, _, to)| (len, to)));
-        let [gathered, dealt, multicast] =
-            [gathered, dealt, multicast].map(|steps| offsets(0, steps));
-        let (mut sources, mut receivers) = (Vec::new(), Vec::new());
-        for (start, target) in starts.into_iter().zip(targets) {
-            let group = |tiles: &Tiles, shard: isize| self.group(tiles.runs().at(shard as usize));
-            sources.clear();
-            sources.extend(gathered.iter().map(|offset| group(from, start + offset)));
-            receivers.clear();
-            for deal in &dealt {
-                receivers.extend(multicast.iter().map(|offset| group(to, target + deal + offset)));
-            }
-            self.all_pairs(&sources, &receivers, multicast.len(), (bytes_sent, bytes_received));
-        }
+        let (fan_out, bytes) = (trip_count(&fan.multicast), (fan.bytes_sent, fan.bytes_received));
+        fan.trips(message, self.grouping(), |from, to| self.all_pairs(from, to, fan_out, bytes));
     }
 
     /// Every source sends one message to each chunk of `fan_out` receivers.

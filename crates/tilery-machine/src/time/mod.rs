@@ -9,12 +9,14 @@ mod traffic;
 use std::ops::Range;
 
 pub use charge::Charge;
-pub(crate) use charge::Work;
+pub(crate) use charge::{Work, copy_cycles};
 pub(crate) use clocks::{Clocks, HostLink};
+pub(crate) use messages::Message;
+pub(crate) use superstep::{Group, Superstep};
 pub(crate) use traffic::Traffic;
 
 /// An amount for each tile (or chip) that has one, as ascending ranges of equal amounts.
-type Load = Vec<(Range<usize>, u64)>;
+pub(crate) type Load = Vec<(Range<usize>, u64)>;
 
 /// The load whose amounts, from `first` on, are `dense`.
 fn compress(first: usize, dense: &[u64]) -> Load {
@@ -26,7 +28,7 @@ fn compress(first: usize, dense: &[u64]) -> Load {
     runs.filter(|&(_, amount)| amount > 0).collect()
 }
 
-fn total(load: &Load) -> u64 {
+pub(crate) fn total(load: &Load) -> u64 {
     let amounts = load.iter().map(|(range, amount)| amount.saturating_mul(range.len() as u64));
     amounts.fold(0, u64::saturating_add)
 }

@@ -18,6 +18,8 @@ pub(crate) struct Superstep {
     pub groups: Vec<Group>,
     /// What each exchange would cost alone.
     pub calls: Vec<OpCost>,
+    /// Empty for a barrier.
+    pub exchanges: Arc<[Traffic]>,
 }
 
 /// Tiles that wait for the last of them, and then are busy for `cycles`.
@@ -35,12 +37,13 @@ impl Superstep {
             host: None,
             groups: vec![Group { tiles: tiles.clone(), cycles }],
             calls: vec![OpCost { cycles, ..OpCost::once(origin) }],
+            exchanges: Arc::default(),
         })
     }
 
     /// The superstep that the exchanges share, unless no byte leaves its tile.
-    pub fn of(spec: &Spec, exchanges: &[Traffic]) -> Option<Self> {
-        let exchanges: Vec<_> = exchanges.iter().filter(|it| it.needs_sync()).collect();
+    pub fn of(spec: &Spec, all: &Arc<[Traffic]>) -> Option<Self> {
+        let exchanges: Vec<_> = all.iter().filter(|it| it.needs_sync()).collect();
         let calls = exchanges.iter().map(|exchange| OpCost {
             cycles: host_cycles(spec, exchange.host_bytes)
                 .saturating_add(cycles(spec, &[exchange])),
@@ -52,7 +55,9 @@ impl Superstep {
 
         let host_bytes = calls.iter().map(|call| call.host_bytes).fold(0, u64::saturating_add);
         let host = (host_bytes > 0).then(|| Group {
-            tiles: Tiles::union(exchanges.iter().flat_map(|exchange| &exchange.host_tiles)),
+            tiles: Tiles::union(
+                exchanges.iter().flat_map(|it| &it.host_tiles).map(|(_, tiles)| tiles),
+            ),
             cycles: host_cycles(spec, host_bytes),
         });
         let groups = connected(&exchanges).into_iter().map(|members| {
@@ -60,7 +65,12 @@ impl Superstep {
                 members.iter().flat_map(|it| participants(it)).map(Run::from).collect();
             Group { tiles: Tiles::union([&ranges.into()]), cycles: cycles(spec, &members) }
         });
-        (!calls.is_empty()).then(|| Self { host, groups: groups.collect(), calls })
+        (!calls.is_empty()).then(|| Self {
+            host,
+            groups: groups.collect(),
+            calls,
+            exchanges: all.clone(),
+        })
     }
 }
 

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use tilery_ir::{Exchange, Nest, NestAxis, NodeKind, Origin, Runs, Spec, Stride, Tiles, ValueType};
 
 use super::Load;
-use super::messages::{Flow, Message, reached_shards};
+use super::messages::{Fan, Flow, Message, Pattern, reached_shards};
 use crate::Operation;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Traffic {
     pub origin: Arc<Origin>,
-    pub(super) tiles: Flow,
+    pub messages: Vec<Message>,
+    pub tiles: Flow,
     pub(super) chips: Flow,
     /// Bytes that stay on their tile, and are copied there.
     pub(super) copied: Load,
-    pub(super) host_bytes: u64,
-    /// The tiles at the other end of the host's bytes.
-    pub(super) host_tiles: Vec<Tiles>,
+    pub host_bytes: u64,
+    /// The tiles at the other end of the host's bytes, for each operand that has some.
+    pub host_tiles: Vec<(usize, Tiles)>,
 }
 
 impl Traffic {
@@ -35,20 +36,23 @@ impl Traffic {
             }
             Exchange::Replicate(_) => {
                 let nest = replication(operands[0], results[0]);
-                Self::of_nests(spec, origin, nest.map(|nest| (operands[0], nest)), results[0])
+                Self::of_nests(spec, origin, nest.map(|nest| (0, nest)), operands, results[0])
             }
             Exchange::Pieces { pieces, .. } => {
                 let nests = pieces.iter().filter_map(|piece| {
-                    let source = operands[piece.operand];
-                    Some((source, piece.nest(source, results[0])?))
+                    Some((piece.operand, piece.nest(operands[piece.operand], results[0])?))
                 });
-                Self::of_nests(spec, origin, nests, results[0])
+                Self::of_nests(spec, origin, nests, operands, results[0])
             }
         }
     }
 
     pub fn with_host(origin: &Arc<Origin>, tiles: &Tiles, bytes: usize) -> Self {
-        Self { host_bytes: bytes as u64, host_tiles: vec![tiles.clone()], ..Self::none(origin) }
+        Self {
+            host_bytes: bytes as u64,
+            host_tiles: vec![(0, tiles.clone())],
+            ..Self::none(origin)
+        }
     }
 
     pub fn of_gather(
@@ -64,8 +68,9 @@ impl Traffic {
             let distinct = Tiles::union([&rows.clone().into()]).len();
             return Self::with_host(origin, to, distinct * bytes);
         };
-        let mut traffic =
-            Self::of_messages(spec, origin, &[Message::Rows { from, rows, to, bytes }]);
+        let pattern = Pattern::Rows { rows: rows.clone(), bytes: bytes as u64 };
+        let message = Message { operand: 0, from: from.clone(), to: to.clone(), pattern };
+        let mut traffic = Self::of_messages(spec, origin, vec![message]);
         if !copy {
             traffic.copied.clear();
         }
@@ -80,6 +85,7 @@ impl Traffic {
     fn none(origin: &Arc<Origin>) -> Self {
         Self {
             origin: origin.clone(),
+            messages: Vec::new(),
             tiles: Flow::default(),
             chips: Flow::default(),
             copied: Load::new(),
@@ -88,28 +94,35 @@ impl Traffic {
         }
     }
 
-    fn of_messages(spec: &Spec, origin: &Arc<Origin>, messages: &[Message]) -> Self {
-        let (tiles, copied) = Flow::between_groups(messages, 1);
+    fn of_messages(spec: &Spec, origin: &Arc<Origin>, messages: Vec<Message>) -> Self {
+        let (tiles, copied) = Flow::between_groups(&messages, 1);
         let chips = match spec.chips() {
             1 => Flow::default(),
-            _ => Flow::between_groups(messages, spec.tiles_per_chip()).0,
+            _ => Flow::between_groups(&messages, spec.tiles_per_chip()).0,
         };
-        Self { tiles, chips, copied, ..Self::none(origin) }
+        Self { messages, tiles, chips, copied, ..Self::none(origin) }
     }
 
-    fn of_nests<'a>(
+    fn of_nests(
         spec: &Spec,
         origin: &Arc<Origin>,
-        nests: impl IntoIterator<Item = (&'a ValueType, Nest)>,
-        result: &'a ValueType,
+        nests: impl IntoIterator<Item = (usize, Nest)>,
+        operands: &[&ValueType],
+        result: &ValueType,
     ) -> Self {
         let width = result.dtype().width();
         let (mut messages, mut host_bytes, mut host_tiles) = (Vec::new(), 0u64, Vec::new());
-        for (source, nest) in nests {
+        for (operand, nest) in nests {
             let (tiles, end): (_, fn(Stride, Stride) -> Stride) =
-                match (source.tiles(), result.tiles()) {
+                match (operands[operand].tiles(), result.tiles()) {
                     (Some(from), Some(to)) => {
-                        messages.push(Message::Nest { from, to, nest, width });
+                        let pattern = Pattern::Fan(Fan::new(&nest, width as u64));
+                        messages.push(Message {
+                            operand,
+                            from: from.clone(),
+                            to: to.clone(),
+                            pattern,
+                        });
                         continue;
                     }
                     (Some(from), None) => (from, |from, _| from),
@@ -121,9 +134,10 @@ impl Traffic {
             let bytes = moving.map(|axis| axis.len).product::<usize>() * width;
             host_bytes = host_bytes.saturating_add(bytes as u64);
             let steps = nest.axes.iter().map(|axis| (axis.len, end(axis.from, axis.to).shard));
-            host_tiles.push(tiles.select(&reached_shards(end(nest.from, nest.to).shard, steps)));
+            let reached = reached_shards(end(nest.from, nest.to).shard, steps);
+            host_tiles.push((operand, tiles.select(&reached)));
         }
-        Self { host_bytes, host_tiles, ..Self::of_messages(spec, origin, &messages) }
+        Self { host_bytes, host_tiles, ..Self::of_messages(spec, origin, messages) }
     }
 }
 

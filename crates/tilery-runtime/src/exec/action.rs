@@ -1,7 +1,7 @@
 //! The unit of execution, which reads and writes values in numbered slots.
 
 use smallvec::SmallVec;
-use tilery_ir::{Exchange, NodeKind, Spec, ValueType};
+use tilery_ir::{Exchange, Graph, Node, NodeKind, Spec, ValueType};
 use tilery_machine::Operation;
 use tilery_tensor::{Number, Result, cast_slice, with_element};
 
@@ -50,7 +50,16 @@ pub(crate) struct Item<'a> {
     pub results: SmallVec<[Key; 2]>,
 }
 
-impl Item<'_> {
+impl<'a> Item<'a> {
+    /// A node of a graph whose values are in the slots of their own numbers.
+    pub(super) fn of(graph: &'a Graph, node: &'a Node) -> Self {
+        Self {
+            operation: Operation::of(graph, node),
+            operands: node.operands.iter().map(|id| id.index()).collect(),
+            results: node.results.iter().map(|id| id.index()).collect(),
+        }
+    }
+
     /// How many shards the node computes, or `None` if it touches no elements.
     pub(super) fn shard_count(&self) -> Option<usize> {
         match self.operation.kind {
@@ -80,6 +89,10 @@ impl Action {
             }
             None => Reindex::new(item).map(|reindex| Self::Reindex(Box::new(reindex))),
         })
+    }
+
+    pub fn forgotten(&self) -> &[Key] {
+        if let Self::Forget(keys) = self { keys } else { &[] }
     }
 
     pub fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {

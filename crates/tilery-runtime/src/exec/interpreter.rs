@@ -8,9 +8,10 @@ use tilery_ir::{Graph, Loop, Node, NodeKind, Spec, ValueId, ValueType};
 use tilery_machine::{Charge, Control, Machine, Routine, Step};
 use tilery_tensor::{IntoTensor, Result};
 
-use super::action::{Slots, first_element};
+use super::action::{Action, Slots, first_element};
 use super::script::{Scene, Script};
-use super::{Runtime, Shards};
+use super::stepper::Stepper;
+use super::{Checks, Runtime, Shards};
 use crate::state::State;
 
 /// The data of some values. An estimate has it for scalars only.
@@ -61,6 +62,8 @@ pub(crate) struct Interpreter<'a> {
     has_data: bool,
     /// Off inside a routine whose whole cost is charged at once.
     charging: bool,
+    /// Set while a recording wants values. Nodes then run one at a time, with these checks.
+    showing: Option<Checks>,
     trips: &'a [u64],
     branches: &'a [bool],
     assumed: BTreeSet<String>,
@@ -76,8 +79,22 @@ struct Body<'a> {
 
 impl<'a> Interpreter<'a> {
     pub fn running(spec: &'a Spec, runtime: &'a Runtime, state: &'a State) -> Self {
-        let (trips, branches, assumed) = Default::default();
-        Self { spec, runtime, state, has_data: true, charging: true, trips, branches, assumed }
+        let (showing, trips, branches, assumed) = Default::default();
+        Self {
+            spec,
+            runtime,
+            state,
+            has_data: true,
+            charging: true,
+            showing,
+            trips,
+            branches,
+            assumed,
+        }
+    }
+
+    pub fn showing(self, checks: Checks) -> Self {
+        Self { showing: Some(checks), ..self }
     }
 
     pub fn estimating(
@@ -110,7 +127,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn charge(&self, charges: &[Charge]) {
-        if self.charging {
+        if self.charging && !charges.is_empty() {
             self.state.books().machine.charge(charges);
         }
     }
@@ -129,7 +146,8 @@ impl<'a> Interpreter<'a> {
     }
 
     fn body(&mut self, body: Body, inputs: Data) -> Result<Data> {
-        match &body.routine.fixed_cost {
+        self.showing.take_if(|_| !self.state.books().machine.wants_values());
+        match body.routine.fixed_cost.as_ref().filter(|_| self.showing.is_none()) {
             Some(cost) => self.at_cost(cost, |this| this.steps(body, inputs)),
             None => self.steps(body, inputs),
         }
@@ -144,6 +162,17 @@ impl<'a> Interpreter<'a> {
                 actions.iter().try_for_each(|action| action.run(self.runtime, slots))
             };
             match step {
+                Step::Straight { nodes, costs } if let Some(checks) = self.showing => {
+                    let stepper = Stepper {
+                        spec: self.spec,
+                        runtime: self.runtime,
+                        state: self.state,
+                        checks,
+                        graph,
+                    };
+                    let dead = actions.iter().flat_map(Action::forgotten).copied();
+                    stepper.run(nodes, costs, dead, &mut slots)?;
+                }
                 Step::Straight { costs, .. } => {
                     act(&mut slots)?;
                     for cost in costs.iter().filter(|_| self.charging) {
@@ -262,7 +291,8 @@ impl<'a> Interpreter<'a> {
                 )
             })
         };
-        let Some(cost) = &body.routine.fixed_cost else { return trips(self, carry) };
+        let cost = body.routine.fixed_cost.as_ref().filter(|_| self.showing.is_none());
+        let Some(cost) = cost else { return trips(self, carry) };
         self.at_cost(&[Charge::repeat(cost, indices.len() as u64)], |this| {
             let computes_something = this.has_data || carry.iter().any(Option::is_some);
             if computes_something { trips(this, carry) } else { Ok(carry) }

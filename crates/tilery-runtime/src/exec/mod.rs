@@ -12,6 +12,7 @@ mod reindex;
 mod script;
 mod shards;
 mod stage;
+mod stepper;
 mod sweep;
 
 pub(crate) use action::{Action, Item, Slots};

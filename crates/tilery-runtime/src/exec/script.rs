@@ -1,7 +1,7 @@
 //! Turns the steps of a plan into actions, fusing neighbouring nodes into sweeps.
 
 use tilery_ir::{Graph, NodeKind, Spec, ValueId};
-use tilery_machine::{Operation, Routine, Step};
+use tilery_machine::{Routine, Step};
 use tilery_tensor::Result;
 
 use super::Checks;
@@ -99,11 +99,7 @@ impl<'a> Writer<'a> {
 
     fn add(&mut self, node: usize) -> Result<()> {
         let node = &self.graph.nodes[node];
-        let item = Item {
-            operation: Operation::of(self.graph, node),
-            operands: node.operands.iter().map(|id| id.index()).collect(),
-            results: node.results.iter().map(|id| id.index()).collect(),
-        };
+        let item = Item::of(self.graph, node);
         let reads_open =
             self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key));
         let is_scalar = item.operation.results.first().is_some_and(|ty| ty.is_everywhere());

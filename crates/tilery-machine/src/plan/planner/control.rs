@@ -140,6 +140,7 @@ impl Planner<'_> {
 }
 
 fn charge_step(charges: Vec<Charge>) -> Option<Step> {
-    let costs = (!charges.is_empty()).then(|| vec![Cost(Price::Fixed(charges))])?;
+    let costs =
+        (!charges.is_empty()).then(|| vec![Cost { nodes: 0, price: Price::Fixed(charges) }])?;
     Some(Step::Straight { nodes: Vec::new(), costs })
 }

@@ -56,10 +56,7 @@ impl Frame<'_> {
         }
         if let Some(Step::Straight { nodes, costs }) = self.steps.last_mut() {
             nodes.extend(more_nodes);
-            match (costs.last_mut(), price) {
-                (Some(Cost(Price::Fixed(charges))), Price::Fixed(more)) => charges.extend(more),
-                (_, price) => costs.push(Cost(price)),
-            }
+            costs.push(Cost { nodes: more_nodes.len(), price });
         }
     }
 
@@ -105,7 +102,7 @@ impl<'a> Planner<'a> {
 
         outputs.iter().chain(&self.permanent).for_each(|residence| self.claims.release(residence));
         self.now();
-        let footprint = Footprint::new(self.spec, self.lifetimes.into_blocks());
+        let footprint = Arc::new(Footprint::new(self.spec, self.lifetimes.into_blocks()));
         Plan { routine: Routine::new(steps), footprint, arguments, outputs, survivors }
     }
 
@@ -195,7 +192,7 @@ impl<'a> Planner<'a> {
         let picks: Vec<_> =
             positions.iter().copied().filter(|&node| is_pick(&graph.nodes[node])).collect();
         let price = match picks.is_empty() {
-            true => Price::Fixed(Charge::exchanges(self.spec, &known)),
+            true => Price::Fixed(Charge::exchanges(self.spec, known)),
             false => Price::Picked { known, picks },
         };
         frame.run(positions, price);
