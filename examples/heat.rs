@@ -22,6 +22,9 @@ struct Options {
     /// Where to save the result: .npy, .npz or .safetensors
     #[arg(long)]
     output: Option<PathBuf>,
+    /// Where to write the report: .html, or .json for `tilery report`
+    #[arg(long, default_value_os_t = std::env::temp_dir().join("tilery-heat.html"))]
+    report: PathBuf,
 }
 
 fn main() -> ExitCode {
@@ -78,5 +81,7 @@ fn run(options: &Options) -> Result<ExitCode> {
         result.save(path)?;
         println!("saved             {}", path.display());
     }
+    profile.save(&options.report)?;
+    println!("report            {}", options.report.display());
     Ok(ExitCode::SUCCESS)
 }

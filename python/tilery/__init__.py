@@ -24,7 +24,7 @@ from ._placement import (
     tile_put_replicated,
     tile_put_sharded,
 )
-from ._profile import OpCost, Profile
+from ._profile import Finding, OpCost, Profile, ProfileDiff, Split
 from ._spec import Spec
 from ._stats import Histogram, Stats, stats
 from ._types import TensorType
@@ -40,6 +40,7 @@ __all__ = [
     "Coord",
     "Device",
     "Difference",
+    "Finding",
     "Histogram",
     "HostArray",
     "Jitted",
@@ -48,8 +49,10 @@ __all__ = [
     "OpCost",
     "Piece",
     "Profile",
+    "ProfileDiff",
     "Program",
     "Spec",
+    "Split",
     "Stats",
     "TensorType",
     "Tile",

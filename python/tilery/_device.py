@@ -94,9 +94,13 @@ class Device:
         return Tile(self, index)
 
     @contextlib.contextmanager
-    def profile(self) -> Iterator[Profile]:
-        """Records all that the device does in the ``with`` block. Recordings may nest."""
-        profile = Profile(self._native.record())
+    def profile(self, *, values: bool = False) -> Iterator[Profile]:
+        """Records all that the device does in the ``with`` block. Recordings may nest.
+
+        ``values=True`` also keeps the values of the first 1,000 operations, on the first 16 tiles
+        that they use, for the report's step-through. It changes no result and no figure.
+        """
+        profile = Profile(self._native.record(bool(values)))
         try:
             yield profile
         finally:

@@ -11,6 +11,7 @@ __all__ = [
     "Device",
     "Op",
     "Profile",
+    "ProfileDiff",
     "Recording",
     "Spec",
     "Stats",
@@ -121,7 +122,7 @@ class Device:
     def memory_used(self) -> list[int]: ...
     def excess_bytes(self) -> int: ...
     def allocations(self, tile: int) -> list[Allocation]: ...
-    def record(self) -> Recording: ...
+    def record(self, values: bool) -> Recording: ...
 
 @final
 class Allocation:
@@ -148,7 +149,28 @@ class Profile:
     excess_bytes: Final[int]
     assumptions: Final[list[str]]
     summary: Final[str]
-    ops: Final[list[tuple[str, str | None, str, int, int, int, bool, int, int, int]]]
+    ops: Final[list[_OpCost]]
+    split: Final[list[float]]
+    findings: Final[list[tuple[str, str]]]
+    @staticmethod
+    def load(path: str) -> Profile: ...
+    @staticmethod
+    def from_json(json: str) -> Profile: ...
+    def save(self, path: str) -> None: ...
+    def save_trace(self, path: str) -> None: ...
+    def to_json(self) -> str: ...
+    def to_html(self, inline: bool) -> str: ...
+    def diff(self, baseline: Profile) -> ProfileDiff: ...
+
+_OpCost: TypeAlias = tuple[str, str | None, str, int, int, int, bool, int, int, int, int]
+
+@final
+class ProfileDiff:
+    totals: Final[list[tuple[str, list[int]]]]
+    ops: Final[list[list[_OpCost | None]]]
+    summary: Final[str]
+    def save(self, path: str) -> None: ...
+    def to_html(self, inline: bool) -> str: ...
 
 @final
 class Op:

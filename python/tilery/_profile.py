@@ -1,11 +1,21 @@
 """What a stretch of work cost."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._errors import KindError, failure
+
+if TYPE_CHECKING:
+    from ._arguments import FilePath
+
+
+def _path(path: "FilePath") -> str:
+    from . import _arguments  # It needs arrays, which need devices, which need this module.
+
+    return _arguments.path(path)
 
 
 class OpCost(NamedTuple):
@@ -23,12 +33,35 @@ class OpCost(NamedTuple):
     exchange_bytes: int
     host_bytes: int
     copied_bytes: int
+    forced_bytes: int
+    """The part of ``copied_bytes`` that was copied only because an array was still in use."""
+
+
+class Split(NamedTuple):
+    """How the tiles that took part spent a profile's cycles, as fractions that add up to 1."""
+
+    compute: float
+    exchange: float
+    host: float
+    waiting: float
+
+
+class Finding(NamedTuple):
+    """Something that stands out in a profile. ``str`` gives the sentence."""
+
+    topic: str
+    """``overflow``, ``imbalance``, ``exchange``, ``host``, ``copy``, ``idle`` or ``guess``."""
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Profile:
     """The model's figures, from ``with device.profile()`` or ``program.estimate()``.
 
     Every tile's clock starts at 0 when the recording does. No figure depends on the host.
+    A notebook shows the report.
     """
 
     def __init__(self, source: _native.Profile | _native.Recording) -> None:
@@ -102,12 +135,104 @@ class Profile:
         """What an estimate assumed about loops and branches that depend on data."""
         return self._figures.assumptions
 
+    @property
+    def split(self) -> Split:
+        """The split into compute, exchange and waiting."""
+        return Split(*self._figures.split)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What stands out: imbalance, the costliest exchange, forced copies, idle tiles."""
+        return [Finding(*fields) for fields in self._figures.findings]
+
     def summary(self) -> str:
-        """The totals and the costliest calls, as text."""
+        """The totals, a small chip map, the findings and the costliest calls, as text."""
         return self._figures.summary
+
+    def save(self, path: "FilePath") -> None:
+        """Writes the report to a ``.html`` file, or the form that loads back to a ``.json`` file.
+
+        Raises ``ValueError`` for any other extension, or if the file can't be written.
+        """
+        self._figures.save(_path(path))
+
+    def save_trace(self, path: "FilePath") -> None:
+        """Writes the timeline in the JSON trace format that Perfetto opens."""
+        self._figures.save_trace(_path(path))
+
+    @classmethod
+    def load(cls, path: "FilePath") -> "Profile":
+        """Reads a ``.json`` file that this or any earlier Tilery saved.
+
+        Raises ``ValueError`` if the file is missing, damaged or of a later version.
+        """
+        return cls(_native.Profile.load(_path(path)))
+
+    def to_html(self) -> str:
+        """One self-contained page with every view, which works offline."""
+        return self._figures.to_html(False)
+
+    def to_json(self) -> str:
+        """The text of a ``.json`` file."""
+        return self._figures.to_json()
+
+    @classmethod
+    def from_json(cls, json: str) -> "Profile":
+        """Reads such text. Raises ``ValueError`` if it is damaged or of a later version."""
+        from . import _arguments
+
+        return cls(_native.Profile.from_json(_arguments.text(json, "the JSON")))
+
+    def diff(self, baseline: "Profile") -> "ProfileDiff":
+        """What has changed since ``baseline``, in total and call by call."""
+        if not isinstance(baseline, Profile):
+            message = f"the baseline must be a profile, not {type(baseline).__name__}"
+            raise failure(KindError, message, "read a saved one with Profile.load")
+        return ProfileDiff(self._figures.diff(baseline._figures))
+
+    def _repr_html_(self) -> str:
+        return self._figures.to_html(True)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Profile.from_json, (self.to_json(),)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Profile) and self._figures == other._figures
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+class ProfileDiff:
+    """What has changed from a baseline to another profile, from ``profile.diff(baseline)``.
+
+    Calls are paired by scope, name and line, and those that are left by scope and name, in order.
+    A notebook shows the page.
+    """
+
+    def __init__(self, native: _native.ProfileDiff) -> None:
+        self._native = native
+
+    @property
+    def totals(self) -> dict[str, tuple[int, int]]:
+        """Each total before and after, by name. ``peak_bytes`` is the fullest tile's."""
+        return {name: (before, after) for name, (before, after) in self._native.totals}
+
+    @property
+    def ops(self) -> list[tuple[OpCost | None, OpCost | None]]:
+        """Each call before and after, the largest change in cycles first. One side may lack it."""
+        return [(a and OpCost(*a), b and OpCost(*b)) for a, b in self._native.ops]
+
+    def to_html(self) -> str:
+        """The later profile's page, which opens on the difference."""
+        return self._native.to_html(False)
+
+    def save(self, path: "FilePath") -> None:
+        """Writes that page. Raises ``ValueError`` unless the extension is ``.html``."""
+        self._native.save(_path(path))
+
+    def _repr_html_(self) -> str:
+        return self._native.to_html(True)
+
+    def __repr__(self) -> str:
+        return self._native.summary

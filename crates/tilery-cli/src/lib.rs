@@ -8,6 +8,7 @@ mod compare;
 mod devices;
 mod json;
 mod progress;
+mod report;
 mod stats;
 
 use std::ffi::OsString;
@@ -38,6 +39,8 @@ enum Command {
     Compare(compare::Compare),
     /// Describe the tensors in a file
     Stats(stats::Describe),
+    /// Draw a saved profile, or its difference from another
+    Report(report::Draw),
     /// List the device presets
     Devices,
 }
@@ -75,6 +78,7 @@ fn execute(Arguments { command, json }: Arguments) -> Result<u8> {
     let outcome: Box<dyn Outcome> = match command {
         Command::Compare(compare) => Box::new(compare.run(&progress)?),
         Command::Stats(describe) => Box::new(describe.run(&progress)?),
+        Command::Report(draw) => Box::new(draw.run(&progress)?),
         Command::Devices => Box::new(devices::Presets::all()?),
     };
     progress.step("Writing the report");

@@ -111,3 +111,39 @@ fn a_closed_pipe_leaves_the_verdict() {
         assert_eq!(command.status().unwrap().code(), Some(status), "{line}");
     }
 }
+
+#[test]
+fn report_draws_a_profile_and_a_difference() {
+    use tilery::{Device, Report, Spec};
+    let files = Files::new();
+    for (name, len) in [("old.json", 100), ("new.json", 50)] {
+        let device = Device::new(Spec::mk2());
+        let put = || device.tile_put_replicated(vec![0i32; len], 0..4);
+        device.profile(put).unwrap().1.save(files.0.path().join(name)).unwrap();
+    }
+    let read = |name| std::fs::read_to_string(files.0.path().join(name)).unwrap();
+
+    let drawn = files.json("report new.json --output run.html --trace trace.json");
+    assert_eq!(drawn["totals"]["host_bytes"], 200);
+    assert_eq!(drawn["written"], json!(["run.html", "trace.json"]));
+    assert!(read("run.html").contains(r#""diff":null"#) && read("trace.json").contains("tile 3"));
+
+    let line = "report new.json --against old.json --output diff.html";
+    assert_eq!(files.json(line)["baseline"]["host_bytes"], 400);
+    assert!(read("diff.html").contains(r#"["host_bytes",[400,200]]"#));
+    assert!(String::from_utf8(files.run(line).stdout).unwrap().contains("-50.0%  host bytes"));
+
+    let saved = read("new.json");
+    for (line, reason) in [
+        ("report run.html", "isn't a profile"),
+        ("report trace.json", "`format`"),
+        ("report new.json --against none.json", "none.json"),
+        ("report new.json --output run.png", ".html or .json"),
+        ("report new.json --trace ./new.json", "that this command reads"),
+    ] {
+        let output = files.run(line);
+        assert_eq!(output.status.code(), Some(2), "{line}");
+        assert!(String::from_utf8(output.stderr).unwrap().contains(reason), "{line}");
+    }
+    assert_eq!(read("new.json"), saved);
+}

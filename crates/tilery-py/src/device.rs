@@ -144,8 +144,10 @@ impl Device {
         })
     }
 
-    fn record(&self, py: Python<'_>) -> PyResult<Recording> {
-        self.inspect(py, |device| Ok(Recording(device.record())))
+    fn record(&self, py: Python<'_>, values: bool) -> PyResult<Recording> {
+        self.inspect(py, |device| {
+            Ok(Recording(if values { device.record_values() } else { device.record() }))
+        })
     }
 }
 

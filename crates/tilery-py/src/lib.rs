@@ -37,7 +37,7 @@ mod _native {
         files::{load_tensor, load_tensors, save_tensor, save_tensors},
         map::{Op, catalog, map},
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
-        profile::{Profile, Recording},
+        profile::{Profile, ProfileDiff, Recording},
         program::Compiled,
         stats::Stats,
         tensor::{Tensor, check_size},

@@ -1,6 +1,11 @@
 //! Profiles.
 
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
+use tilery_report::{Report, inline_frame};
+
+use crate::boundary::detached;
 
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Recording(pub tilery_runtime::Recording);
@@ -17,7 +22,7 @@ impl Recording {
 pub struct Profile(pub tilery_machine::Profile);
 
 /// The fields of `tilery.OpCost`, in order.
-type OpCost<'a> = (&'a str, Option<&'a str>, &'a str, u32, u64, u64, bool, u64, u64, u64);
+type OpCost<'a> = (&'a str, Option<&'a str>, &'a str, u32, u64, u64, bool, u64, u64, u64, u64);
 
 macro_rules! profile_methods {
     ($($figure:ident: $Type:ty),*) => {
@@ -34,6 +39,47 @@ macro_rules! profile_methods {
             fn ops(&self) -> Vec<OpCost<'_>> {
                 self.0.ops().iter().map(op_cost).collect()
             }
+
+            #[getter]
+            fn split(&self) -> [f64; 4] {
+                let split = self.0.split();
+                [split.compute, split.exchange, split.host, split.waiting]
+            }
+
+            #[getter]
+            fn findings(&self) -> Vec<(&'static str, String)> {
+                self.0.findings().into_iter().map(|it| (it.topic, it.text)).collect()
+            }
+
+            #[staticmethod]
+            fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+                detached(py, || Report::load(path)).map(Self)
+            }
+
+            #[staticmethod]
+            fn from_json(py: Python<'_>, json: &str) -> PyResult<Self> {
+                detached(py, || Report::from_json(json)).map(Self)
+            }
+
+            fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+                detached(py, || self.0.save(path))
+            }
+
+            fn save_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+                detached(py, || self.0.save_trace(path))
+            }
+
+            fn to_json(&self, py: Python<'_>) -> PyResult<String> {
+                detached(py, || Ok(self.0.to_json()))
+            }
+
+            fn to_html(&self, py: Python<'_>, inline: bool) -> PyResult<String> {
+                detached(py, || Ok(framed(self.0.to_html(), inline)))
+            }
+
+            fn diff(&self, baseline: &Self) -> ProfileDiff {
+                ProfileDiff(self.0.diff(&baseline.0))
+            }
         }
     };
 }
@@ -42,6 +88,39 @@ profile_methods! {
     cycles: u64, device_cycles: u64, seconds: f64, tile_cycles: Vec<u64>, supersteps: u64,
     exchange_bytes: u64, host_bytes: u64, copied_bytes: u64, peak_bytes: Vec<u64>,
     excess_bytes: u64, assumptions: Vec<String>, summary: String
+}
+
+#[pyclass(frozen, module = "tilery._native")]
+pub struct ProfileDiff(tilery_report::ProfileDiff);
+
+#[pymethods]
+impl ProfileDiff {
+    #[getter]
+    fn totals(&self) -> Vec<(&'static str, [u64; 2])> {
+        self.0.totals()
+    }
+
+    #[getter]
+    fn ops(&self) -> Vec<[Option<OpCost<'_>>; 2]> {
+        self.0.ops().into_iter().map(|pair| pair.map(|op| op.map(op_cost))).collect()
+    }
+
+    #[getter]
+    fn summary(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.save(path))
+    }
+
+    fn to_html(&self, py: Python<'_>, inline: bool) -> PyResult<String> {
+        detached(py, || Ok(framed(self.0.to_html(), inline)))
+    }
+}
+
+fn framed(page: String, inline: bool) -> String {
+    if inline { inline_frame(&page) } else { page }
 }
 
 fn op_cost(op: &tilery_machine::OpCost) -> OpCost<'_> {
@@ -57,5 +136,6 @@ fn op_cost(op: &tilery_machine::OpCost) -> OpCost<'_> {
         op.exchange_bytes,
         op.host_bytes,
         op.copied_bytes,
+        op.forced_bytes,
     )
 }

@@ -1,7 +1,5 @@
 //! Putting text and images into SVG and HTML.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 /// `text` as it must be written between tags or in a quoted attribute.
 pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
@@ -22,6 +20,8 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 /// A URL that holds a whole PNG file.
+#[cfg(feature = "pictures")]
 pub(crate) fn png_url(png: &[u8]) -> String {
+    use base64::prelude::{BASE64_STANDARD, Engine};
     format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
 }

@@ -72,9 +72,10 @@ pub use tilery_ir::{
     Coord, FnVertex, InPlace, Integer, IntoMapping, IntoTiles, Mapping, Param, Params, Position,
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
-pub use tilery_machine::{OpCost, Profile};
+pub use tilery_machine::{Finding, OpCost, Profile, Split};
 #[cfg(feature = "pictures")]
 pub use tilery_report::{ImageFormat, Pictures, Scale};
+pub use tilery_report::{ProfileDiff, Report};
 pub use tilery_runtime::{
     Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,
     HostArray, LoopIndex, Operand, Operands, Placeholder, Program, Random, Ranges, Recording,
@@ -97,5 +98,5 @@ pub mod prelude {
     };
     #[cfg(feature = "pictures")]
     pub use crate::{ImageFormat, Pictures, Scale};
-    pub use crate::{Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};
+    pub use crate::{Report, Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};
 }

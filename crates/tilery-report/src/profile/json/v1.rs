@@ -1,0 +1,166 @@
+//! Version 1 of the saved form of a profile, which `docs/report.md` describes.
+//!
+//! Files in this form must load for ever. Nothing here refers to another type of Tilery, and a key
+//! may only be added if it has a default.
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: &str = "tilery-profile";
+pub const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Document {
+    pub format: String,
+    pub version: u64,
+    pub device: Device,
+    /// For other readers. Tilery takes it from the tiles.
+    pub cycles: u64,
+    pub device_cycles: u64,
+    pub supersteps: u64,
+    pub assumptions: Vec<String>,
+    pub tiles: Tiles,
+    pub ops: Vec<Op>,
+    pub timeline: Vec<Event>,
+    pub routes: Vec<Option<Routes>>,
+    pub memory: Memory,
+    pub values: Option<Values>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    pub tiles: usize,
+    pub chips: usize,
+    pub tile_bytes: u64,
+    pub clock_hz: f64,
+}
+
+/// A number for each tile.
+pub type Series = Vec<Entry>;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a whole number, or a pair of a number and a count")]
+pub enum Entry {
+    One(u64),
+    /// The number, and how many tiles in a row have it.
+    Many(u64, usize),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Tiles {
+    pub cycles: Series,
+    pub compute_cycles: Series,
+    pub exchange_cycles: Series,
+    pub host_cycles: Series,
+    pub sent_bytes: Series,
+    pub received_bytes: Series,
+    pub peak_bytes: Series,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Op {
+    pub operation: String,
+    pub scope: Option<String>,
+    pub file: String,
+    pub line: u32,
+    pub calls: u64,
+    pub cycles: u64,
+    pub guessed: bool,
+    pub exchange_bytes: u64,
+    pub host_bytes: u64,
+    pub copied_bytes: u64,
+    pub forced_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Event {
+    Compute(Phase),
+    Copy(Phase),
+    Barrier(Phase),
+    Exchange(Phase),
+    Host(Phase),
+    Stretch(Stretch),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Phase {
+    pub superstep: u64,
+    pub parts: Vec<Part>,
+    /// The first tile, the tile after the last, and the cycles: ready, start and end.
+    pub spans: Vec<(usize, usize, u64, u64, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    pub op: usize,
+    pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routes: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stretch {
+    pub supersteps: [u64; 2],
+    /// Events, and times.
+    pub repeats: Option<(usize, u64)>,
+    /// The first tile, the tile after the last, start, end, compute, exchange and host.
+    pub spans: Vec<(usize, usize, u64, u64, u64, u64, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Routes {
+    pub band: usize,
+    /// The first sender and receiver, their steps, the count of pairs, and the bytes of each.
+    pub links: Vec<(usize, usize, i64, i64, usize, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Memory {
+    pub moments: u64,
+    pub complete_until: u64,
+    pub stride: u64,
+    pub live_bytes: Vec<u64>,
+    pub peak_tile: usize,
+    pub peak_moment: u64,
+    pub arrays: Vec<ArrayName>,
+    pub layouts: Vec<Vec<Block>>,
+    pub tile_layouts: Series,
+}
+
+/// The array, the moments of its birth and its death, the bytes, and the offset.
+pub type Block = (usize, u64, u64, u64, Option<u64>);
+
+#[derive(Serialize, Deserialize)]
+pub struct ArrayName {
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub label: String,
+    pub source: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Values {
+    pub tiles: Vec<usize>,
+    pub arrays: Vec<ArrayValues>,
+    pub steps: Vec<Step>,
+    pub truncated: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ArrayValues {
+    pub dtype: String,
+    pub shape: Vec<usize>,
+    pub shards: Vec<(Option<usize>, Vec<String>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Step {
+    pub superstep: u64,
+    pub label: String,
+    pub source: String,
+    pub operands: Vec<usize>,
+    pub results: Vec<usize>,
+    /// The operand, the tile that it leaves and the tile that it reaches.
+    pub moves: Vec<(usize, Option<usize>, Option<usize>)>,
+}

@@ -1,0 +1,38 @@
+// The profile, in the shapes that several views need.
+
+const { profile, summary, diff } = JSON.parse(document.getElementById("data").textContent);
+const { device, ops, memory } = profile;
+
+/** A number for each tile, from its run-length form. */
+function perTile(series) {
+  const values = new Float64Array(device.tiles);
+  let end = 0;
+  for (const entry of series) {
+    const [value, length] = Array.isArray(entry) ? entry : [entry, 1];
+    values.fill(value, end, (end += length));
+  }
+  return values;
+}
+
+const tiles = Object.fromEntries(Object.entries(profile.tiles).map(([name, it]) => [name, perTile(it)]));
+const tileLayouts = perTile(memory.tile_layouts);
+const peakBytes = tiles.peak_bytes[memory.peak_tile];
+
+/** The tiles that do anything, and for each tile how many of them come before it. */
+const usedTiles = [];
+const usedBefore = new Uint32Array(device.tiles + 1);
+tiles.cycles.forEach((cycles, tile) => {
+  if (cycles > 0) usedTiles.push(tile);
+  usedBefore[tile + 1] = usedTiles.length;
+});
+
+/** How a tile spends its time: the names of the colours, and what they stand for. */
+const ACTIVITIES = ["compute", "exchange", "host", "wait"];
+const ACTIVITY_NAMES = ["Compute", "Exchange", "Host transfer", "Waiting"];
+
+const opLabel = (op) => (op.scope === null ? op.operation : `${op.scope}/${op.operation}`);
+const opSource = (op) => `${op.file}:${op.line}`;
+const guessMark = (guessed) => (guessed ? " (guessed)" : "");
+const partlyGuessed = summary.guessed ? ", partly guessed" : "";
+const cyclesAndTime = (cycles) => `${count(cycles, "cycle")} (${duration(cycles / device.clock_hz)})`;
+

@@ -1,0 +1,27 @@
+// The first view: the totals, the split of the time, and the findings.
+
+const splitBar = (split) => bar(ACTIVITIES.map((name, kind) => [name, split[kind]]));
+
+function showSummary(view) {
+  const figure = (title, value, detail) => el("section", el("span", title), el("b", value), el("span", detail));
+  const excess = peakBytes - device.tile_bytes;
+  const findings = [...summary.findings, ...profile.assumptions.map((it) => ["assumed", `${it}.`])];
+  fill(view,
+    el("div.figures",
+      figure(`Cycles${partlyGuessed}`, grouped(profile.cycles), `${grouped(profile.device_cycles)} without the host`),
+      figure("Simulated time", duration(profile.cycles / device.clock_hz), `at ${device.clock_hz / 1e9} GHz`),
+      figure("Supersteps", grouped(profile.supersteps), `on ${count(usedTiles.length, "tile")}`),
+      figure("Exchanged", size(summary.exchange_bytes), `and ${size(summary.host_bytes)} with the host`),
+      figure(`Fullest tile: ${memory.peak_tile}`, el(excess > 0 ? "div.bad" : "div", size(peakBytes)),
+        `${percent(peakBytes / device.tile_bytes)} of ${size(device.tile_bytes)}`)),
+    el("section",
+      el("h2", "Where the tiles' time goes"),
+      splitBar(summary.split),
+      el("div.legend", ACTIVITIES.map((name, kind) => key(name, `${ACTIVITY_NAMES[kind]} ${percent(summary.split[kind])}`)))),
+    el("section",
+      el("h2", "Findings"),
+      findings.length === 0 && note("Nothing stands out."),
+      el("dl.findings", findings.map(([topic, text]) => [el(topic === "overflow" ? "dt.bad" : "dt", topic), el("dd", text)]))),
+    ops.length > 0 && el("section", el("h2", "The costliest calls"), table(opColumns().slice(0, 5), ops, "Cycles", 5)));
+}
+

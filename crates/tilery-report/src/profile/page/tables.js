@@ -1,0 +1,76 @@
+// The table of calls, and the difference from another profile.
+
+function opColumns() {
+  const most = largest(ops.map((op) => op.cycles)) || 1;
+  const activity = (op) => (op.host_bytes ? "host" : op.exchange_bytes ? "exchange" : "compute");
+  return [
+    { title: "Call", text: true, value: opLabel },
+    { title: "Line", text: true, value: (op) => `${op.file}:${String(op.line).padStart(10)}`, show: (op) => source(opSource(op)) },
+    { title: "Calls", value: (op) => op.calls },
+    { title: "Cycles", value: (op) => op.cycles, show: (op) => grouped(op.cycles) + guessMark(op.guessed) },
+    { title: "Cost", value: (op) => op.cycles, show: (op) => bar([[activity(op), op.cycles / most]], true) },
+    { title: "Exchanged", value: (op) => op.exchange_bytes, show: (op) => size(op.exchange_bytes) },
+    { title: "Host", value: (op) => op.host_bytes, show: (op) => size(op.host_bytes) },
+    { title: "Copied", value: (op) => op.copied_bytes, show: (op) => size(op.copied_bytes) },
+  ];
+}
+
+const leftOut = (shown, all) => shown < all && ` The page keeps ${grouped(shown)} of ${count(all, "call")}, the largest among them.`;
+
+function showOps(view) {
+  const holder = el("div");
+  const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
+  filter.oninput = () => {
+    const matches = (op) => `${opLabel(op)} ${opSource(op)}`.toLowerCase().includes(filter.value.toLowerCase());
+    fill(holder, table(opColumns(), ops.filter(matches), "Cycles"));
+  };
+  filter.oninput();
+  fill(view, el("section", el("div.controls", el("h2", "Every call, over all the times that it ran"), filter), holder,
+    note("Cycles are those of the call's busiest tile, as if nothing overlapped it.", leftOut(ops.length, summary.ops))));
+}
+
+const TOTAL_NAMES = {
+  cycles: "Cycles",
+  device_cycles: "Device cycles",
+  supersteps: "Supersteps",
+  exchange_bytes: "Exchanged bytes",
+  host_bytes: "Host bytes",
+  copied_bytes: "Copied bytes",
+  peak_bytes: "Peak bytes",
+};
+
+function change([before, after]) {
+  const difference = after - before;
+  if (difference === 0) return el("span.note", "same");
+  const sign = difference > 0 ? "+" : "−";
+  const share = before === null ? "new" : after === null ? "gone" : before && sign + percent(Math.abs(difference) / before);
+  return el(difference > 0 ? "span.bad" : "span.good", sign + grouped(Math.abs(difference)), share ? ` (${share})` : "");
+}
+
+function showDiff(view) {
+  const sides = ["Before", "After"].map((title, side) => ({
+    title,
+    value: (row) => row.cycles[side] ?? -1,
+    show: (row) => (row.cycles[side] === null ? "–" : grouped(row.cycles[side])),
+  }));
+  const changeIn = (title, field) => ({ title, value: (row) => row[field][1] - row[field][0], show: (row) => change(row[field]) });
+  const isGuessed = (name) => name.endsWith("cycles") && (summary.guessed || diff.baseline.guessed);
+  const totals = diff.totals.map(([name, cycles]) => ({ label: TOTAL_NAMES[name] + (isGuessed(name) ? ", partly guessed" : ""), cycles }));
+  const name = (title) => ({ title, text: true, value: (row) => row.label, show: (row) => row.label + guessMark(row.guessed) });
+  const cycles = totals[0].cycles;
+  const timeBar = ({ split }, side) => [
+    note(`${sides[side].title}: ${count(cycles[side], "cycle")}`),
+    splitBar(split.map((share) => (share * cycles[side]) / (largest(cycles) || 1))),
+  ];
+  const line = { title: "Line", text: true, value: (row) => row.source, show: (row) => source(row.source) };
+  fill(view,
+    el("div.columns",
+      el("section", el("h2", "Totals"), table([name("Figure"), ...sides, changeIn("Change", "cycles")], totals)),
+      el("section", el("h2", "Where the tiles' time goes"), [diff.baseline, summary].map(timeBar),
+        el("div.legend", ACTIVITIES.map((it, kind) => key(it, ACTIVITY_NAMES[kind]))),
+        note("The other views show the profile after the change."))),
+    el("section", el("h2", "Cycles of each call"),
+      table([name("Call"), line, ...sides, changeIn("Change", "cycles"), changeIn("Bytes moved", "bytes")], diff.rows),
+      note("The largest change comes first.", leftOut(diff.rows.length, diff.ops))));
+}
+
