@@ -7,16 +7,18 @@
 [[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
 """
 
-from . import _native, ops, random, testing
-from ._array import HostArray, LoopIndex, TileShardedArray
+from . import _native, collectives, nn, ops, random, testing
+from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
 from ._device import Allocation, Device, Tile, scope
 from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
+from ._global import GlobalArray, Picture, shard, visualize
 from ._jit import Jitted, Program, jit
 from ._map import Op, tile_map
+from ._mesh import Layout, Mesh
 from ._placement import (
     tile_constant_replicated,
     tile_constant_sharded,
@@ -41,12 +43,15 @@ __all__ = [
     "Device",
     "Difference",
     "Finding",
+    "GlobalArray",
     "Histogram",
-    "HostArray",
     "Jitted",
+    "Layout",
     "LoopIndex",
+    "Mesh",
     "Op",
     "OpCost",
+    "Picture",
     "Piece",
     "Profile",
     "ProfileDiff",
@@ -60,6 +65,7 @@ __all__ = [
     "TileShardedArray",
     "TileryError",
     "Vertex",
+    "collectives",
     "compare",
     "cond",
     "cycle_count",
@@ -67,11 +73,13 @@ __all__ = [
     "jit",
     "load_tensor",
     "load_tensors",
+    "nn",
     "ops",
     "random",
     "save_tensor",
     "save_tensors",
     "scope",
+    "shard",
     "stats",
     "testing",
     "tile_constant_replicated",
@@ -83,5 +91,6 @@ __all__ = [
     "tile_put_replicated",
     "tile_put_sharded",
     "vertex",
+    "visualize",
     "while_loop",
 ]

@@ -49,7 +49,7 @@ def pair(given: Any, name: str) -> tuple[Any, Any]:
 def tensor(array: object) -> _native.Tensor:
     """Host data, or a device's array, which is transferred without a copy through NumPy."""
     if isinstance(array, Value):
-        return array._native.read(array._device._native)
+        return array._read()
     if isinstance(array, Mapping):
         raise failure(KindError, "one array is needed here, not a mapping", "pick one of them")
     return to_tensor(array)

@@ -1,8 +1,8 @@
-"""The three kinds of value: arrays on tiles, arrays on the host, and loop indices."""
+"""What all values share, and the two simple kinds: arrays on tiles, and loop indices."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -13,6 +13,16 @@ from ._errors import ArgumentError, KindError, failure
 from ._host import NDArray, numpy_dtype, to_numpy, to_tensor
 from ._operators import Operators
 from ._types import TensorType, describe
+
+if TYPE_CHECKING:
+    from ._global import GlobalArray
+
+# Within a value's class, `_native` is its attribute rather than the module.
+NativeTensor: TypeAlias = _native.Tensor
+NativeSource: TypeAlias = _native.Value | _native.Global
+Parts: TypeAlias = tuple[_native.Value, _native.Form | None]
+Purpose: TypeAlias = Literal["keep", "carry", "read"] | _native.Form
+"""Why a value is taken apart. A form means that it must stand in for an array that had that one."""
 
 
 class Value(Operators):
@@ -61,7 +71,7 @@ class Value(Operators):
         """Transfers the value to the host, as a new NumPy array."""
         if copy is False:
             raise failure(ArgumentError, "reading a device's array always copies", "allow the copy")
-        array = to_numpy(self._native.read(self._device._native))
+        array = to_numpy(self._read())
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __bool__(self) -> bool:
@@ -83,16 +93,34 @@ class Value(Operators):
         return self._device.__reduce__()
 
     def __repr__(self) -> str:
-        start = f"{type(self).__name__}({describe(self._native.type)}"
-        if self._native.state != "live":
-            return f"{start}, {self._native.state})"
+        start, state = f"{type(self).__name__}({self._describe()}", self._parts()[0].state
+        if state != "live":
+            return f"{start}, {state})"
         try:
-            values = to_numpy(self._native.peek())
+            values = to_numpy(self._peek())
         except (KindError, MemoryError):
             return f"{start})"
         text = np.array2string(values, separator=", ", threshold=64, edgeitems=2)
         separator = "\n" if "\n" in text else " "
         return f"{start},{separator}{text})"
+
+    def _describe(self) -> str:
+        return describe(self._native.type)
+
+    def _read(self) -> NativeTensor:
+        return self._native.read(self._device._native)
+
+    def _peek(self) -> NativeTensor:
+        """Some or all of the values, at no charge."""
+        return self._native.peek()
+
+    def _parts(self, purpose: Purpose = "keep") -> Parts:
+        """What a program or a loop takes in its place, and what ``wrap`` needs beside that."""
+        return self._native, None
+
+    def _source(self) -> NativeSource:
+        """What a put or a gather reads."""
+        return self._native
 
     def _item(self) -> Any:
         array = self.__array__()
@@ -103,7 +131,8 @@ class Value(Operators):
 
     def _alias(self, operation: str) -> Self:
         """Another handle on the same shards, which can be given up without affecting this one."""
-        alias: Self = wrap(self._device, self._native.alias(self._device._native, operation))
+        native, form = self._parts()
+        alias: Self = wrap(self._device, native.alias(self._device._native, operation), form)
         return alias
 
     def _op(self, name: str, *operands: Any, **params: Any) -> Any:
@@ -114,19 +143,6 @@ class Value(Operators):
         if number is None:
             return other if isinstance(other, Value) else _refuse_operand("operator", other)
         return scalar(self._device, "operator", number, self._native.type.dtype)
-
-
-class HostArray(Value):
-    """An array in the host's memory: a host argument of a jitted function, for one.
-
-    Each put or gather of one is a transfer to those tiles alone.
-    """
-
-    __slots__ = ()
-
-    def __getitem__(self, key: object) -> NoReturn:
-        remedy = "tile_gather takes some of its rows, and tile_exchange any regular part"
-        raise failure(KindError, "a host array can't be indexed", remedy)
 
 
 class LoopIndex(Value):
@@ -173,6 +189,11 @@ class TileShardedArray(Value):
         """The type of one shard."""
         return TensorType(self.tile_shape, self.dtype)
 
+    @property
+    def array(self) -> "GlobalArray":
+        """The same data as a global array, whose axis 0 is split over a mesh axis ``tiles``."""
+        return _as_global(self._device, self._native, None)
+
     def __getitem__(self, key: object) -> "TileShardedArray":
         return self._view(_native.index, _keys.resolve(key, self.shape))
 
@@ -218,18 +239,23 @@ class TileShardedArray(Value):
         return wrap_tiles(self._device, make(self._device._native, self._native, *arguments))
 
 
-_BY_PLACE: dict[str, type[Value]] = {
-    "host": HostArray,
-    "everywhere": LoopIndex,
-    "tiles": TileShardedArray,
-}
+_BY_PLACE: dict[str, type[Value]] = {"everywhere": LoopIndex, "tiles": TileShardedArray}
 
 
-def wrap(device: Device, native: _native.Value) -> Any:
-    """The value, in the class for its place."""
-    value = object.__new__(_BY_PLACE[native.place])
+def wrap(device: Device, native: _native.Value, form: _native.Form | None = None) -> Any:
+    """The value in the class for its place. With a form, or on the host, it is a global array."""
+    kind = _BY_PLACE.get(native.place)
+    if kind is None or form is not None:
+        return _as_global(device, native, form)
+    value = object.__new__(kind)
     value._device, value._native = device, native
     return value
+
+
+def _as_global(device: Device, native: _native.Value, form: _native.Form | None) -> "GlobalArray":
+    from ._global import GlobalArray  # It builds on this module.
+
+    return GlobalArray._wrap(device, _native.Global(native, form))
 
 
 def wrap_tiles(device: Device, native: _native.Value) -> TileShardedArray:
@@ -243,10 +269,23 @@ def device_of(values: Iterable[object]) -> Device:
 
 
 def as_native(device: Device, data: object) -> _native.Value:
-    """A value as it is, and anything else as host data."""
+    """A value with the same type and elements. Anything that isn't a ``Value`` is host data."""
+    source = as_source(device, data)
+    return source if isinstance(source, _native.Value) else source.to_value()
+
+
+def as_source(device: Device, data: object) -> NativeSource:
     if isinstance(data, Value):
-        return data._native
+        return data._source()
     return _native.Value.host(device._native, to_tensor(data))
+
+
+def as_parts(device: Device, data: object, purpose: Purpose = "keep") -> Parts:
+    """``Value._parts``, for host data too."""
+    if isinstance(data, Value):
+        return data._parts(purpose)
+    native = as_native(device, data)
+    return (native, None) if purpose in ("keep", "read") else wrap(device, native)._parts(purpose)
 
 
 def scalar(device: Device, operation: str, number: _params.Number, dtype: str) -> LoopIndex:
@@ -263,7 +302,7 @@ def tile_arrays(operation: str, arrays: Sequence[object]) -> tuple[Device, list[
 def put(operation: str, source: object, tiles: _checks.Integers) -> TileShardedArray:
     device, placed = device_of([source]), _checks.integers(tiles, "tiles")
     return wrap_tiles(
-        device, _native.put(device._native, operation, as_native(device, source), placed)
+        device, _native.put(device._native, operation, as_source(device, source), placed)
     )
 
 

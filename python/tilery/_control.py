@@ -4,9 +4,20 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from . import _checks, _native, _params, _tree
-from ._array import LoopIndex, Value, as_native, device_of, scalar, tile_arrays, wrap
+from ._array import (
+    LoopIndex,
+    Parts,
+    Value,
+    as_native,
+    as_parts,
+    device_of,
+    scalar,
+    tile_arrays,
+    wrap,
+)
 from ._device import Device
 from ._errors import KindError, failure
+from ._global import GlobalArray
 
 Carry = TypeVar("Carry")
 
@@ -42,11 +53,12 @@ def fori_loop(
     """Runs ``carry = body(i, carry)`` for each ``i`` from ``lower`` up to ``upper``.
 
     The carry is arrays in tuples, lists and dicts, and keeps its shapes, dtypes and tiles. A plain
-    number in it becomes a ``LoopIndex``. Under ``jit`` the body is traced once, not unrolled.
+    number in it becomes a ``LoopIndex``, and a global array is resharded to the layout that it
+    started in. Under ``jit`` the body is traced once, not unrolled.
     """
     _checks.function(body, "the body")
-    carry = _Carry("fori_loop", init, lower, upper)
-    device = carry.device
+    device = device_of([*_tree.flatten(init)[0], lower, upper])
+    carry = _Carry("fori_loop", init, device)
 
     def bound(value: object) -> _native.Value:
         if not isinstance(value, Value):
@@ -57,7 +69,7 @@ def fori_loop(
         return carry.flatten(body(wrap(device, index), carry.rebuild(natives)))
 
     with device:
-        final = _native.fori_loop(device._native, bound(lower), bound(upper), step, carry.start)
+        final = _native.fori_loop(device._native, bound(lower), bound(upper), step, carry.start())
     result: Carry = carry.rebuild(final)
     return result
 
@@ -65,12 +77,12 @@ def fori_loop(
 def while_loop(cond: Callable[[Carry], Any], body: Callable[[Carry], Carry], init: Carry) -> Carry:
     """Runs ``carry = body(carry)`` for as long as ``cond(carry)`` holds.
 
-    The predicate is one bool on one shard, or comes from a loop index. It is sent to every tile
-    that the loop uses; to find those, even an eager call traces both functions once.
+    The predicate is one bool, on one shard or in a global array, or comes from a loop index. It is
+    sent to every tile that the loop uses; to find those, even an eager call traces both functions.
     """
     _checks.function(cond, "cond")
     _checks.function(body, "the body")
-    carry = _Carry("while_loop", init)
+    carry = _Carry("while_loop", init, device_of(_tree.flatten(init)[0]))
 
     def test(natives: list[_native.Value]) -> list[_native.Value]:
         return [_predicate(carry.device, "while_loop", cond(carry.rebuild(natives)))]
@@ -79,7 +91,7 @@ def while_loop(cond: Callable[[Carry], Any], body: Callable[[Carry], Carry], ini
         return carry.flatten(body(carry.rebuild(natives)))
 
     with carry.device:
-        final = _native.while_loop(carry.device._native, test, step, carry.start)
+        final = _native.while_loop(carry.device._native, test, step, carry.start())
     result: Carry = carry.rebuild(final)
     return result
 
@@ -93,54 +105,60 @@ def cond(pred: Any, on_true: Callable[..., Any], on_false: Callable[..., Any], *
     _checks.function(on_false, "on_false")
     leaves, arguments = _tree.flatten(xs)
     device = device_of([pred, *leaves])
-    structures: list[_tree.Structure] = []
+    first: list[_Carry] = []
 
     def branch(taken: bool) -> list[_native.Value]:
         aliases = (x._alias("cond") if isinstance(x, Value) else x for x in leaves)
         returned = (on_true if taken else on_false)(*arguments.rebuild(aliases))
-        if not structures:
-            structures.append(_tree.flatten(returned)[1])
-        names = ("cond: one branch", "the other")
-        results = _tree.leaves_like(returned, structures[0], names)
-        return [_carried(device, "cond", result) for result in results]
+        if first:
+            return first[0].flatten(returned, ("one branch", "the other"))
+        first.append(_Carry("cond", returned, device))
+        return first[0].start()
 
     with device:
         natives = _native.cond(device._native, _predicate(device, "cond", pred), branch)
-    return structures[0].rebuild(wrap(device, native) for native in natives)
+    return first[0].rebuild(natives)
 
 
 class _Carry:
-    """Turns a loop's carry into a flat list of native values, and back."""
+    """Turns a loop's carry, or a branch's results, into a flat list of native values and back."""
 
-    def __init__(self, operation: str, init: object, *others: object) -> None:
-        leaves, self._structure = _tree.flatten(init)
-        self._operation = operation
-        self.device = device_of([*leaves, *others])
-        self.start = [_carried(self.device, operation, leaf) for leaf in leaves]
+    def __init__(self, operation: str, model: object, device: Device) -> None:
+        leaves, self._structure = _tree.flatten(model)
+        self._operation, self.device = operation, device
+        parts = [self._carried(leaf, None, None) for leaf in leaves]
+        self._start = [native for native, _ in parts]
+        self._kinds = [(native.type.dtype, form) for native, form in parts]
 
-    def flatten(self, carry: object) -> list[_native.Value]:
-        names = (f"{self._operation}: the initial carry", "the body's result")
-        pairs = zip(_tree.leaves_like(carry, self._structure, names), self.start, strict=True)
-        return [_carried(self.device, self._operation, leaf, like) for leaf, like in pairs]
+    def start(self) -> list[_native.Value]:
+        """The values of the model. They are handed over, so this works once."""
+        start, self._start = self._start, []
+        return start
+
+    def flatten(
+        self, carry: object, names: tuple[str, str] = ("the initial carry", "the body's result")
+    ) -> list[_native.Value]:
+        names = (f"{self._operation}: {names[0]}", names[1])
+        pairs = zip(_tree.leaves_like(carry, self._structure, names), self._kinds, strict=True)
+        return [self._carried(leaf, *kind)[0] for leaf, kind in pairs]
 
     def rebuild(self, natives: Sequence[_native.Value]) -> Any:
-        return self._structure.rebuild(wrap(self.device, native) for native in natives)
+        pairs = zip(natives, self._kinds, strict=True)
+        return self._structure.rebuild(wrap(self.device, it, form) for it, (_, form) in pairs)
 
-
-def _carried(
-    device: Device, operation: str, leaf: object, like: _native.Value | None = None
-) -> _native.Value:
-    number = None if isinstance(leaf, Value) else _params.number(leaf)
-    if number is None:
-        return as_native(device, leaf)
-    if hasattr(leaf, "dtype"):
-        dtype = as_native(device, leaf).type.dtype
-    else:
-        dtype = _DTYPE_OF_NUMBER.get(type(number), "int32") if like is None else like.type.dtype
-    return scalar(device, operation, number, dtype)._native
+    def _carried(self, leaf: object, dtype: str | None, form: _native.Form | None) -> Parts:
+        number = None if isinstance(leaf, Value) else _params.number(leaf)
+        if number is None:
+            return as_parts(self.device, leaf, form or "carry")
+        if hasattr(leaf, "dtype"):
+            dtype = as_native(self.device, leaf).type.dtype
+        dtype = dtype or _DTYPE_OF_NUMBER.get(type(number), "int32")
+        return scalar(self.device, self._operation, number, dtype)._native, None
 
 
 def _predicate(device: Device, operation: str, value: object) -> _native.Value:
+    if isinstance(value, GlobalArray) and value.size == 1:
+        return value.shards[0]._native
     if isinstance(value, Value):
         return value._native
     if isinstance(flag := _params.number(value), bool):

@@ -83,7 +83,7 @@ def tile_exchange(
     """Builds one shard of ``tile_shape`` on each of ``tiles``, from regular pieces of other arrays.
 
     Elements that no piece writes get ``fill``, and where pieces overlap the later one wins. With
-    ``tiles=None`` the result is a ``HostArray`` of that shape.
+    ``tiles=None`` the result is a ``GlobalArray`` of that shape, on the host.
 
     >>> import numpy as np, tilery as tl
     >>> x = tl.tile_put_sharded(np.arange(4).reshape(2, 2), (0, 1))

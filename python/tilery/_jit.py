@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from . import _checks, _native, _tree
-from ._array import Value, as_native, device_of, wrap
+from ._array import Value, as_parts, device_of, wrap
 from ._device import Device
 from ._errors import ArgumentError, KindError, failure
 from ._host import as_array, dtype_name
@@ -50,13 +50,14 @@ def _fingerprint(value: object) -> object:
     return repr(value) if isinstance(value, float) else type(value)
 
 
-def _type_of(leaf: object) -> _native.Type:
+def _type_of(leaf: object) -> tuple[_native.Type, _native.Form | None]:
     if isinstance(leaf, Value):
-        return leaf._native.type
+        native, form = leaf._parts()
+        return native.type, form
     if isinstance(leaf, TensorType):
-        return leaf._native
+        return leaf._native, None
     array = as_array(leaf)
-    return _native.Type(dtype_name(array.dtype), array.shape, None)
+    return _native.Type(dtype_name(array.dtype), array.shape, None), None
 
 
 class Program:
@@ -67,23 +68,27 @@ class Program:
     ) -> None:
         self._device, self._arguments = device, arguments.structure
         self._static = arguments.static
+        described = [_type_of(leaf) for leaf in arguments.leaves]
+        self._argument_forms = [form for _, form in described]
 
         def trace(inputs: list[_native.Value]) -> list[_native.Value]:
-            returned = arguments.call(jitted._function, (wrap(device, it) for it in inputs))
-            leaves, self._results = _tree.flatten(returned)
+            values = (wrap(device, *it) for it in zip(inputs, self._argument_forms, strict=True))
+            leaves, self._results = _tree.flatten(arguments.call(jitted._function, values))
             # Whatever isn't an array was fixed when the function was traced.
             self._constants = {at: it for at, it in enumerate(leaves) if not isinstance(it, Value)}
-            return [leaf._native for leaf in leaves if isinstance(leaf, Value)]
+            parts = [leaf._parts() for leaf in leaves if isinstance(leaf, Value)]
+            self._result_forms = [form for _, form in parts]
+            return [native for native, _ in parts]
 
         with device:
-            types_ = [_type_of(leaf) for leaf in arguments.leaves]
+            types_ = [type_ for type_, _ in described]
             self._native = _native.Compiled(device._native, types_, donated, trace)
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the program, and returns what the function returns. Results stay on the device.
 
-        The arguments must have the types and tiles that it was compiled for. Static arguments may
-        be left out.
+        The arguments must have the types and tiles that it was compiled for, but a global array
+        is resharded to the layout that it was compiled for. Static arguments may be left out.
         """
         positions = [key for key in self._arguments.keys if isinstance(key, int)]
         if len(args) != len(positions):
@@ -101,8 +106,9 @@ class Program:
         if any(isinstance(leaf, TensorType) for leaf in leaves):
             message = "run: a TensorType has no data to run on"
             raise failure(KindError, message, "pass an array, or call compile(...).estimate()")
-        natives = self._native.run([as_native(self._device, leaf) for leaf in leaves])
-        results = [wrap(self._device, native) for native in natives]
+        device, given = self._device, zip(leaves, self._argument_forms, strict=True)
+        natives = self._native.run([as_parts(device, it, form or "read")[0] for it, form in given])
+        results = [wrap(device, *it) for it in zip(natives, self._result_forms, strict=True)]
         for position, constant in self._constants.items():
             results.insert(position, copy.copy(constant))
         return self._results.rebuild(results)
@@ -151,7 +157,7 @@ class Jitted:
         arguments = _Arguments(self, args, kwargs)
         device = device_of(arguments.leaves)
         if device._native.is_tracing:
-            inputs = (wrap(device, as_native(device, leaf)) for leaf in arguments.leaves)
+            inputs = (wrap(device, *as_parts(device, leaf)) for leaf in arguments.leaves)
             return arguments.call(self._function, (value._alias("jit") for value in inputs))
         return self._program(device, arguments, args)._run(arguments.leaves)
 
@@ -231,8 +237,8 @@ def jit(
     """Traces ``f`` once for each device, set of static values and set of argument types.
 
     Arguments may be nested in tuples, lists and dicts. Host arrays and numbers arrive in ``f`` as
-    ``HostArray``s, to put or gather. Inputs are consumed only if they are donated. Results stay on
-    the device.
+    ``GlobalArray``s with no place yet. Inputs are consumed only if they are donated. Results stay
+    on the device.
     """
 
     def decorate(function: Callable[..., Any]) -> Jitted:

@@ -9,6 +9,7 @@ from ._array import (
     TileShardedArray,
     Value,
     as_native,
+    as_source,
     device_of,
     put,
     scalar,
@@ -59,9 +60,8 @@ def tile_gather(
     rows = indices if isinstance(indices, range) else _checks.items(indices, "indices")
     is_fixed = isinstance(rows, range) or not any(issubclass(t, Value) for t in {*map(type, rows)})
     device = device_of([a] if is_fixed else [a, *rows])
-    source = as_native(device, a)
     if is_fixed:
-        fixed = _checks.integers(rows, "indices")
+        source, fixed = as_source(device, a), _checks.integers(rows, "indices")
         return wrap_tiles(device, _native.gather(device._native, source, fixed, placed, bool(copy)))
 
     def known_everywhere(row: object) -> Value:
@@ -73,4 +73,5 @@ def tile_gather(
     numbering = {identity: number for number, identity in enumerate(distinct)}
     scalars = [known_everywhere(row)._native for row in distinct.values()]
     choices = [numbering[id(row)] for row in rows]
-    return wrap_tiles(device, _native.pick(device._native, source, scalars, choices, placed))
+    picked = _native.pick(device._native, as_native(device, a), scalars, choices, placed)
+    return wrap_tiles(device, picked)

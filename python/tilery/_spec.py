@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 from . import _checks, _native
 from ._errors import KindError, failure
 
-
 SpecLike: TypeAlias = "str | os.PathLike[str] | Spec"
 
 

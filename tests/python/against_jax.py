@@ -3,7 +3,6 @@
 import jax
 import ml_dtypes
 import numpy as np
-
 from tilery import ops
 
 jax.config.update("jax_enable_x64", True)

@@ -1,8 +1,12 @@
 import gc
+import os
 
 import numpy as np
 import pytest
 import tilery as tl
+
+# JAX reads this when it is imported.
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
 
 
 class Way:

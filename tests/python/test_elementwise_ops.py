@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
+import tilery as tl
 from against_jax import (
     ALL,
     FLOATS,
@@ -19,8 +20,6 @@ from against_jax import (
     widened,
 )
 from jax import lax
-
-import tilery as tl
 from tilery import ops
 
 pytestmark = [
@@ -49,7 +48,7 @@ def roomy():
 
 
 def wrapping_power(x, y):
-    """JAX has no integer power with an array exponent. A negative one gives 0 unless ``|x|`` is 1."""
+    """JAX has no integer power by an array. A negative exponent gives 0 unless ``|x|`` is 1."""
 
     def power(base, exponent):
         if exponent >= 0:

@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import test_elementwise_ops
+import tilery as tl
 from against_jax import BOOL, FLOATS, HALVES, LENGTHS, assert_matches, corners, dtypes_of, widened
 from jax import lax
-
-import tilery as tl
 from tilery import ops
 
 pytestmark = [
@@ -32,7 +31,7 @@ class Draw:
         return self.rng.choice(corners(self.dtype), (len(TILES), *shape))
 
     def tame(self, *shape):
-        """Floats whose sums and products are exact in any order. Only the last shard is not finite."""
+        """Floats whose sums and products are exact in any order. The last shard isn't finite."""
         if self.dtype not in FLOATS:
             return self(*shape)
         x = self.rng.choice([0.0, -0.0, 1, -1, 2, -2, 0.5], (len(TILES), *shape))

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tilery_compare::Tolerance;
 use tilery_ir::{IntoTiles, Spec, Tiles, ValueType};
-use tilery_runtime::{Arguments, Arrays, Collected, Device, DeviceBuilder, Layout, Value};
+use tilery_runtime::{Arguments, Arrays, Collected, Device, DeviceBuilder, Layout, Purpose, Value};
 use tilery_tensor::{DType, ErrorKind, IntoTensor, Result, SourceLine, Tensor, ensure, error};
 
 use crate::divergence;
@@ -318,5 +318,5 @@ fn snapshots(arguments: &[(Value, bool)]) -> Result<Vec<(Snapshot, bool)>> {
 }
 
 fn values_of(results: Result<impl Arrays>) -> Result<Vec<Value>> {
-    results.map(|results| Layout::of(results).1)
+    Ok(Layout::of(results?, Purpose::Read)?.1)
 }

@@ -76,7 +76,7 @@ pub fn halo(
         let pieces = pieces.into_iter().map(|piece| piece.complete(x.as_value().ty(), &result));
         let pieces = pieces.collect::<Result<_>>()?;
         let fill = if let Edge::Fill(fill) = edge { fill } else { Number::Int(0) };
-        assemble(x.device(), &[x.as_value()], result, pieces, fill)
+        assemble(x.device(), "tile_exchange", &[x.as_value()], result, pieces, fill)
             .map(TileShardedArray::from_value)
     })
 }

@@ -42,6 +42,7 @@ pub(crate) fn restore(
 /// The general exchange, from pieces whose coordinates are complete. There may be none.
 pub fn assemble(
     device: &Device,
+    operation: &str,
     sources: &[&Value],
     result: ValueType,
     pieces: Vec<Piece>,
@@ -49,7 +50,7 @@ pub fn assemble(
 ) -> Result<Value> {
     let inputs: Vec<_> = sources.iter().copied().map(Input::from).collect();
     let exchange = NodeKind::Exchange(Exchange::Pieces { result, pieces, fill });
-    device.call("tile_exchange", |call| Ok(call.apply(exchange, &inputs)?.remove(0)))
+    device.call(operation, |call| Ok(call.apply(exchange, &inputs)?.remove(0)))
 }
 
 /// `offset` plus each variable times its step.

@@ -90,8 +90,15 @@ impl Batch {
         let Self { senders, receivers, .. } = self;
         let shard = TensorType::new(senders.dtype(), shape)?;
         let result = ValueType::sharded(shard, receivers.into_tiles()?)?;
-        assemble(senders.device(), &[senders.as_value()], result, pieces, Number::Int(0))
-            .map(TileShardedArray::from_value)
+        assemble(
+            senders.device(),
+            "tile_exchange",
+            &[senders.as_value()],
+            result,
+            pieces,
+            Number::Int(0),
+        )
+        .map(TileShardedArray::from_value)
     }
 }
 

@@ -36,7 +36,7 @@ impl View {
 
         let count = array.shard_count();
         let (shards, shard_keys) = match keys.split_first() {
-            Some((&first, rest)) => (select_shards(first, count)?, rest),
+            Some((&first, rest)) => (Run::selected(first, 0, count)?, rest),
             None => (Run::from(0..count), keys),
         };
         let (mut window, mut shape) = (Vec::new(), Shape::new());
@@ -84,13 +84,17 @@ impl View {
 
     /// Reshapes each shard. One length may be -1, which stands for whatever is left.
     pub fn tile_reshape(array: &ValueType, shape: &[i128]) -> Result<Self> {
-        let size = array.shard().size();
+        let lengths = Self::lengths(array.shard().size(), shape);
+        lengths.map(Self::Reshape).ok_or_else(|| bad_reshape(array, shape))
+    }
+
+    /// `shape`, with a -1 replaced by what is left of `size`, unless it has other negative lengths.
+    pub fn lengths(size: usize, shape: &[i128]) -> Option<Shape> {
         let length = |&len: &i128| usize::try_from(len).ok();
         let known = shape.iter().filter_map(length).fold(1, usize::saturating_mul);
         let rest =
             size.checked_div(known).filter(|_| shape.iter().filter(|&&len| len < 0).count() == 1);
-        let lengths = shape.iter().map(|len| if *len == -1 { rest } else { length(len) });
-        lengths.collect::<Option<_>>().map(Self::Reshape).ok_or_else(|| bad_reshape(array, shape))
+        shape.iter().map(|len| if *len == -1 { rest } else { length(len) }).collect()
     }
 
     /// Drops every axis of length 1 from the shards.
@@ -121,18 +125,21 @@ impl View {
     }
 }
 
-fn select_shards(key: SliceInfoElem, count: usize) -> Result<Run> {
-    match key {
-        SliceInfoElem::Index(index) => Ok(Run::repeat(position(index, 0, count)?, 1)),
-        SliceInfoElem::Slice { start, end, step } => {
-            ensure!(step != 0, Shape, "a slice can't have step 0"; "use tile_gather to repeat a shard");
-            let range = clamped(start, end, count);
-            let first = if step > 0 { range.start } else { range.end.saturating_sub(1) };
-            Ok(Run { first, step, len: range.len().div_ceil(step.unsigned_abs()) })
-        }
-        SliceInfoElem::NewAxis => {
-            Err(error!(Shape, "a new axis can't go in front of the tile axis";
-            "put it after the first key"))
+impl Run {
+    /// The positions that `key` selects on `axis`, which has `len` entries.
+    pub fn selected(key: SliceInfoElem, axis: usize, len: usize) -> Result<Self> {
+        match key {
+            SliceInfoElem::Index(index) => Ok(Self::repeat(position(index, axis, len)?, 1)),
+            SliceInfoElem::Slice { start, end, step } => {
+                ensure!(step != 0, Shape, "a slice can't have step 0"; "use tile_gather to repeat a shard");
+                let range = clamped(start, end, len);
+                let first = if step > 0 { range.start } else { range.end.saturating_sub(1) };
+                Ok(Self { first, step, len: range.len().div_ceil(step.unsigned_abs()) })
+            }
+            SliceInfoElem::NewAxis => {
+                Err(error!(Shape, "a new axis can't go in front of the tile axis";
+                "put it after the first key"))
+            }
         }
     }
 }

@@ -46,7 +46,7 @@ pub(crate) fn exchange(
         Exchange::Gather { rows: taken, .. } => rows(operands[0].view::<T>()?, taken.iter()),
         Exchange::Pick { choices, .. } => {
             let scalars = operands[1..].iter().filter_map(|scalar| scalar.number(0)?.to_integer());
-            let candidates = Exchange::rows(types[0], scalars)?;
+            let candidates = Exchange::rows(types[0].whole(), scalars)?;
             rows(operands[0].view::<T>()?, choices.iter().map(|choice| candidates.at(choice)))
         }
         Exchange::Replicate(_) => replicate(&operands[0], result),

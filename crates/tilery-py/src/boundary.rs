@@ -7,7 +7,7 @@ use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use tilery_runtime::{Call, Device};
+use tilery_runtime::{Call, Device, on_behalf_of};
 use tilery_tensor::{Error, ErrorKind, Result, SourceLine, error};
 
 use crate::ownership::InCall;
@@ -21,6 +21,16 @@ pub fn call<T: Send>(
 ) -> PyResult<T> {
     let (line, _in_call) = (user_line(py)?, InCall::begin());
     detached(py, || Call::run(device, operation, line, work))
+}
+
+/// Like [`call`], for work that is written on the Rust API and so makes calls of its own.
+pub fn library_call<T: Send>(
+    py: Python<'_>,
+    operation: &str,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    let (line, _in_call) = (user_line(py)?, InCall::begin());
+    detached(py, || on_behalf_of(operation, line, work))
 }
 
 /// Runs `work` without the GIL. A panic, which would be a bug, becomes an ordinary error.

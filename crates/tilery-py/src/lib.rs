@@ -8,13 +8,16 @@
 #![forbid(unsafe_code)]
 
 mod boundary;
+mod collectives;
 mod command;
 mod compare;
 mod control;
 mod device;
 mod files;
+mod global;
 mod lists;
 mod map;
+mod mesh;
 mod movement;
 mod ownership;
 mod parallel;
@@ -30,12 +33,15 @@ mod vertex;
 mod _native {
     #[pymodule_export]
     use crate::{
+        collectives::Collective,
         command::command,
         compare::{Comparison, Comparisons},
         control::{barrier, clock, cond, fori_loop, while_loop},
         device::{Allocation, Device, Spec, enter_scope, exit_scope},
         files::{load_tensor, load_tensors, save_tensor, save_tensors},
+        global::{Form, Global},
         map::{Op, catalog, map},
+        mesh::Mesh,
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
         profile::{Profile, ProfileDiff, Recording},
         program::Compiled,

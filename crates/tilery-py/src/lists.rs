@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyRange, PyRangeMethods};
-use tilery_ir::{Exchange, IntoTiles, Runs, Tiles, ValueType};
-use tilery_tensor::Result;
+use tilery_ir::{Exchange, IntoTiles, Runs, Tiles};
+use tilery_tensor::{Result, TensorType};
 
 /// A range stays a range, so that an absurd one is refused before it takes any memory.
 pub enum Integers {
@@ -40,7 +40,7 @@ impl Integers {
         self.iter().into_tiles()
     }
 
-    pub fn rows(&self, source: &ValueType) -> Result<Runs> {
+    pub fn rows(&self, source: &TensorType) -> Result<Runs> {
         Exchange::rows(source, self.iter())
     }
 }

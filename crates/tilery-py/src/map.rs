@@ -48,6 +48,10 @@ pub enum Given {
     Number(Plain),
 }
 
+pub fn params(given: BTreeMap<String, Option<Given>>) -> Params {
+    given.into_iter().map(|(name, given)| (name, param(given))).collect()
+}
+
 fn param(given: Option<Given>) -> Param {
     match given {
         None => Param::None,
@@ -78,7 +82,7 @@ pub fn map(
     in_place: bool,
     given_up: Vec<usize>,
 ) -> PyResult<Vec<Value>> {
-    let params: Params = params.into_iter().map(|(name, given)| (name, param(given))).collect();
+    let params = self::params(params);
     call(py, &device.0, name, |call| {
         let mut is_elementwise = false;
         let mut mapping = match vertex {

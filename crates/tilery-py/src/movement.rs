@@ -2,13 +2,62 @@
 
 use ndarray::SliceInfoElem;
 use pyo3::prelude::*;
+use tilery_global::IntoGlobal;
 use tilery_ir::{Affine, Constant, Piece, ValueType, View};
-use tilery_tensor::{Result, ensure};
+use tilery_runtime::{Call, Sendable};
+use tilery_tensor::{Result, Tensor, ensure};
 
-use crate::boundary::call;
+use crate::boundary::{call, library_call};
 use crate::device::Device;
+use crate::global::Global;
 use crate::lists::Integers;
 use crate::value::{Plain, Value, shared};
+
+/// What a put or a gather reads.
+#[derive(FromPyObject)]
+pub enum Source {
+    Value(Py<Value>),
+    Global(Py<Global>),
+}
+
+impl Source {
+    fn open(&self, device: &Device) -> Result<Box<dyn Sendable>> {
+        Ok(match self {
+            Self::Value(value) => Box::new(value.get().share()?),
+            Self::Global(array) => Box::new(array.get().array()?.into_global(&device.0)?),
+        })
+    }
+
+    /// The data of a constant.
+    fn known(&self) -> Result<Tensor> {
+        let value = match self {
+            Self::Value(value) => value.get().share()?,
+            Self::Global(array) => array.get().array()?.as_value().clone(),
+        };
+        ensure!(value.ty().tiles().is_none() && !value.is_traced(), Type,
+            "a constant needs host data that is known now, not {}", value.ty();
+            "use tile_put_sharded or tile_put_replicated");
+        match self {
+            Self::Value(_) => value.peek(),
+            Self::Global(array) => array.get().array()?.peek(),
+        }
+    }
+
+    /// Runs `work` as one call. A global array makes calls of its own, which are part of it.
+    fn send(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        operation: &str,
+        work: impl FnOnce(&Call) -> Result<tilery_runtime::Value> + Send,
+    ) -> PyResult<Value> {
+        let sent = match self {
+            Self::Value(_) => call(py, &device.0, operation, work),
+            Self::Global(_) => library_call(py, operation, || device.0.call(operation, work)),
+        };
+        sent.map(Value::from)
+    }
+}
 
 /// `operation` is the name of one of the four `tile_put_*` and `tile_constant_*` functions.
 #[pyfunction]
@@ -16,39 +65,32 @@ pub fn put(
     py: Python<'_>,
     device: &Device,
     operation: &str,
-    source: &Value,
+    source: Source,
     tiles: Integers,
 ) -> PyResult<Value> {
-    let placed = call(py, &device.0, operation, |call| {
-        let (source, tiles) = (source.handle()?, tiles.tiles()?);
-        let data = || {
-            ensure!(source.ty().tiles().is_none() && !source.is_traced(), Type,
-                "a constant needs host data that is known now, not {}", source.ty();
-                "use tile_put_sharded or tile_put_replicated");
-            source.peek()
-        };
+    source.send(py, device, operation, |call| {
+        let tiles = tiles.tiles()?;
         match operation {
-            "tile_put_sharded" => call.put_sharded(&source, tiles),
-            "tile_put_replicated" => call.put_replicated(&source, tiles),
-            "tile_constant_sharded" => call.constant(Constant::Sharded(data()?, tiles)),
-            _ => call.constant(Constant::Replicated(data()?, tiles)),
+            "tile_put_sharded" => call.put_sharded(&*source.open(device)?, tiles),
+            "tile_put_replicated" => source.open(device)?.replicate(call, tiles),
+            "tile_constant_sharded" => call.constant(Constant::Sharded(source.known()?, tiles)),
+            _ => call.constant(Constant::Replicated(source.known()?, tiles)),
         }
-    });
-    placed.map(Value::from)
+    })
 }
 
 #[pyfunction]
 pub fn gather(
     py: Python<'_>,
     device: &Device,
-    source: &Value,
+    source: Source,
     indices: Integers,
     tiles: Integers,
     copy: bool,
 ) -> PyResult<Value> {
-    call(py, &device.0, "tile_gather", |call| {
-        let source = source.handle()?;
-        call.gather(&source, indices.rows(source.ty())?, tiles.tiles()?, copy).map(Value::from)
+    source.send(py, device, "tile_gather", |call| {
+        let source = source.open(device)?;
+        source.gather(call, indices.rows(source.whole())?, tiles.tiles()?, copy)
     })
 }
 
@@ -101,6 +143,15 @@ pub enum Key {
     Range(isize, isize, isize),
 }
 
+pub fn slice_keys(keys: Vec<Option<Key>>) -> Vec<SliceInfoElem> {
+    let keys = keys.into_iter().map(|key| match key {
+        Some(Key::At(index)) => SliceInfoElem::Index(index),
+        Some(Key::Range(start, end, step)) => SliceInfoElem::Slice { start, end: Some(end), step },
+        None => SliceInfoElem::NewAxis,
+    });
+    keys.collect()
+}
+
 #[pyfunction]
 pub fn index(
     py: Python<'_>,
@@ -108,12 +159,7 @@ pub fn index(
     array: &Value,
     keys: Vec<Option<Key>>,
 ) -> PyResult<Value> {
-    let keys = keys.into_iter().map(|key| match key {
-        Some(Key::At(index)) => SliceInfoElem::Index(index),
-        Some(Key::Range(start, end, step)) => SliceInfoElem::Slice { start, end: Some(end), step },
-        None => SliceInfoElem::NewAxis,
-    });
-    let keys: Vec<_> = keys.collect();
+    let keys = slice_keys(keys);
     view(py, device, "indexing", array, |ty| View::slice(ty, &keys))
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat};
 use tilery_ir::{Place, ValueType};
-use tilery_runtime::Call;
+use tilery_runtime::{Call, TileShardedArray};
 use tilery_tensor::{Number, Result, error};
 
 use crate::boundary::{call, detached, raise};
@@ -102,6 +102,12 @@ impl Value {
     /// Another live array with the same shards.
     pub fn share(&self) -> Result<tilery_runtime::Value> {
         self.handle().map(|handle| (*handle).clone())
+    }
+
+    /// Like [`share`](Self::share), and fails unless the value is on tiles.
+    pub fn tile_array(&self) -> Result<TileShardedArray> {
+        self.ty.require_tiles()?;
+        self.share().map(TileShardedArray::from_value)
     }
 
     /// The handle itself if it may be overwritten, and otherwise a second live array.

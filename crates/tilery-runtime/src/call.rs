@@ -49,6 +49,39 @@ pub enum MapInput<'a> {
     Number(Number),
 }
 
+/// The source of a put or a gather: a value, or a library's array that is not yet a value.
+pub trait Sendable {
+    /// The type of the whole.
+    fn whole(&self) -> &TensorType;
+
+    /// Row `rows[i]` on `tiles[i]`.
+    fn gather(&self, call: &Call, rows: Runs, tiles: Tiles, copy: bool) -> Result<Value>;
+
+    /// The whole on each of `tiles`.
+    fn replicate(&self, call: &Call, tiles: Tiles) -> Result<Value>;
+
+    /// A value with the same type and elements, for any other exchange to read.
+    fn to_value(&self) -> Result<Value>;
+}
+
+impl Sendable for Value {
+    fn whole(&self) -> &TensorType {
+        self.ty().whole()
+    }
+
+    fn gather(&self, call: &Call, rows: Runs, tiles: Tiles, copy: bool) -> Result<Value> {
+        call.gather(self, rows, tiles, copy)
+    }
+
+    fn replicate(&self, call: &Call, tiles: Tiles) -> Result<Value> {
+        call.put_replicated(self, tiles)
+    }
+
+    fn to_value(&self) -> Result<Value> {
+        Ok(self.clone())
+    }
+}
+
 impl Device {
     /// Runs `work` as one call of `operation` from the caller's line, which its errors then name.
     #[doc(hidden)]
@@ -121,9 +154,9 @@ impl Call<'_> {
     }
 
     /// `tile_put_sharded`.
-    pub fn put_sharded(&self, source: &Value, tiles: Tiles) -> Result<Value> {
-        ValueType::split(source.ty().whole(), tiles.clone())?;
-        self.gather(source, (0..tiles.len()).into(), tiles, false)
+    pub fn put_sharded(&self, source: &dyn Sendable, tiles: Tiles) -> Result<Value> {
+        ValueType::split(source.whole(), tiles.clone())?;
+        source.gather(self, (0..tiles.len()).into(), tiles, false)
     }
 
     /// `tile_put_replicated`.

@@ -21,10 +21,11 @@ mod value;
 mod watch;
 
 pub use api::{
-    Arguments, Arrays, Collected, Donated, Exchange, HostArray, Layout, LoopIndex, Operand,
-    Operands, Placeholder, Program, Random, Ranges, Route, Rows, Source, TileShardedArray,
+    Arguments, Arrays, Collected, Donated, Exchange, Flat, HostArray, Layout, LoopIndex, Note,
+    Operand, Operands, Placeholder, Program, Purpose, Random, Ranges, Route, Rows, Source,
+    Supplied, TileShardedArray,
 };
-pub use call::{Call, Input, MapInput};
+pub use call::{Call, Input, MapInput, Sendable};
 pub use device::{Device, DeviceBuilder, MAX_THREADS};
 pub use exec::Assumptions;
 pub use inspect::{Allocation, Recording, Tile};

@@ -4,7 +4,7 @@ use ndarray::{ArrayBase, Data, Dimension};
 use tilery_compare::Side;
 
 use crate::{
-    Comparison, Comparisons, Element, HostArray, IntoTensor, Result, Stats, Tensor,
+    Comparison, Comparisons, Element, GlobalArray, HostArray, IntoTensor, Result, Stats, Tensor,
     TileShardedArray, Tolerance, Tolerances, bf16, f16,
 };
 
@@ -38,6 +38,12 @@ host_data! {
 impl Comparable for &TileShardedArray {
     fn into_side(self) -> Result<Side> {
         Side::on_tiles(self.to_tensor()?, self.tiles().to_vec())
+    }
+}
+
+impl Comparable for &GlobalArray {
+    fn into_side(self) -> Result<Side> {
+        self.to_tensor().map(Side::from)
     }
 }
 

@@ -67,6 +67,11 @@ pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
     WrongTile,
 };
+#[doc(inline)]
+pub use tilery_global::nn;
+pub use tilery_global::{
+    AsGlobal, Axes, GlobalArray, IntoGlobal, Layout, Picture, Term, Terms, einsum, shard, visualize,
+};
 pub use tilery_ir::op::{ConvDimensions, DotDimensions, Op, Padding, RoundingMethod};
 pub use tilery_ir::{
     Coord, FnVertex, InPlace, Integer, IntoMapping, IntoTiles, Mapping, Param, Params, Position,
@@ -90,6 +95,7 @@ pub use tilery_tensor::{
 pub mod prelude {
     pub use ndarray::prelude::*;
 
+    pub use crate::{AsGlobal, GlobalArray, IntoGlobal, Layout, einsum, shard, visualize};
     pub use crate::{
         Assumptions, DType, Device, Donated, Error, ErrorKind, Exchange, FnVertex, HostArray,
         InPlace, IntoMapping, IntoTensor, IntoTiles, LoopIndex, Mesh, Op, Placeholder, Position,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .. import _checks, _native, _tree
-from .._array import Value, as_native, device_of, wrap
+from .._array import Value, as_parts, device_of, wrap
 from .._device import Device
 from .._host import to_numpy, to_tensor
 from .._spec import Spec
@@ -52,7 +52,7 @@ def assert_matches_reference(
     _checks.function(reference, "the reference")
     checks = _prepared(f, args, spec, threads, atol, rtol)
     leaves, structure = _tree.flatten(args)
-    plain = (to_numpy(it._native.peek()) if isinstance(it, Value) else it for it in leaves)
+    plain = (to_numpy(it._read()) if isinstance(it, Value) else it for it in leaves)
     expected = reference(*structure.rebuild(plain))
     checks.matches([to_tensor(leaf) for leaf in _tree.flatten(expected)[0]])
 
@@ -87,15 +87,19 @@ def _prepared(
     _checks.function(f, "what is checked")
     leaves, structure = _tree.flatten(args)
     home = device_of(leaves)
+    parts = [as_parts(home, leaf) for leaf in leaves]
+    forms = [form for _, form in parts]
     chosen = home.spec if spec is None else Spec(spec)
 
     def call(
         native: _native.Device, tiles: list[int] | None, values: list[_native.Value]
     ) -> list[_native.Value]:
         with Device._around(native, chosen) as device:
-            arguments = structure.rebuild(wrap(device, value) for value in values)
+            arguments = structure.rebuild(
+                wrap(device, *it) for it in zip(values, forms, strict=True)
+            )
             results = f(*arguments) if tiles is None else f(tuple(tiles), *arguments)
-            return [as_native(device, leaf) for leaf in _tree.flatten(results)[0]]
+            return [as_parts(device, leaf, "read")[0] for leaf in _tree.flatten(results)[0]]
 
     def call_and_collect(*arguments: Any) -> list[_native.Value]:
         with _garbage_collected():
@@ -106,7 +110,7 @@ def _prepared(
         [_checks.count(it, "a thread count") for it in _checks.items(threads, "threads")],
         None if atol is None and rtol is None else (atol or 0.0, rtol or 0.0),
         call_and_collect,
-        [as_native(home, leaf) for leaf in leaves],
+        [native for native, _ in parts],
     )
 
 

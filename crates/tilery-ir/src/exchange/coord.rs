@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::Integer;
 
 /// `offset + steps[0] * v0 + steps[1] * v1 + ...`, for variables that each count from 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Affine {
     /// The value when every variable is 0.
     pub offset: i64,

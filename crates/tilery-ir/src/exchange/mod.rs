@@ -5,7 +5,7 @@ mod piece;
 
 pub use coord::{Affine, Coord};
 pub use piece::{Nest, NestAxis, Piece, Stride};
-use tilery_tensor::{Number, Result, ensure, error};
+use tilery_tensor::{Number, Result, TensorType, ensure, error};
 
 use crate::tiles::list_below;
 use crate::{Integer, Place, Runs, Tiles, ValueType};
@@ -44,7 +44,7 @@ pub enum Exchange {
 
 impl Exchange {
     /// Checks gather indices against axis 0 of `source`.
-    pub fn rows(source: &ValueType, indices: impl IntoIterator<Item: Integer>) -> Result<Runs> {
+    pub fn rows(source: &TensorType, indices: impl IntoIterator<Item: Integer>) -> Result<Runs> {
         let count = row_count(source)?;
         list_below(indices, count, |index| no_such_row(index, count))
     }
@@ -52,14 +52,14 @@ impl Exchange {
     pub(crate) fn result_type(&self, operands: &[&ValueType]) -> Result<ValueType> {
         match (self, operands) {
             (Self::Gather { rows, tiles, .. }, [source]) => {
-                let count = row_count(source)?;
+                let count = row_count(source.whole())?;
                 if rows.end() > count {
                     return Err(no_such_row(rows.end() as i128 - 1, count));
                 }
                 gathered(source, rows, tiles)
             }
             (Self::Pick { choices, tiles }, [source, scalars @ ..]) => {
-                row_count(source)?;
+                row_count(source.whole())?;
                 ensure!(choices.end() <= scalars.len(), Argument, "a row has no index");
                 for scalar in scalars {
                     ensure!(scalar.is_everywhere() && scalar.dtype().is_integer(), Type,
@@ -95,9 +95,8 @@ fn check_piece(piece: &Piece, sources: &[&ValueType], result: &ValueType) -> Res
     piece.check(source, result)
 }
 
-fn row_count(source: &ValueType) -> Result<usize> {
+fn row_count(source: &TensorType) -> Result<usize> {
     source
-        .whole()
         .shape()
         .first()
         .copied()

@@ -126,7 +126,7 @@ impl NodeKind {
     ) -> Result<Option<Runs>> {
         let Self::Exchange(Exchange::Pick { choices, .. }) = self else { return Ok(None) };
         let rows = (1..operands.len()).filter_map(|position| scalar(position).to_integer());
-        Ok(Some(Exchange::rows(operands[0], rows)?.select(choices)))
+        Ok(Some(Exchange::rows(operands[0].whole(), rows)?.select(choices)))
     }
 
     /// The graphs that this node holds.

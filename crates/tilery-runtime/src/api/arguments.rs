@@ -6,7 +6,7 @@ use ndarray::{ArrayBase, Data, Dimension};
 use tilery_ir::{IntoTiles, ValueType};
 use tilery_tensor::{DType, Element, IntoTensor, Result, Tensor, TensorType};
 
-use super::structure::Layout;
+use super::structure::{Layout, Note, Purpose};
 use super::{Arrays, HostArray, TileShardedArray, for_tuples};
 use crate::{Device, Parameter, Value};
 
@@ -30,14 +30,33 @@ pub struct Collected<'a> {
     pub values: Vec<Value>,
     /// How they nest.
     pub layout: Layout,
+    model: Layout,
 }
 
 impl<'a> Collected<'a> {
     /// Takes arguments apart. Host data becomes values of `device`.
     pub fn of(device: &'a Device, arguments: impl Arguments) -> Result<Self> {
+        Self::like(Layout::default(), device, arguments)
+    }
+
+    /// Like [`of`](Self::of), with libraries' arrays made like those of `model`.
+    pub(super) fn like(
+        model: Layout,
+        device: &'a Device,
+        arguments: impl Arguments,
+    ) -> Result<Self> {
         let (parameters, values, layout) = Default::default();
-        let mut collected = Self { device, parameters, values, layout };
+        let mut collected = Self { device, parameters, values, layout, model };
         arguments.collect(&mut collected).map(|()| collected)
+    }
+
+    /// Adds an array of a library's.
+    pub fn push_noted(
+        &mut self,
+        part: impl FnOnce(Purpose) -> Result<(Value, Note)>,
+    ) -> Result<()> {
+        let value = self.layout.note(&self.model, Purpose::Carry, part)?;
+        self.push(value)
     }
 
     fn declare(&mut self, ty: &ValueType) {
@@ -134,7 +153,7 @@ impl<A: Arguments> Arguments for Vec<A> {
     type Traced = Vec<A::Traced>;
 
     fn collect(self, into: &mut Collected) -> Result<()> {
-        into.layout.0.push_back(self.len());
+        into.layout.lengths.push_back(self.len());
         self.into_iter().try_for_each(|item| item.collect(into))
     }
 }

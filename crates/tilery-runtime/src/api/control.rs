@@ -3,7 +3,7 @@
 use tilery_tensor::{DType, Result};
 
 use super::map::Supplied;
-use super::structure::Layout;
+use super::structure::{Layout, Purpose};
 use super::{Arrays, LoopIndex, Operand, TileShardedArray};
 use crate::{Device, Value};
 
@@ -14,7 +14,7 @@ impl Device {
     /// the dtypes differ in width.
     #[track_caller]
     pub fn tile_data_barrier<A: Arrays>(&self, arrays: A) -> Result<A> {
-        let (layout, values) = Layout::of(arrays);
+        let (layout, values) = Layout::of(arrays, Purpose::Carry)?;
         self.call("tile_data_barrier", |call| call.barrier(&values))?;
         Ok(layout.rebuild(values))
     }
@@ -44,7 +44,7 @@ impl Device {
         mut body: impl FnMut(LoopIndex, C) -> Result<C>,
         init: C,
     ) -> Result<C> {
-        let (layout, init) = Layout::of(init);
+        let (layout, init) = Layout::of(init, Purpose::Carry)?;
         let results = self.call("fori_loop", |call| {
             let bounds = [self.scalar(lower, DType::I32)?, self.scalar(upper, DType::I32)?];
             let mut body =
@@ -66,7 +66,7 @@ impl Device {
         mut body: impl FnMut(C) -> Result<C>,
         init: C,
     ) -> Result<C> {
-        let (layout, init) = Layout::of(init);
+        let (layout, init) = Layout::of(init, Purpose::Carry)?;
         let mut test = |carry| self.scalar(test(&layout.rebuild(carry))?, DType::Bool);
         let mut body = |carry| layout.values(body(layout.rebuild(carry))?);
         let results =
@@ -86,8 +86,13 @@ impl Device {
     ) -> Result<R> {
         let mut layout = None::<Layout>;
         let mut branch = |taken| {
-            let (this, values) = Layout::of(if taken { on_true() } else { on_false() }?);
-            layout.get_or_insert_with(|| this.clone()).check(&this).map(|()| values)
+            let results = if taken { on_true() } else { on_false() }?;
+            if let Some(layout) = &layout {
+                return layout.values(results);
+            }
+            let (first, values) = Layout::of(results, Purpose::Carry)?;
+            layout = Some(first);
+            Ok(values)
         };
         let results = self
             .call("cond", |call| call.cond(&self.scalar(predicate, DType::Bool)?, &mut branch))?;

@@ -6,7 +6,7 @@ use tilery_ir::{Coord, IntoTiles, Piece, Tiles};
 use tilery_tensor::{Number, Result};
 
 use super::{HostArray, Source, TileShardedArray};
-use crate::{Device, Value};
+use crate::{Device, Sendable, Value};
 
 impl Device {
     /// Builds an array from regular pieces of others. See [`Exchange`].
@@ -72,7 +72,7 @@ impl<'a, R> Exchange<'a, R> {
         let [from, to] =
             [from, to].map(|coordinates| coordinates.into_iter().map(Into::into).collect());
         let piece = Piece { operand: 0, extents: ranges.map(|range| range.len()).into(), from, to };
-        self.pieces.push((Box::new(|device| source.into_value(device)), piece));
+        self.pieces.push((Box::new(|device| source.open(device)?.to_value()), piece));
         self
     }
 

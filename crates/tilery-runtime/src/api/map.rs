@@ -62,7 +62,9 @@ impl Device {
 
 /// An operand, whatever its Rust type.
 pub enum Supplied {
+    /// An array or a loop index.
     Value(Value),
+    /// A number with no dtype yet.
     Number(Number),
 }
 

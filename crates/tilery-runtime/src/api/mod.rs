@@ -17,11 +17,11 @@ pub use array::TileShardedArray;
 pub use exchange::{Exchange, Ranges, Route};
 pub use host_array::HostArray;
 pub use loop_index::LoopIndex;
-pub use map::{Operand, Operands};
+pub use map::{Operand, Operands, Supplied};
 pub use program::Program;
 pub use put::{Rows, Source};
 pub use random::Random;
-pub use structure::{Arrays, Layout};
+pub use structure::{Arrays, Flat, Layout, Note, Purpose};
 
 /// Invokes a macro for the type parameters of each tuple of 0 to 12 elements.
 macro_rules! for_tuples {

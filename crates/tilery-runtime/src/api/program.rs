@@ -8,7 +8,7 @@ use tilery_machine::Profile;
 use tilery_tensor::{Result, ensure};
 
 use super::arguments::Collected;
-use super::structure::Layout;
+use super::structure::{Layout, Purpose};
 use super::{Arguments, Arrays};
 use crate::{Assumptions, Compiled, Device, Input};
 
@@ -29,7 +29,8 @@ impl Device {
             let mut results = Layout::default();
             let compiled = call.compile(&parameters, |inputs| {
                 let outputs;
-                (results, outputs) = Layout::of(function(self, &layout.rebuild(inputs))?);
+                (results, outputs) =
+                    Layout::of(function(self, &layout.rebuild(inputs))?, Purpose::Keep)?;
                 Ok(outputs)
             })?;
             Ok(Program {
@@ -59,7 +60,8 @@ impl<R: Arrays> Program<R> {
     pub fn run(&self, arguments: impl Arguments) -> Result<R> {
         let device = self.compiled.device();
         device.call("run", |call| {
-            let Collected { parameters, values, layout, .. } = Collected::of(device, arguments)?;
+            let Collected { parameters, values, layout, .. } =
+                Collected::like(self.arguments.clone(), device, arguments)?;
             ensure!(values.len() == parameters.len(), Argument, "a placeholder has no data to run on";
                 "pass an array, or call estimate");
             self.arguments.check(&layout)?;

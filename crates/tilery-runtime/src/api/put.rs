@@ -1,10 +1,10 @@
 //! Putting data on tiles, and moving whole shards.
 
 use tilery_ir::{Constant, Exchange, Integer, IntoTiles, Run, Tiles};
-use tilery_tensor::{IntoTensor, Result};
+use tilery_tensor::{IntoTensor, Result, SourceLine};
 
 use super::{HostArray, LoopIndex, TileShardedArray};
-use crate::{Call, Device, Value};
+use crate::{Call, Device, Sendable, Value, on_behalf_of};
 
 impl Device {
     /// Puts row `i` of `source` on `tiles[i]`.
@@ -19,7 +19,7 @@ impl Device {
         tiles: impl IntoTiles,
     ) -> Result<TileShardedArray> {
         self.place("tile_put_sharded", tiles, |call, tiles| {
-            call.put_sharded(&source.into_value(self)?, tiles)
+            call.put_sharded(&source.open(self)?, tiles)
         })
     }
 
@@ -33,7 +33,7 @@ impl Device {
         tiles: impl IntoTiles,
     ) -> Result<TileShardedArray> {
         self.place("tile_put_replicated", tiles, |call, tiles| {
-            call.put_replicated(&source.into_value(self)?, tiles)
+            source.open(self)?.replicate(call, tiles)
         })
     }
 
@@ -74,7 +74,7 @@ impl Device {
         tiles: impl IntoTiles,
     ) -> Result<TileShardedArray> {
         self.place("tile_gather", tiles, |call, tiles| {
-            indices.gather(call, &source.into_value(self)?, tiles, false)
+            indices.gather(call, &source.open(self)?, tiles, false)
         })
     }
 
@@ -87,7 +87,7 @@ impl Device {
         tiles: impl IntoTiles,
     ) -> Result<TileShardedArray> {
         self.place("tile_gather", tiles, |call, tiles| {
-            indices.gather(call, &source.into_value(self)?, tiles, true)
+            indices.gather(call, &source.open(self)?, tiles, true)
         })
     }
 
@@ -98,19 +98,26 @@ impl Device {
         tiles: impl IntoTiles,
         work: impl FnOnce(&Call, Tiles) -> Result<Value>,
     ) -> Result<TileShardedArray> {
-        self.call(name, |call| work(call, tiles.into_tiles()?)).map(TileShardedArray)
+        // A library's array makes calls of its own to send itself.
+        let place = || self.call(name, |call| work(call, tiles.into_tiles()?));
+        on_behalf_of(name, SourceLine::caller(), place).map(TileShardedArray)
     }
 }
 
 /// What can be put on tiles: host data (see [`IntoTensor`]), or a reference to a
-/// [`TileShardedArray`], a [`HostArray`] or a [`LoopIndex`].
+/// [`TileShardedArray`], a global array, a [`HostArray`] or a [`LoopIndex`].
 pub trait Source {
     #[doc(hidden)]
-    fn into_value(self, device: &Device) -> Result<Value>;
+    type Opened: Sendable;
+
+    #[doc(hidden)]
+    fn open(self, device: &Device) -> Result<Self::Opened>;
 }
 
 impl<T: IntoTensor> Source for T {
-    fn into_value(self, device: &Device) -> Result<Value> {
+    type Opened = Value;
+
+    fn open(self, device: &Device) -> Result<Value> {
         Ok(Value::host(device, self.into_tensor()?))
     }
 }
@@ -118,7 +125,9 @@ impl<T: IntoTensor> Source for T {
 macro_rules! sources {
     ($($Handle:ty),*) => {$(
         impl Source for &$Handle {
-            fn into_value(self, _: &Device) -> Result<Value> {
+            type Opened = Value;
+
+            fn open(self, _: &Device) -> Result<Value> {
                 Ok(self.0.clone())
             }
         }
@@ -132,17 +141,18 @@ sources!(TileShardedArray, HostArray, LoopIndex);
 /// A shard that a loop index picks is always copied, even on its own tile.
 pub trait Rows {
     #[doc(hidden)]
-    fn gather(self, call: &Call, source: &Value, tiles: Tiles, copy: bool) -> Result<Value>;
+    fn gather(self, call: &Call, source: &dyn Sendable, tiles: Tiles, copy: bool) -> Result<Value>;
 }
 
 impl<L: IntoIterator<Item: Integer>> Rows for L {
-    fn gather(self, call: &Call, source: &Value, tiles: Tiles, copy: bool) -> Result<Value> {
-        call.gather(source, Exchange::rows(source.ty(), self)?, tiles, copy)
+    fn gather(self, call: &Call, source: &dyn Sendable, tiles: Tiles, copy: bool) -> Result<Value> {
+        source.gather(call, Exchange::rows(source.whole(), self)?, tiles, copy)
     }
 }
 
 impl Rows for &LoopIndex {
-    fn gather(self, call: &Call, source: &Value, tiles: Tiles, _: bool) -> Result<Value> {
-        call.pick(source, std::slice::from_ref(&self.0), Run::repeat(0, tiles.len()).into(), tiles)
+    fn gather(self, call: &Call, source: &dyn Sendable, tiles: Tiles, _: bool) -> Result<Value> {
+        let choices = Run::repeat(0, tiles.len()).into();
+        call.pick(&source.to_value()?, std::slice::from_ref(&self.0), choices, tiles)
     }
 }

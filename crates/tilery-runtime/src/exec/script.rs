@@ -167,16 +167,17 @@ mod tests {
     use tilery_tensor::SourceLine;
 
     use super::*;
-    use crate::{Call, Device, Layout, TileShardedArray};
+    use crate::{Call, Device, Layout, Purpose, TileShardedArray};
 
     type Function = fn(&Device, TileShardedArray) -> Result<TileShardedArray>;
 
     /// The script of a function of four shards of `len` elements, and that of its estimate.
     fn scripts(len: usize, function: Function) -> [Script; 2] {
         let device = Device::new(Spec::mk2());
-        let (layout, x) = Layout::of(device.tile_put_replicated(vec![0i32; len], 0..4).unwrap());
+        let x = device.tile_put_replicated(vec![0i32; len], 0..4).unwrap();
+        let (layout, x) = Layout::of(x, Purpose::Keep).unwrap();
         let lower = |call: &Call| {
-            let body = |inputs| Ok(Layout::of(function(&device, layout.rebuild(inputs))?).1);
+            let body = |inputs| layout.values(function(&device, layout.rebuild(inputs))?);
             let (spec, graph) = (device.spec(), call.trace([x[0].ty().clone()], body)?.graph);
             let routine = Plan::new(spec, &graph, &call.origin, &[false], false)?.routine;
             let script = Script::new(spec, &graph, &routine, Checks::default())?;

@@ -1,0 +1,273 @@
+//! The one way that a global array's elements move: each tile fetches a window of them.
+//!
+//! Resharding, padding, joining, the halos of a convolution and reading to the host are all this.
+
+use std::ops::Range;
+
+use tilery_collectives::assemble;
+use tilery_ir::{Affine, NestAxis, Piece, Stride, ValueType};
+use tilery_runtime::{TileShardedArray, Value};
+use tilery_tensor::{Number, Result, Tensor, TensorType, row_major_strides};
+
+use crate::nest::{Nest, unravel, weighted};
+use crate::{GlobalArray, Layout};
+
+/// Along one axis, part `p` gets the `len` elements from `start + p * step`, as far as they exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub start: i64,
+    pub step: usize,
+    pub len: usize,
+}
+
+impl Window {
+    pub fn block(len: usize) -> Self {
+        Self { start: 0, step: len, len }
+    }
+
+    /// Neighbouring parts, with the stretch of their windows that lies within the axis.
+    fn strips(self, parts: usize, axis_len: usize) -> Vec<(Range<usize>, Range<usize>)> {
+        let mut strips: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+        for part in 0..parts {
+            let first = self.start + (part * self.step) as i64;
+            let within = |position: i64| (position - first).clamp(0, self.len as i64) as usize;
+            let stretch = within(0)..within(axis_len as i64);
+            match strips.last_mut() {
+                Some((parts, last)) if *last == stretch => parts.end += 1,
+                _ => strips.push((part..part + 1, stretch)),
+            }
+        }
+        strips.retain(|(_, stretch)| !stretch.is_empty());
+        strips
+    }
+}
+
+/// Blocks in `layout`, made of windows on some arrays of one dtype. The windows have one shape.
+///
+/// What no array provides holds `fill`, or anything if there is none.
+pub(crate) fn fetch(
+    sources: &[(&GlobalArray, Vec<Window>)],
+    layout: &Layout,
+    fill: Option<Number>,
+) -> Result<TileShardedArray> {
+    let (first, windows) = &sources[0];
+    let block: Vec<_> = windows.iter().map(|window| window.len).collect();
+    let result =
+        ValueType::sharded(TensorType::new(first.dtype(), &block)?, layout.tiles().clone())?;
+    first
+        .device()
+        .call("reshard", |call| call.check_usable(sources.iter().map(|it| &it.0.value)))?;
+    if sources.len() == 1 && first.lies_as(layout, windows) && first.is_padded_with(fill) {
+        return first.stored().map(TileShardedArray::from_value);
+    }
+
+    let (mut values, mut pieces) = (Vec::new(), Vec::new());
+    for (operand, (array, windows)) in sources.iter().enumerate() {
+        values.push(array.stored()?);
+        let own = array.pieces(Some(layout), windows)?;
+        pieces.extend(own.into_iter().map(|piece| Piece { operand, ..piece }));
+    }
+    if let [value] = &values[..]
+        && stays_put(&pieces, value.ty(), &result, fill.is_some())
+    {
+        return TileShardedArray::from_value(value.clone()).tile_reshape(block);
+    }
+    let (values, fill): (Vec<_>, _) = (values.iter().collect(), fill.unwrap_or(Number::Int(0)));
+    assemble(first.device(), "reshard", &values, result, pieces, fill)
+        .map(TileShardedArray::from_value)
+}
+
+/// Whether the pieces copy every element to where it is already.
+fn stays_put(pieces: &[Piece], source: &ValueType, result: &ValueType, must_cover: bool) -> bool {
+    let copied: usize = pieces.iter().map(|piece| piece.extents.iter().product::<usize>()).sum();
+    let mut nests = pieces.iter().filter_map(|piece| piece.nest(source, result));
+    source.tiles() == result.tiles()
+        && source.shard().size() == result.shard().size()
+        && (!must_cover || copied == result.whole().size())
+        && nests.all(|nest| nest.from == nest.to && nest.axes.iter().all(|it| it.from == it.to))
+}
+
+impl GlobalArray {
+    /// The array's own blocks in `layout`.
+    pub(crate) fn blocks(&self, layout: &Layout, fill: Option<Number>) -> Result<TileShardedArray> {
+        fetch(&[(self, self.block_windows(layout))], layout, fill)
+    }
+
+    pub(crate) fn block_windows(&self, layout: &Layout) -> Vec<Window> {
+        layout.block_shape(self.shape()).into_iter().map(Window::block).collect()
+    }
+
+    /// Whether the windows are just the stored blocks.
+    pub(crate) fn lies_as(&self, layout: &Layout, windows: &[Window]) -> bool {
+        self.form.views.is_empty()
+            && self.form.layout.as_ref().is_some_and(|own| own.matches(layout))
+            && windows == self.block_windows(layout)
+    }
+
+    /// Whether the stored padding will do where `fill` is asked for.
+    pub(crate) fn is_padded_with(&self, fill: Option<Number>) -> bool {
+        let divides = |layout: &Layout| {
+            self.form
+                .views
+                .stored
+                .iter()
+                .enumerate()
+                .all(|(axis, len)| len % layout.parts(axis) == 0)
+        };
+        fill.is_none()
+            || fill == self.form.padding
+            || self.form.layout.as_ref().is_some_and(divides)
+    }
+
+    /// The whole array, on the host.
+    pub(crate) fn to_host(&self) -> Result<Value> {
+        match &self.form.layout {
+            None if self.form.views.is_empty() => Ok(self.value.clone()),
+            // No node copies from the host to the host.
+            None if self.value.is_traced() => self.placed()?.to_host(),
+            None => Ok(Value::host(self.device(), self.peek()?)),
+            Some(_) => {
+                let (result, pieces) = (ValueType::host(self.aval().clone()), self.whole_pieces()?);
+                assemble(self.device(), "read", &[&self.stored()?], result, pieces, Number::Int(0))
+            }
+        }
+    }
+
+    pub(crate) fn read(&self) -> Result<Tensor> {
+        match self.device().is_tracing() || self.value.is_traced() {
+            true => self.peek(),
+            false => self.to_host()?.peek(),
+        }
+    }
+
+    /// The elements, without charging for a transfer.
+    #[doc(hidden)]
+    pub fn peek(&self) -> Result<Tensor> {
+        let (data, result) = (self.value.peek()?, ValueType::host(self.aval().clone()));
+        let source = match &self.form.layout {
+            Some(layout) => {
+                let block =
+                    TensorType::new(self.dtype(), layout.block_shape(&self.form.views.stored));
+                ValueType::sharded(block?, layout.tiles().clone())?
+            }
+            None if self.form.views.is_empty() => return Ok(data),
+            None => self.value.ty().clone(),
+        };
+        let (width, block, pieces) =
+            (self.dtype().width(), source.shard().size(), self.whole_pieces()?);
+        let place = |at: Stride| (at.shard * block as isize + at.element) as usize * width;
+        Tensor::filled(self.aval().clone(), |bytes| {
+            for nest in pieces.iter().filter_map(|piece| piece.nest(&source, &result)) {
+                walk(&nest.axes, nest.from, nest.to, &mut |from, to| {
+                    bytes[place(to)..][..width]
+                        .copy_from_slice(&data.as_bytes()[place(from)..][..width]);
+                });
+            }
+            Ok(())
+        })
+    }
+
+    fn whole_pieces(&self) -> Result<Vec<Piece>> {
+        self.pieces(None, &self.shape().iter().copied().map(Window::block).collect::<Vec<_>>())
+    }
+
+    /// What to copy from the stored value, to give the windows to the tiles of `target` or to the host.
+    pub(crate) fn pieces(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Piece>> {
+        let order = target.map(Layout::mesh_order).unwrap_or_default();
+        let source = order.len() + self.ndim();
+        let mut nests = self.form.views.pull_back(self.window_nests(target, windows)?, source)?;
+        let stored = self.form.layout.as_ref();
+        if let Some(stored) = stored {
+            for (axis, block) in
+                stored.block_shape(&self.form.views.stored).into_iter().enumerate().rev()
+            {
+                nests =
+                    unravel(nests, source + axis, &[&stored.sizes(axis)[..], &[block]].concat())?;
+            }
+        }
+
+        let piece = |Nest { extents, coords }| {
+            let (places, rest) = coords.split_at(order.len());
+            let (within, source) = rest.split_at(self.ndim());
+            let places = order.iter().copied().zip(places);
+            let to = target.map(|target| shard(target, places.clone())).into_iter();
+            let from = stored.map_or(source.to_vec(), |stored| {
+                // A tile reads its own copy of a block if it has one.
+                let nearby = target.is_some_and(|target| target.shares_mesh(stored));
+                stored_coordinates(stored, source, places.filter(|_| nearby))
+            });
+            Piece { operand: 0, extents, from, to: to.chain(within.iter().cloned()).collect() }
+        };
+        Ok(nests.into_iter().map(piece).collect())
+    }
+
+    /// Nests over every element of every window. Their coordinates are the tile's place along each
+    /// axis of [`Layout::mesh_order`], the position in the window, and the position in the array.
+    fn window_nests(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Nest>> {
+        let rank = self.ndim();
+        let mut nests = vec![Nest::default()];
+        for (axis, window) in windows.iter().enumerate() {
+            let strips = window.strips(target.map_or(1, |it| it.parts(axis)), self.shape()[axis]);
+            let extend = |nest: &Nest, (parts, stretch): &(Range<usize>, Range<usize>)| {
+                let mut nest = nest.clone();
+                let (part, within) = (nest.over(parts.clone()), nest.over(stretch.clone()));
+                nest.coords
+                    .push(weighted(window.start, [(window.step as i64, &part), (1, &within)]));
+                nest.coords.insert(2 * axis, within);
+                nest.coords.insert(axis, part);
+                nest
+            };
+            nests =
+                nests.iter().flat_map(|nest| strips.iter().map(|it| extend(nest, it))).collect();
+        }
+        if let Some(target) = target {
+            let copies = target.mesh().other_axes(&target.splits.concat());
+            for nest in &mut nests {
+                let places = copies.iter().map(|&axis| nest.over(0..target.mesh().shape()[axis]));
+                let places: Vec<_> = places.collect();
+                nest.coords.splice(rank..rank, places);
+            }
+        }
+        (0..rank).rev().try_fold(nests, |nests, axis| {
+            unravel(nests, axis, &target.map(|target| target.sizes(axis)).unwrap_or_default())
+        })
+    }
+}
+
+/// The shard at the given places along some mesh axes, and at 0 along the others.
+fn shard<'a>(layout: &Layout, places: impl Iterator<Item = (usize, &'a Affine)>) -> Affine {
+    let strides = row_major_strides(layout.mesh().shape());
+    weighted(0, places.map(|(axis, place)| (strides[axis] as i64, place)))
+}
+
+/// A shard and a position in it. `digits` has, for each axis, the places along the mesh axes that
+/// split it and then the position in the block. `reader` chooses among the copies.
+fn stored_coordinates<'a>(
+    layout: &Layout,
+    mut digits: &'a [Affine],
+    reader: impl Iterator<Item = (usize, &'a Affine)>,
+) -> Vec<Affine> {
+    let used = layout.splits.concat();
+    let mut places: Vec<_> = reader.filter(|(axis, _)| !used.contains(axis)).collect();
+    let mut coordinates = Vec::new();
+    for axes in &layout.splits {
+        places.extend(axes.iter().copied().zip(digits));
+        coordinates.push(digits[axes.len()].clone());
+        digits = &digits[axes.len() + 1..];
+    }
+    coordinates.insert(0, shard(layout, places.into_iter()));
+    coordinates
+}
+
+fn walk(
+    axes: &[NestAxis],
+    mut from: Stride,
+    mut to: Stride,
+    visit: &mut impl FnMut(Stride, Stride),
+) {
+    let Some((axis, inner)) = axes.split_first() else { return visit(from, to) };
+    for _ in 0..axis.len {
+        walk(inner, from, to, visit);
+        (from, to) = (from + axis.from, to + axis.to);
+    }
+}

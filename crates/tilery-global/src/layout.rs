@@ -1,0 +1,144 @@
+//! Which mesh axes split each axis of an array.
+
+use std::fmt;
+
+use tilery_collectives::Mesh;
+use tilery_ir::Tiles;
+use tilery_tensor::{Result, Shape, Tuple, ensure};
+
+/// How an array lies on a mesh: each of its axes is split over some mesh axes, or is whole.
+///
+/// An axis of length `n` in `p` parts has blocks of `ceil(n / p)`, so the last ones may be short or
+/// empty. Along a mesh axis that splits nothing, the tiles hold copies.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Layout {
+    mesh: Mesh,
+    /// For each array axis, the mesh axes that split it, the slowest first.
+    pub(crate) splits: Vec<Vec<usize>>,
+}
+
+impl Layout {
+    /// `spec` names the mesh axes that split each array axis: `[Some("x"), None]`, or
+    /// `[vec!["x", "y"], vec![]]`. Axes that it doesn't reach are whole.
+    ///
+    /// Fails if the mesh lacks an axis, or if one is used twice.
+    pub fn new(
+        mesh: &Mesh,
+        spec: impl IntoIterator<Item = impl IntoIterator<Item = impl Into<String>>>,
+    ) -> Result<Self> {
+        let names = spec.into_iter().map(|names| names.into_iter().map(Into::into).collect());
+        let names: Vec<Vec<String>> = names.collect();
+        mesh.find_axes(names.iter().flatten())?;
+        let splits = names.iter().map(|names| mesh.find_axes(names)).collect::<Result<_>>()?;
+        Ok(Self { mesh: mesh.clone(), splits })
+    }
+
+    /// A whole copy on every tile of the mesh.
+    pub fn replicated(mesh: &Mesh) -> Self {
+        Self { mesh: mesh.clone(), splits: Vec::new() }
+    }
+
+    /// Axis `i` in `parts[i]` parts, on as many tiles as that makes.
+    pub(crate) fn grid(tiles: Tiles, parts: &[usize]) -> Result<Self> {
+        let sizes = parts.iter().filter(|&&parts| parts > 1).enumerate();
+        let mesh = Mesh::new(tiles, sizes.map(|(axis, &size)| (format!("m{axis}"), size)))?;
+        let mut axes = 0..;
+        let split = |&parts: &usize| axes.by_ref().take(usize::from(parts > 1)).collect();
+        Ok(Self { mesh, splits: parts.iter().map(split).collect() })
+    }
+
+    /// Row `i` on `tiles[i]`, of which there must be some.
+    pub(crate) fn rows(tiles: &Tiles, rank: usize) -> Result<Self> {
+        Self::new(&Mesh::new(tiles, [("tiles", tiles.len())])?, [["tiles"]])?.of_rank(rank)
+    }
+
+    /// The mesh.
+    pub fn mesh(&self) -> &Mesh {
+        &self.mesh
+    }
+
+    /// For each array axis, the names of the mesh axes that split it.
+    pub fn spec(&self) -> Vec<Vec<&str>> {
+        let name = |&axis: &usize| self.mesh.axis_names()[axis].as_str();
+        self.splits.iter().map(|axes| axes.iter().map(name).collect()).collect()
+    }
+
+    /// The shape of each tile's block of an array of `shape`, padding included.
+    pub fn block_shape(&self, shape: &[usize]) -> Vec<usize> {
+        shape.iter().enumerate().map(|(axis, len)| len.div_ceil(self.parts(axis))).collect()
+    }
+
+    pub(crate) fn tiles(&self) -> &Tiles {
+        self.mesh.tiles()
+    }
+
+    /// The sizes of the mesh axes that split `axis`.
+    pub(crate) fn sizes(&self, axis: usize) -> Shape {
+        self.splits.get(axis).into_iter().flatten().map(|&it| self.mesh.shape()[it]).collect()
+    }
+
+    pub(crate) fn parts(&self, axis: usize) -> usize {
+        self.sizes(axis).iter().product()
+    }
+
+    /// The mesh axes that split the array, in its order, and then those that hold copies.
+    pub(crate) fn mesh_order(&self) -> Vec<usize> {
+        let used = self.splits.concat();
+        let unused = self.mesh.other_axes(&used);
+        [used, unused].concat()
+    }
+
+    /// For each tile of the mesh, which part of `axis` it holds.
+    pub(crate) fn part_of_each_tile(&self, axis: usize) -> Vec<usize> {
+        let splitting = &self.splits[axis];
+        let order = [self.mesh.other_axes(splitting), splitting.clone()].concat();
+        let (mut parts, count) = (vec![0; self.tiles().len()], self.parts(axis));
+        for (turn, place) in self.mesh.places_along(&order).into_iter().enumerate() {
+            parts[place] = turn % count;
+        }
+        parts
+    }
+
+    /// With exactly one entry for each axis. Fails if there are too many.
+    pub(crate) fn of_rank(&self, rank: usize) -> Result<Self> {
+        ensure!(self.splits.len() <= rank, Shape,
+            "the spec has {} entries, but the array has {rank} axes", self.splits.len();
+            "give at most one entry for each axis of the array");
+        Ok(self.pick((0..rank).map(Some)))
+    }
+
+    /// The layout on the same mesh in which each axis is split like the given one of this, if any.
+    pub(crate) fn pick(&self, axes: impl IntoIterator<Item = Option<usize>>) -> Self {
+        let split = |axis: Option<usize>| self.splits.get(axis?).cloned();
+        self.with_splits(axes.into_iter().map(|axis| split(axis).unwrap_or_default()).collect())
+    }
+
+    pub(crate) fn with_splits(&self, splits: Vec<Vec<usize>>) -> Self {
+        Self { mesh: self.mesh.clone(), splits }
+    }
+
+    /// Whether the meshes differ in nothing but names.
+    pub(crate) fn shares_mesh(&self, other: &Self) -> bool {
+        self.mesh.shape() == other.mesh.shape() && self.tiles() == other.tiles()
+    }
+
+    /// Whether every tile holds the same block in both.
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        self.splits == other.splits && self.shares_mesh(other)
+    }
+}
+
+/// Prints as `(x, -) of Mesh(x=2, y=4 on tiles [0..8])`.
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entry = |names: Vec<&str>| if names.is_empty() { "-".into() } else { names.join("*") };
+        let entries: Vec<_> = self.spec().into_iter().map(entry).collect();
+        write!(f, "{} of {}", Tuple(&entries), self.mesh)
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}

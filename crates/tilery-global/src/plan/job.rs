@@ -1,0 +1,156 @@
+//! What an op tells the planner: its loops, what it reads in them, and what a block of them costs.
+
+use tilery_collectives::Reduction;
+use tilery_ir::Spec;
+use tilery_ir::op::Op;
+use tilery_runtime::Device;
+use tilery_tensor::{DType, Number, TensorType};
+
+use crate::fetch::Window;
+use crate::{GlobalArray, Layout};
+
+/// Nested loops, any of which may be split over tiles.
+pub(crate) struct Job<'a> {
+    pub device: &'a Device,
+    /// The length of each loop. Those over the result's axes come first.
+    pub lens: Vec<usize>,
+    pub reads: Vec<Read>,
+    pub dtype: DType,
+    /// What becomes of the loops that follow the result's.
+    pub fold: Option<Fold>,
+    /// With none, the job only moves data: what it reads is its result.
+    pub work: Option<&'a dyn Fn(&Block) -> Work>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fold {
+    /// The number of loops that are folded.
+    pub loops: usize,
+    pub op: Reduction,
+    /// The dtype of results that have yet to be merged.
+    pub partial: DType,
+    /// Whether the loops may also be split in time. The work then can't know where it is in them.
+    pub streams: bool,
+}
+
+/// An operand.
+#[derive(Clone)]
+pub(crate) struct Read {
+    pub array: GlobalArray,
+    /// How the loops move along each of its axes. Every tile gets the whole of one with none.
+    pub walks: Vec<Option<Walk>>,
+    /// What the work needs to find beyond the ends of the array, if it matters.
+    pub fill: Option<Number>,
+}
+
+/// Trip `i` of loop `along` reads `reach` elements, from `start + i * stride`.
+#[derive(Clone, Copy)]
+pub(crate) struct Walk {
+    pub along: usize,
+    pub start: i64,
+    pub stride: usize,
+    pub reach: usize,
+}
+
+/// One tile's share of a job.
+pub(crate) struct Block<'a> {
+    pub spec: &'a Spec,
+    pub operands: &'a [TensorType],
+    pub result: &'a TensorType,
+    /// The number of parts of each loop.
+    pub parts: &'a [usize],
+}
+
+/// What a block takes, beside the memory for its operands and its result.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Work {
+    pub cycles: u64,
+    pub scratch: usize,
+}
+
+impl Job<'_> {
+    /// The number of the result's axes.
+    pub fn kept(&self) -> usize {
+        self.lens.len() - self.fold.map_or(0, |fold| fold.loops)
+    }
+
+    /// The loop that is split in time, if any is.
+    pub fn streamed(&self) -> Option<usize> {
+        self.fold.filter(|fold| fold.streams)?;
+        (self.kept()..self.lens.len()).max_by_key(|&it| self.lens[it])
+    }
+
+    /// The trips of each loop that one tile makes in one of `steps` steps.
+    pub fn block(&self, parts: &[usize], steps: usize) -> Vec<usize> {
+        let streamed = self.streamed();
+        let trips = |(it, len): (usize, &usize)| {
+            len.div_ceil(if Some(it) == streamed { steps } else { 1 }).div_ceil(parts[it])
+        };
+        self.lens.iter().enumerate().map(trips).collect()
+    }
+
+    /// A folded loop leaves fewer partial results than it had trips, so merging them comes to an end.
+    pub fn most_parts(&self, it: usize) -> usize {
+        (self.lens[it] / if it < self.kept() { 1 } else { 2 }).max(1)
+    }
+}
+
+impl Read {
+    /// Loop `loops[i]` runs along axis `i`, one element a trip.
+    pub fn new(array: &GlobalArray, loops: impl IntoIterator<Item = Option<usize>>) -> Self {
+        let walks = loops.into_iter().map(|along| along.map(Walk::along)).collect();
+        Self { array: array.clone(), walks, fill: None }
+    }
+
+    /// The loops are the array's own axes.
+    pub fn whole(array: &GlobalArray) -> Self {
+        Self::new(array, (0..array.ndim()).map(Some))
+    }
+
+    pub fn filled(self, fill: impl Into<Number>) -> Self {
+        Self { fill: Some(fill.into()), ..self }
+    }
+
+    pub fn windows(&self, block: &[usize]) -> impl Iterator<Item = Window> {
+        self.walks.iter().zip(self.array.shape()).map(|(walk, &len)| match *walk {
+            Some(Walk { along, start, stride, reach }) => {
+                let len = block[along].checked_sub(1).map_or(0, |last| last * stride + reach);
+                Window { start, step: block[along] * stride, len }
+            }
+            None => Window::block(len),
+        })
+    }
+
+    /// The operand's layout, when the loops have `layout`.
+    pub fn layout(&self, layout: &Layout) -> Layout {
+        layout.pick(self.walks.iter().map(|walk| Some(walk.as_ref()?.along)))
+    }
+}
+
+impl Walk {
+    pub fn along(along: usize) -> Self {
+        Self { along, start: 0, stride: 1, reach: 1 }
+    }
+}
+
+impl Block<'_> {
+    /// The cost of one op from all the operands to the result.
+    pub fn op(&self, op: &Op) -> Work {
+        let cycles = op.cycles(self.spec, self.operands, std::slice::from_ref(self.result));
+        Work { cycles, scratch: 0 }
+    }
+
+    /// The cycles of `count` light passes over the result.
+    pub fn passes(&self, count: u64) -> u64 {
+        let result = std::slice::from_ref(self.result);
+        count * Op::Max.cycles(self.spec, result, result)
+    }
+
+    /// The cycles of an exchange that brings each tile `bytes`.
+    pub fn exchange(&self, bytes: usize) -> u64 {
+        self.spec
+            .rates()
+            .sync_cycles
+            .saturating_add(bytes as u64 / self.spec.rates().exchange_bytes)
+    }
+}
