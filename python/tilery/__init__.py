@@ -7,7 +7,7 @@
 [[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
 """
 
-from . import _native, collectives, nn, ops, random, testing
+from . import _native, collectives, linalg, nn, ops, random, testing
 from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
@@ -27,6 +27,7 @@ from ._placement import (
     tile_put_sharded,
 )
 from ._profile import Finding, OpCost, Profile, ProfileDiff, Split
+from ._scatter import scatter_reduce, scatter_reduce_backward
 from ._spec import Spec
 from ._stats import Histogram, Stats, stats
 from ._types import TensorType
@@ -71,6 +72,7 @@ __all__ = [
     "cycle_count",
     "fori_loop",
     "jit",
+    "linalg",
     "load_tensor",
     "load_tensors",
     "nn",
@@ -78,6 +80,8 @@ __all__ = [
     "random",
     "save_tensor",
     "save_tensors",
+    "scatter_reduce",
+    "scatter_reduce_backward",
     "scope",
     "shard",
     "stats",

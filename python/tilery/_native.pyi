@@ -313,6 +313,26 @@ _Pairs: TypeAlias = Sequence[tuple[int, int]]
 _Sliding: TypeAlias = tuple[Sequence[int] | None, str | _Pairs, Sequence[int]]
 
 @final
+class Scatter:
+    def __new__(
+        cls,
+        modes: tuple[str, str],
+        sizes: tuple[int, int | None, int],
+        broadcast_index: bool,
+        tiles: Sequence[int] | None,
+    ) -> Self: ...
+    def forward(self, src: Global, index: Global, initial: Global | None) -> Global: ...
+    def backward(
+        self, grad: Global, src: Global, index: Global, initial: Global | None
+    ) -> list[Global]: ...
+
+def factor(name: str, a: Global, tiles: Sequence[int] | None) -> list[Global]: ...
+def eigh(
+    a: Global, max_sweeps: int, with_info: bool, tiles: Sequence[int] | None
+) -> list[Global]: ...
+def matmul_by(method: str, a: Global, b: Global, tiles: Sequence[int] | None) -> Global: ...
+
+@final
 class Mesh:
     def __new__(cls, tiles: Sequence[int], axes: Sequence[tuple[str, int]]) -> Self: ...
     @property

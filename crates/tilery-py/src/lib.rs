@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod algorithms;
 mod boundary;
 mod collectives;
 mod command;
@@ -33,6 +34,7 @@ mod vertex;
 mod _native {
     #[pymodule_export]
     use crate::{
+        algorithms::{Scatter, eigh, factor, matmul_by},
         collectives::Collective,
         command::command,
         compare::{Comparison, Comparisons},

@@ -59,6 +59,11 @@ pub mod collectives {
 
 pub use compare::{Comparable, compare, compare_outputs, stats};
 pub use ndarray;
+#[doc(inline)]
+pub use tilery_algorithms::linalg;
+pub use tilery_algorithms::{
+    OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward,
+};
 #[cfg(feature = "check")]
 #[doc(inline)]
 pub use tilery_check as check;
@@ -105,4 +110,5 @@ pub mod prelude {
     #[cfg(feature = "pictures")]
     pub use crate::{ImageFormat, Pictures, Scale};
     pub use crate::{Report, Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};
+    pub use crate::{Scatter, ScatterReduction, linalg, scatter_reduce, scatter_reduce_backward};
 }

@@ -1,0 +1,14 @@
+//! Scatter-reduce and linear algebra, as tile programs on the public API.
+//!
+//! Every vertex has a stable name, and depends only on its parameters and its operands' types.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod blocks;
+pub mod linalg;
+mod planning;
+mod scatter;
+
+pub use scatter::{OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward};

@@ -1,0 +1,307 @@
+//! The vertices that make, merge and read summaries.
+//!
+//! A *cell* is one output row of one batch entry, and has a summary for each column of the block.
+//! A shard of summaries has the shape `(cells, columns, words)`.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use ndarray::ArrayView3;
+use tilery_ir::{FnVertex, InPlace, Param, Position, vertex};
+use tilery_tensor::{DType, Element, TensorType};
+
+use super::ScatterReduction;
+use super::fold::{Extreme, Factors, Float, Fold, Gradient, Last, Mean, Product, Sum, Value};
+use crate::planning::slowdown;
+
+/// The turn of `initial`. The rows of the source follow it.
+const INITIAL: u32 = 1;
+/// The instructions that test whether a row belongs to a tile.
+pub(super) const MASKING: u64 = 3;
+
+/// Where a worker's blocks lie in the whole scatter.
+#[derive(Clone, Copy)]
+pub(super) struct Pass {
+    /// The first row of the source that the pass reads.
+    pub first_row: usize,
+    pub row_blocks: usize,
+    /// The blocks across the batch and the columns together.
+    pub lanes: usize,
+}
+
+impl Pass {
+    /// The cells of a worker that has `count` of them.
+    fn cells(self, at: Position, count: usize) -> Range<usize> {
+        let first = at.shard / (self.row_blocks * self.lanes) * count;
+        first..first + count
+    }
+
+    /// The turn of the first of a worker's `rows`.
+    fn first_turn(self, at: Position, rows: usize) -> usize {
+        INITIAL as usize + 1 + self.first_row + at.shard / self.lanes % self.row_blocks * rows
+    }
+
+    fn record(self, vertex: FnVertex) -> FnVertex {
+        let vertex = vertex.param("first_row", self.first_row);
+        vertex.param("row_blocks", self.row_blocks).param("lanes", self.lanes)
+    }
+}
+
+/// The vertices of one reduction in one dtype.
+pub(super) struct Vertices {
+    /// The 32-bit words in a summary.
+    pub words: usize,
+    /// The instructions that fold one element in.
+    pub instructions: u64,
+    pub start: fn([usize; 2]) -> FnVertex,
+    pub fold: fn(Pass) -> FnVertex,
+    pub merge: fn() -> FnVertex,
+    pub include: fn() -> FnVertex,
+    pub finish: fn() -> FnVertex,
+}
+
+/// How the gradient of one reduction in one dtype is found.
+pub(super) enum Gradients {
+    /// Every element gets its slot's.
+    Copied(fn(Pass, usize) -> FnVertex),
+    /// It depends on the slot's summary.
+    Weighted { summaries: Vertices, of_source: fn(Pass) -> FnVertex, of_initial: fn() -> FnVertex },
+}
+
+/// The dtype that the vertices take for data of `dtype`.
+pub(super) fn working_dtype(dtype: DType) -> DType {
+    match dtype {
+        DType::F16 | DType::BF16 => DType::F32,
+        DType::I8 | DType::I16 | DType::U8 | DType::U16 => DType::I32,
+        dtype => dtype,
+    }
+}
+
+impl Vertices {
+    pub fn new(reduction: ScatterReduction, dtype: DType) -> Self {
+        match working_dtype(dtype) {
+            DType::I32 => Self::in_type::<i32>(reduction),
+            DType::U32 => Self::in_type::<u32>(reduction),
+            DType::I64 => Self::in_type::<i64>(reduction),
+            DType::U64 => Self::in_type::<u64>(reduction),
+            DType::F64 => Self::in_type::<f64>(reduction),
+            _ => Self::in_type::<f32>(reduction),
+        }
+    }
+
+    fn in_type<T: Value>(reduction: ScatterReduction) -> Self {
+        match reduction {
+            ScatterReduction::Sum => Self::of::<Sum<T>>(),
+            ScatterReduction::Mean => Self::of::<Mean<T, T::Total>>(),
+            ScatterReduction::Mul => Self::of::<Product<T>>(),
+            ScatterReduction::Max => Self::of::<Extreme<T, true>>(),
+            ScatterReduction::Min => Self::of::<Extreme<T, false>>(),
+            ScatterReduction::None => Self::of::<Last<T>>(),
+        }
+    }
+
+    fn of<F: Fold>() -> Self {
+        Self {
+            words: words::<F>(),
+            instructions: instructions::<F>(),
+            start: start::<F>,
+            fold: fold::<F>,
+            merge: merge::<F>,
+            include: include::<F>,
+            finish: finish::<F>,
+        }
+    }
+}
+
+impl Gradients {
+    pub fn new(reduction: ScatterReduction, dtype: DType) -> Self {
+        match dtype {
+            DType::F64 => Self::in_type::<f64>(reduction),
+            _ => Self::in_type::<f32>(reduction),
+        }
+    }
+
+    pub fn summaries(&self) -> Option<&Vertices> {
+        match self {
+            Self::Copied(_) => None,
+            Self::Weighted { summaries, .. } => Some(summaries),
+        }
+    }
+
+    fn in_type<T: Float>(reduction: ScatterReduction) -> Self {
+        match reduction {
+            ScatterReduction::Sum => Self::Copied(copy_gradient::<T>),
+            ScatterReduction::Mean => Self::of::<Mean<T, T>>(),
+            ScatterReduction::Mul => Self::of::<Factors<T>>(),
+            ScatterReduction::Max => Self::of::<Extreme<T, true>>(),
+            ScatterReduction::Min => Self::of::<Extreme<T, false>>(),
+            ScatterReduction::None => Self::of::<Last<T>>(),
+        }
+    }
+
+    fn of<F: Gradient>() -> Self {
+        Self::Weighted {
+            summaries: Vertices::of::<F>(),
+            of_source: source_gradient::<F>,
+            of_initial: initial_gradient::<F>,
+        }
+    }
+}
+
+fn words<F: Fold>() -> usize {
+    size_of::<F>() / size_of::<u32>()
+}
+
+fn instructions<F: Fold>() -> u64 {
+    (1 + 2 * words::<F>() as u64).max(slowdown(F::Value::DTYPE))
+}
+
+fn name<F: Fold>(step: &str) -> String {
+    format!("scatter.{}.{step}", F::NAME)
+}
+
+/// Records the dtype, which words don't show, and charges for each summary of the first operand.
+fn on_summaries<F: Fold>(vertex: FnVertex) -> FnVertex {
+    let summaries = |operands: &[TensorType]| (operands[0].size() / words::<F>()) as u64;
+    typed::<F>(vertex).instructions(move |operands| summaries(operands) * instructions::<F>())
+}
+
+/// Charges as if every row of operands `(_, addresses, source)` belonged to the tile, as they may.
+fn on_rows<F: Fold>(pass: Pass, vertex: FnVertex) -> FnVertex {
+    typed::<F>(pass.record(vertex)).instructions(|operands| {
+        operands[1].size() as u64 * MASKING + operands[2].size() as u64 * instructions::<F>()
+    })
+}
+
+fn typed<F: Fold>(vertex: FnVertex) -> FnVertex {
+    vertex.param("dtype", Param::DType(F::Value::DTYPE)).workers(6)
+}
+
+/// Calls `visit` with the place in the list, and in `cells`, of each address that lies in `cells`.
+#[inline(always)]
+fn for_each_own(addresses: &[u32], cells: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+    // Listing them first spares the host a branch that it can't predict.
+    let mut own = [0u8; 256];
+    for (batch, addresses) in addresses.chunks(own.len()).enumerate() {
+        let mut count = 0;
+        for (at, &address) in addresses.iter().enumerate() {
+            own[count % 256] = at as u8;
+            count += usize::from((address as usize).wrapping_sub(cells.start) < cells.len());
+        }
+        for at in own[..count].iter().map(|&at| usize::from(at)) {
+            visit(batch * own.len() + at, addresses[at] as usize - cells.start);
+        }
+    }
+}
+
+fn start<F: Fold>([cells, columns]: [usize; 2]) -> FnVertex {
+    let body = |summaries: &mut [u32]| cast_slice_mut(summaries).fill(F::empty());
+    typed::<F>(vertex(name::<F>("start"), body).param("cells", cells).param("columns", columns))
+        .output_shapes(move |_| [[cells, columns, words::<F>()]])
+        .instructions(move |_| (cells * columns * words::<F>()).div_ceil(2) as u64)
+}
+
+/// Folds in the rows whose address is among the tile's cells, and masks the others.
+fn fold<F: Fold>(pass: Pass) -> FnVertex {
+    let body = move |at: Position,
+                     mut words: InPlace<u32>,
+                     addresses: &[u32],
+                     src: ArrayView3<F::Value>| {
+        let ((rows, batch, columns), src) = (src.dim(), src.to_slice().unwrap_or_default());
+        let summaries: &mut [F] = cast_slice_mut(&mut words);
+        let cells = pass.cells(at, summaries.len() / columns.max(1));
+        let first_turn = pass.first_turn(at, rows);
+        let turn = |line: usize| (first_turn + line / batch.max(1)) as u32;
+        let add = |summary: &mut F, value, line| *summary = summary.merge(F::of(value, turn(line)));
+        match columns {
+            1 => for_each_own(addresses, cells, |line, cell| {
+                add(&mut summaries[cell], src[line], line)
+            }),
+            _ => for_each_own(addresses, cells, |line, cell| {
+                let pairs = summaries[cell * columns..].iter_mut().zip(&src[line * columns..]);
+                pairs.take(columns).for_each(|(summary, &value)| add(summary, value, line));
+            }),
+        }
+    };
+    on_rows::<F>(pass, vertex(name::<F>("fold"), body))
+}
+
+/// Merges shards of summaries that are stacked along a first axis.
+fn merge<F: Fold>() -> FnVertex {
+    let body = |parts: &[u32], merged: &mut [u32]| {
+        let merged: &mut [F] = cast_slice_mut(merged);
+        merged.fill(F::empty());
+        for part in cast_slice::<_, F>(parts).chunks_exact(merged.len().max(1)) {
+            merged.iter_mut().zip(part).for_each(|(all, &part)| *all = all.merge(part));
+        }
+    };
+    on_summaries::<F>(vertex(name::<F>("merge"), body))
+        .output_shapes(|operands| [operands[0].shape()[1..].to_vec()])
+}
+
+/// Counts `initial` as one more element of each slot.
+fn include<F: Fold>() -> FnVertex {
+    let body = |mut words: InPlace<u32>, initial: &[F::Value]| {
+        for (summary, &value) in cast_slice_mut(&mut words).iter_mut().zip(initial) {
+            *summary = F::of(value, INITIAL).merge(*summary);
+        }
+    };
+    on_summaries::<F>(vertex(name::<F>("include"), body))
+}
+
+fn finish<F: Fold>() -> FnVertex {
+    let body = |words: &[u32], results: &mut [F::Value]| {
+        let summaries = cast_slice::<_, F>(words);
+        results.iter_mut().zip(summaries).for_each(|(result, summary)| *result = summary.result());
+    };
+    on_summaries::<F>(vertex(name::<F>("finish"), body))
+        .output_shapes(|operands| [operands[0].shape()[..2].to_vec()])
+}
+
+/// The gradient to the rows whose address is among the tile's cells, and zero to the others.
+fn source_gradient<F: Gradient>(pass: Pass) -> FnVertex {
+    let body = move |at: Position,
+                     words: &[u32],
+                     addresses: &[u32],
+                     src: ArrayView3<F::Value>,
+                     grad: &[F::Value],
+                     out: &mut [F::Value]| {
+        let ((rows, batch, columns), src) = (src.dim(), src.to_slice().unwrap_or_default());
+        let (summaries, first_turn) = (cast_slice::<_, F>(words), pass.first_turn(at, rows));
+        out.fill(Default::default());
+        for_each_own(addresses, pass.cells(at, grad.len() / columns.max(1)), |line, cell| {
+            let turn = (first_turn + line / batch) as u32;
+            for (element, slot) in (line * columns..).zip(cell * columns..).take(columns) {
+                out[element] = summaries[slot].gradient(src[element], turn, grad[slot]);
+            }
+        });
+    };
+    on_rows::<F>(pass, vertex(name::<F>("source_gradient"), body))
+        .output_shapes(|operands| [operands[2].shape().to_vec()])
+}
+
+/// The same for a sum, which needs neither the source nor a summary.
+fn copy_gradient<T: Float>(pass: Pass, columns: usize) -> FnVertex {
+    let body = move |at: Position, addresses: &[u32], grad: &[T], out: &mut [T]| {
+        out.fill(T::default());
+        for_each_own(addresses, pass.cells(at, grad.len() / columns.max(1)), |line, cell| {
+            out[line * columns..][..columns].copy_from_slice(&grad[cell * columns..][..columns]);
+        });
+    };
+    typed::<Sum<T>>(pass.record(vertex("scatter.sum.source_gradient", body)))
+        .param("columns", columns)
+        .output_shapes(move |operands| [[operands[0].shape(), &[columns]].concat()])
+        .instructions(move |operands| {
+            operands[0].size() as u64 * (MASKING + (columns * size_of::<T>() / 2) as u64)
+        })
+}
+
+fn initial_gradient<F: Gradient>() -> FnVertex {
+    let body = |words: &[u32], initial: &[F::Value], grad: &[F::Value], out: &mut [F::Value]| {
+        for (slot, summary) in cast_slice::<_, F>(words).iter().enumerate() {
+            out[slot] = summary.gradient(initial[slot], INITIAL, grad[slot]);
+        }
+    };
+    on_summaries::<F>(vertex(name::<F>("initial_gradient"), body))
+        .output_shapes(|operands| [operands[1].shape().to_vec()])
+}
