@@ -18,6 +18,25 @@ fn bytes(device: &Device, len: usize, tiles: impl IntoTiles) -> Result<TileShard
 }
 
 #[test]
+fn a_shard_that_no_view_sees_is_no_longer_listed() -> Result<()> {
+    let device = device();
+    let last = device.tile_put_sharded(counting(&[2, 3]), [1, 1])?.slice(s![1..])?;
+    let [allocation] = &device.tile(1)?.allocations()[..] else { panic!("one shard is left") };
+    assert_eq!(allocation.read()?, last.to_tensor()?.reshape([3])?);
+    Ok(())
+}
+
+#[test]
+fn a_plan_says_which_block_is_scratch() -> Result<()> {
+    let device = device();
+    let x = bytes(&device, 8, [0])?;
+    let needy = vertex("needy", |_: &[u8], _: &mut [u8]| {}).scratch(|_| 600);
+    let program = device.compile(|device, x| device.tile_map(&needy, x), &x)?;
+    assert!(program.schedule().contains("scratch of "), "{}", program.schedule());
+    Ok(())
+}
+
+#[test]
 fn allocations_are_aligned_packed_and_readable() -> Result<()> {
     let device = device();
     let first = scope("setup", || bytes(&device, 3, [1]))?;
