@@ -51,7 +51,10 @@ def main():
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contender takes")
     rounds = parser.parse_args().rounds
     random = np.random.default_rng(0)
-    src, index = random.standard_normal((ROWS, COLUMNS), np.float32), random.integers(0, SLOTS, ROWS)
+    src, index = (
+        random.standard_normal((ROWS, COLUMNS), np.float32),
+        random.integers(0, SLOTS, ROWS),
+    )
     print(f"| Reduction | PyTorch {torch.__version__}, ms | Tilery, ms | Simulated cycles |")
     print("| --- | --- | --- | --- |")
     for reduction in ("sum", "max"):

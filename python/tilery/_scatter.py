@@ -21,7 +21,7 @@ def scatter_reduce(
     out_of_range: Literal["error", "skip"] = "error",
     tiles: _checks.Integers | None = None,
 ) -> GlobalArray:
-    """Folds each element of ``src`` into the slot that has its coordinates, and its index on ``axis``.
+    """Folds each element of ``src`` into the slot at its own place, but its index on ``axis``.
 
     The output has ``axis_size`` entries on that axis, or those of ``initial``, or else the largest
     index plus one if the index is host data. ``initial`` counts as one more element of each slot.

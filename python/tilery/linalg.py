@@ -72,7 +72,9 @@ def matmul(
     """``a @ b`` as the planner finds best, or of two matrices by ``method`` on a square grid."""
     left, right = lift(a, b)
     if method is not None:
-        return left._like(_native.matmul_by(str(method), left._global, right._global, _tiles(tiles)))
+        return left._like(
+            _native.matmul_by(str(method), left._global, right._global, _tiles(tiles))
+        )
     if tiles is not None:
         remedy = "name a method, or shard the operands on those tiles"
         raise failure(ArgumentError, "the planner's product takes no tiles", remedy)

@@ -24,7 +24,16 @@ def test_every_public_name_has_a_docstring():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/report.md", "docs/compare.md", "docs/testing.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/report.md",
+        "docs/compare.md",
+        "docs/testing.md",
+        "docs/scatter.md",
+        "docs/linalg.md",
+    ],
 )
 def test_the_python_blocks_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
