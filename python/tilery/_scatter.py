@@ -1,11 +1,9 @@
 """Scatter-reduce and its gradient."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from . import _checks, _native
 from ._global import GlobalArray, lift
-
-_Reduction: TypeAlias = Literal["sum", "mean", "mul", "max", "min", "none"]
 
 
 def scatter_reduce(
@@ -14,7 +12,7 @@ def scatter_reduce(
     axis_size: int | None = None,
     *,
     axis: int = -1,
-    reduction: _Reduction = "sum",
+    reduction: Literal["sum", "mean", "mul", "max", "min", "none"] = "sum",
     initial: object = None,
     group_size: int = 1,
     broadcast_index: bool = True,
@@ -49,7 +47,7 @@ def scatter_reduce_backward(
     axis_size: int | None = None,
     *,
     axis: int = -1,
-    reduction: _Reduction = "sum",
+    reduction: Literal["sum", "mean", "mul", "max", "min", "none"] = "sum",
     initial: object = None,
     group_size: int = 1,
     broadcast_index: bool = True,

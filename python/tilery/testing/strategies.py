@@ -17,13 +17,12 @@ from .._spec import Spec
 try:
     from hypothesis import strategies as st
     from hypothesis.extra import numpy as hnp
-except ImportError as error:
+except ImportError as _missing:
     raise ImportError(
         "tilery.testing.strategies needs Hypothesis: pip install hypothesis"
-    ) from error
+    ) from _missing
 
 Integers = tuple[int, ...]
-Values = Literal["small", "extreme", "non_finite"]
 
 
 def specs(min_tiles: int = 1, max_tiles: int = 16) -> st.SearchStrategy[Spec]:
@@ -91,7 +90,7 @@ def tensors(
     draw: st.DrawFn,
     dtype: npt.DTypeLike | st.SearchStrategy[npt.DTypeLike],
     shape: Sequence[int] | st.SearchStrategy[Sequence[int]],
-    values: Values = "small",
+    values: Literal["small", "extreme", "non_finite"] = "small",
 ) -> NDArray:
     """NumPy arrays. The dtype and the shape may each be fixed, or a strategy.
 
@@ -107,7 +106,7 @@ def tensors(
     return array.astype(numpy_dtype(name))
 
 
-def _elements(name: str, values: Values) -> st.SearchStrategy[Any]:
+def _elements(name: str, values: str) -> st.SearchStrategy[Any]:
     if values not in ("small", "extreme", "non_finite"):
         message = f"there are no values {values!r}"
         raise failure(ArgumentError, message, 'choose "small", "extreme" or "non_finite"')
