@@ -125,12 +125,9 @@ impl Machine {
         }
         if !self.recorders.is_empty() {
             let peak = plan.peak_above(below);
-            let claims = &self.accounts.claims;
-            let donations = plan.donations(claims, arguments);
+            let donations = plan.donations(&self.accounts.claims, arguments);
             for (_, recorder) in &mut self.recorders {
-                for (id, shards) in donations.iter().flat_map(Residence::parts) {
-                    recorder.memory.donate(id, claims.allocation(id).tiles.select(&shards.into()));
-                }
+                recorder.memory.donate(&donations);
                 recorder.enter(&self.spec, plan, &peak);
             }
         }

@@ -15,7 +15,7 @@ pub(crate) use footprint::{Footprint, classes};
 use planner::Planner;
 pub use routine::{Control, Cost, Routine, Step};
 use schedule::Order;
-use tilery_ir::{Graph, Origin, Spec};
+use tilery_ir::{Graph, Origin, Run, Spec, Tiles};
 use tilery_tensor::Result;
 
 use crate::memory::{Allocation, AllocationId, Claims};
@@ -99,14 +99,21 @@ impl Plan {
     }
 
     /// The shards that donated arguments alone hold, which become the program's.
-    pub(crate) fn donations(&self, claims: &Claims, arguments: &[Held]) -> Vec<Residence> {
+    pub(crate) fn donations(
+        &self,
+        claims: &Claims,
+        arguments: &[Held],
+    ) -> Vec<(AllocationId, Tiles)> {
         let donated =
             self.arguments.iter().filter(|it| it.donated).map(|it| arguments[it.position]);
-        let ours = donated.filter(|held| held.given_up).map(|Held { residence, .. }| {
+        let mut shards = Vec::new();
+        for Held { residence, .. } in donated.filter(|held| held.given_up) {
             let sole = claims.sole_claims(residence);
-            residence.select(&(0..sole.len()).filter(|&shard| sole[shard]).collect())
-        });
-        ours.collect()
+            let ours = residence.select(&(0..sole.len()).filter(|&shard| sole[shard]).collect());
+            let tiles = |(id, run): (_, Run)| (id, claims.allocation(id).tiles.select(&run.into()));
+            shards.extend(ours.parts().map(tiles));
+        }
+        shards
     }
 
     /// Takes what donated arguments alone hold off `used`, and returns the copies of the rest.

@@ -30,7 +30,7 @@ pub(crate) struct MemoryLog {
     eager: BTreeMap<AllocationId, EagerArray>,
     /// Freed arrays that are in `eager` only because of the peak.
     kept_for_peak: Vec<AllocationId>,
-    /// Shards that a program took over, and that its caller has yet to release.
+    /// Shards that the last program took over, and that its caller has yet to release.
     donated: Vec<(AllocationId, Tiles)>,
     /// Each with the moment at which it starts.
     programs: Vec<(u64, Arc<Footprint>)>,
@@ -123,9 +123,9 @@ impl MemoryLog {
     }
 
     /// Frees shards early, because the next program counts them as its own.
-    pub fn donate(&mut self, id: AllocationId, tiles: Tiles) {
-        self.donated.push((id, tiles.clone()));
-        self.free(id, tiles);
+    pub fn donate(&mut self, shards: &[(AllocationId, Tiles)]) {
+        self.donated = shards.to_vec();
+        shards.iter().for_each(|(id, tiles)| self.free(*id, tiles.clone()));
     }
 
     /// Ends a moment at which arrays were allocated.

@@ -30,6 +30,7 @@ function chipGeometry(width) {
   return {
     cell,
     height: Math.ceil(tall * cell),
+    startsRow: (tile) => (tile % perChip) % columns === 0,
     corner(tile) {
       const [chip, within] = [Math.floor(tile / perChip), tile % perChip];
       const x = (chip % across) * chipWidth + (within % columns);
@@ -76,20 +77,23 @@ function showChip(view) {
         values.some((_, tile) => isOver(tile)) && key("bad", "Over capacity"))),
     detail);
 
-  const { cell, height, corner, tileAt } = chipGeometry(widthOf(holder));
+  const { cell, height, startsRow, corner, tileAt } = chipGeometry(widthOf(holder));
   const pen = addCanvas(holder, "Chip map", widthOf(holder), height);
   const side = cell < 4 ? cell + 0.3 : cell - Math.ceil(cell / 16);
   const shades = upTo(256).map((level) => ramp(level / 255));
   const [none, over] = [colour("empty"), colour("bad")];
-  values.forEach((value, tile) => {
-    const [x, y] = corner(tile);
-    box(pen, value ? shades[Math.round((value / most) * 255)] : none, x, y, side, side);
-    if (isOver(tile)) box(pen, over, x, y, side, Math.max(side / 4, Math.min(side, 3)));
-    if (cell < 48) return;
+  for (let tile = 0, alike; tile < device.tiles; tile += alike) {
+    const [value, [x, y]] = [values[tile], corner(tile)];
+    // Cells too small to tell apart are drawn a run at a time, since a pod has very many.
+    for (alike = 1; cell < 4 && values[tile + alike] === value && !startsRow(tile + alike); ) alike++;
+    const wide = side + (alike - 1) * cell;
+    box(pen, value ? shades[Math.round((value / most) * 255)] : none, x, y, wide, side);
+    if (isOver(tile)) box(pen, over, x, y, wide, Math.max(side / 4, Math.min(side, 3)));
+    if (cell < 48) continue;
     const style = { align: "center", paint: inkOnRamp(value / most), room: side - 4 };
     write(pen, cell < 70 ? String(tile) : `tile ${tile}`, x + side / 2, y + side / 2 - 10, style);
     write(pen, metric.show === size ? size(value) : grouped(value), x + side / 2, y + side / 2 + 10, style);
-  });
+  }
   holder.append(outline);
 
   function select(tile) {

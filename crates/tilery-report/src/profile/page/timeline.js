@@ -1,7 +1,6 @@
 // Tiles against time.
 //
-// Spans are summed into a raster, so a pixel shows the true mix of whatever lies under it, and a
-// frame costs the same at any zoom.
+// Spans are summed into a raster, so a pixel shows the true mix of whatever lies under it.
 
 const PHASE_ACTIVITY = { compute: 0, copy: 0, exchange: 1, host: 2, barrier: 3 };
 const PHASE_NAMES = { compute: "Compute", copy: "Local copy", exchange: "Exchange", host: "Host transfer", barrier: "Barrier" };
@@ -111,7 +110,8 @@ class Raster {
 
   constructor(width, rows) {
     Object.assign(this, { width, rows, line: (width + 2) * Raster.CHANNELS });
-    this.sums = new Float64Array(this.line * (rows + 2));
+    // For each row that differs from the one above: by how much, as differences from left to right.
+    this.changes = Array(rows + 2).fill(null);
   }
 
   add(channel, weight, [left, right], [top, bottom]) {
@@ -123,45 +123,56 @@ class Raster {
   }
 
   corner(channel, weight, x, y) {
-    const [across, down] = [x % 1, y % 1];
-    const at = Math.floor(y) * this.line + Math.floor(x) * Raster.CHANNELS + channel;
-    this.sums[at] += weight * (1 - across) * (1 - down);
-    this.sums[at + Raster.CHANNELS] += weight * across * (1 - down);
-    this.sums[at + this.line] += weight * (1 - across) * down;
-    this.sums[at + this.line + Raster.CHANNELS] += weight * across * down;
+    const [row, down, across] = [Math.floor(y), y % 1, x % 1];
+    const at = Math.floor(x) * Raster.CHANNELS + channel;
+    for (let below = 0; below < (down > 0 ? 2 : 1); below++) {
+      const changes = (this.changes[row + below] ??= new Float64Array(this.line));
+      const amount = weight * (below ? down : 1 - down);
+      changes[at] += amount * (1 - across);
+      changes[at + Raster.CHANNELS] += amount * across;
+    }
+  }
+
+  picture(height) {
+    const { CHANNELS, HATCH } = Raster;
+    const [image, sums, bytes] = [new ImageData(this.width, height), new Float64Array(this.line), this.width * 4];
+    for (let y = 0, row = 0, lastChange = 0; y < height; y++) {
+      for (; row <= ((y + 0.5) * this.rows) / height; row++) {
+        const changes = this.changes[row];
+        if (!changes) continue;
+        for (let at = CHANNELS; at < this.line; at++) changes[at] += changes[at - CHANNELS];
+        for (let at = 0; at < this.line; at++) sums[at] += changes[at];
+        lastChange = y;
+      }
+      if (y - lastChange >= HATCH) image.data.copyWithin(y * bytes, (y - HATCH) * bytes, (y - HATCH + 1) * bytes);
+      else this.paint(image.data.subarray(y * bytes, (y + 1) * bytes), sums, y);
+    }
+    const canvas = el("canvas", { width: this.width, height });
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    return canvas;
   }
 
   /** What is too fine is hatched, since blending compute with exchange would give the grey of waiting. */
-  picture(height) {
-    const { sums, line, width, rows } = this;
+  paint(pixels, sums, y) {
     const { CHANNELS, HATCH } = Raster;
-    for (let row = 0; row < rows; row++) {
-      for (let at = row * line + CHANNELS; at < (row + 1) * line; at++) sums[at] += sums[at - CHANNELS];
-    }
-    for (let at = line; at < rows * line; at++) sums[at] += sums[at - line];
-    const [image, paints, ground] = [new ImageData(width, height), ACTIVITIES.map(rgb), rgb("empty")];
-    const pixels = image.data.fill(255);
-    for (let y = 0, pixel = 0; y < height; y++) {
-      for (let x = 0, at = Math.floor(((y + 0.5) * rows) / height) * line; x < width; x++, at += CHANNELS, pixel += 4) {
-        const stripe = sums[at + 4] > 0.75 ? (x + y) % HATCH : -1;
-        let red = ground[0], green = ground[1], blue = ground[2];
-        for (let kind = 0, edge = 0; kind < 4; kind++) {
-          let share = sums[at + kind];
-          if (share < 1e-4) continue;
-          if (stripe >= 0) share = Math.max(0, Math.min(edge + share * HATCH, stripe + 1) - Math.max(edge, stripe));
-          edge += sums[at + kind] * HATCH;
-          red += share * (paints[kind][0] - ground[0]);
-          green += share * (paints[kind][1] - ground[1]);
-          blue += share * (paints[kind][2] - ground[2]);
-        }
-        pixels[pixel] = red;
-        pixels[pixel + 1] = green;
-        pixels[pixel + 2] = blue;
+    const [paints, ground] = [ACTIVITIES.map(rgb), rgb("empty")];
+    for (let x = 0, at = 0; x < this.width; x++, at += CHANNELS) {
+      const stripe = sums[at + 4] > 0.75 ? (x + y) % HATCH : -1;
+      let red = ground[0], green = ground[1], blue = ground[2];
+      for (let kind = 0, edge = 0; kind < 4; kind++) {
+        let share = sums[at + kind];
+        if (share < 1e-4) continue;
+        if (stripe >= 0) share = Math.max(0, Math.min(edge + share * HATCH, stripe + 1) - Math.max(edge, stripe));
+        edge += sums[at + kind] * HATCH;
+        red += share * (paints[kind][0] - ground[0]);
+        green += share * (paints[kind][1] - ground[1]);
+        blue += share * (paints[kind][2] - ground[2]);
       }
+      pixels[4 * x] = red;
+      pixels[4 * x + 1] = green;
+      pixels[4 * x + 2] = blue;
+      pixels[4 * x + 3] = 255;
     }
-    const canvas = el("canvas", { width, height });
-    canvas.getContext("2d").putImageData(image, 0, 0);
-    return canvas;
   }
 }
 
