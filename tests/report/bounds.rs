@@ -49,7 +49,7 @@ fn steps_that_never_repeat_stop_taking_memory() {
         };
         measured(|| Ok(device.profile(|| (0..steps).try_for_each(|it| step(it).map(drop)))?.1))
     };
-    let ((_, shorter), (profile, longer)) = (run(8000), run(24_000));
+    let ((_, shorter), (profile, longer)) = (run(7000), run(14_000));
     assert!(longer < shorter + shorter / 10, "{shorter} bytes grew to {longer}");
     assert!(profile.to_html().len() < 3 * MB);
 

@@ -97,7 +97,9 @@ impl Machine {
         charges: &[Charge],
     ) -> SmallVec<[Residence; 1]> {
         let Placement { results, workspace, copies } = reservation.0;
-        self.charge(&copies);
+        if !copies.is_empty() {
+            self.charge(&copies);
+        }
         self.charge(charges);
         workspace.iter().for_each(|residence| self.release(residence));
         results

@@ -81,6 +81,9 @@ fn participants(exchange: &Traffic) -> impl Iterator<Item = Range<usize>> {
 
 /// Groups the exchanges between tiles that share a tile, directly or through others.
 fn connected<'a>(exchanges: &[&'a Traffic]) -> Vec<Vec<&'a Traffic>> {
+    if let [only] = exchanges {
+        return Vec::from_iter((!only.tiles.received.is_empty()).then(|| vec![*only]));
+    }
     let ranges = exchanges.iter().enumerate();
     let mut ranges: Vec<_> =
         ranges.flat_map(|(id, it)| participants(it).map(move |r| (r, id))).collect();
