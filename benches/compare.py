@@ -7,12 +7,11 @@ import argparse
 import concurrent.futures
 import contextlib
 import io
-import resource
-import sys
 import time
 
 import numpy as np
 import tilery as tl
+from peak_memory import peak_bytes
 from polygraphy.comparator import Comparator, IterationResult, RunResults, SimpleCompareFunc
 
 
@@ -34,11 +33,6 @@ def polygraphy_report(actual, reference):
     for name, array in (("actual", actual), ("reference", reference)):
         results.append((name, [IterationResult({"y": array}, runner_name=name)]))
     return bool(Comparator.compare_accuracy(results))
-
-
-def peak_bytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def measure(contender, size):

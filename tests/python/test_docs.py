@@ -10,6 +10,11 @@ import pytest
 import tilery as tl
 
 ROOT = pathlib.Path(__file__).parents[2]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
 
 
 def test_docstring_examples():
@@ -23,21 +28,10 @@ def test_every_public_name_has_a_docstring():
     assert [name for name in tl.__all__ if not getattr(tl, name).__doc__] == []
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/python.md",
-        "docs/report.md",
-        "docs/compare.md",
-        "docs/testing.md",
-        "docs/scatter.md",
-        "docs/linalg.md",
-    ],
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_blocks_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
     with tl.Device():
         exec("\n".join(blocks), {})
