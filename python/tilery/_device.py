@@ -178,9 +178,9 @@ _entered = _Entered()
 _default = Device()
 
 
-def current_device() -> Device:
+def current_device(otherwise: Device = _default) -> Device:
     """The device of this thread's innermost ``with`` block, or else the shared default."""
-    return _entered.devices[-1] if _entered.devices else _default
+    return _entered.devices[-1] if _entered.devices else otherwise
 
 
 @contextlib.contextmanager

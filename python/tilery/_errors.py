@@ -43,6 +43,10 @@ class ListError(ArgumentError, KindError):
     """A list of integers holds something else."""
 
 
+class UnsupportedError(ArgumentError, NotImplementedError):
+    """A model uses an operator, an option or a dtype that Tilery lacks."""
+
+
 class RangeError(TileryError, IndexError):
     """An index is out of range."""
 
@@ -66,6 +70,7 @@ _BY_KIND: dict[str, type[TileryError]] = {
     "Interrupted": RunError,
     "Trace": TraceError,
     "Type": KindError,
+    "Unsupported": UnsupportedError,
     "Vertex": RunError,
 }
 

@@ -5,7 +5,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Iterable
-from typing import Any, overload
+from typing import Any, Self, overload
 
 from . import _checks, _native, _tree
 from ._array import Value, as_parts, device_of, wrap
@@ -83,6 +83,17 @@ class Program:
         with device:
             types_ = [type_ for type_, _ in described]
             self._native = _native.Compiled(device._native, types_, donated, trace)
+
+    @classmethod
+    def _flat(cls, device: Device, native: _native.Compiled, inputs: int, outputs: int) -> Self:
+        """A program that no Python function made. It takes arrays by position, and gives a list."""
+        program = object.__new__(cls)
+        program._device, program._native = device, native
+        program._static, program._constants = {}, {}
+        program._arguments = _tree.flatten(dict.fromkeys(range(inputs), 0))[1]
+        program._results = _tree.flatten([0] * outputs)[1]
+        program._argument_forms, program._result_forms = [None] * inputs, [None] * outputs
+        return program
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the program, and returns what the function returns. Results stay on the device.

@@ -9,6 +9,15 @@ import tilery as tl
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--large", action="store_true", help="also run whole ONNX models")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("large") and not item.config.getoption("--large"):
+        pytest.skip("whole models need tests/run python --large")
+
+
 class Way:
     """One way to run a function of host data: on the mirror or the device, with or without jit."""
 

@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use tilery_collectives::assemble;
-use tilery_ir::{Affine, NestAxis, Piece, Stride, ValueType};
-use tilery_runtime::{TileShardedArray, Value};
-use tilery_tensor::{Number, Result, Tensor, TensorType, row_major_strides};
+use tilery_ir::{Affine, Piece, ValueType};
+use tilery_runtime::TileShardedArray;
+use tilery_tensor::{Number, Result, TensorType, row_major_strides};
 
 use crate::nest::{Nest, unravel, weighted};
 use crate::{GlobalArray, Layout};
@@ -119,58 +119,6 @@ impl GlobalArray {
             || self.form.layout.as_ref().is_some_and(divides)
     }
 
-    /// The whole array, on the host.
-    pub(crate) fn to_host(&self) -> Result<Value> {
-        match &self.form.layout {
-            None if self.form.views.is_empty() => Ok(self.value.clone()),
-            // No node copies from the host to the host.
-            None if self.value.is_traced() => self.placed()?.to_host(),
-            None => Ok(Value::host(self.device(), self.peek()?)),
-            Some(_) => {
-                let (result, pieces) = (ValueType::host(self.aval().clone()), self.whole_pieces()?);
-                assemble(self.device(), "read", &[&self.stored()?], result, pieces, Number::Int(0))
-            }
-        }
-    }
-
-    pub(crate) fn read(&self) -> Result<Tensor> {
-        match self.device().is_tracing() || self.value.is_traced() {
-            true => self.peek(),
-            false => self.to_host()?.peek(),
-        }
-    }
-
-    /// The elements, without charging for a transfer.
-    #[doc(hidden)]
-    pub fn peek(&self) -> Result<Tensor> {
-        let (data, result) = (self.value.peek()?, ValueType::host(self.aval().clone()));
-        let source = match &self.form.layout {
-            Some(layout) => {
-                let block =
-                    TensorType::new(self.dtype(), layout.block_shape(&self.form.views.stored));
-                ValueType::sharded(block?, layout.tiles().clone())?
-            }
-            None if self.form.views.is_empty() => return Ok(data),
-            None => self.value.ty().clone(),
-        };
-        let (width, block, pieces) =
-            (self.dtype().width(), source.shard().size(), self.whole_pieces()?);
-        let place = |at: Stride| (at.shard * block as isize + at.element) as usize * width;
-        Tensor::filled(self.aval().clone(), |bytes| {
-            for nest in pieces.iter().filter_map(|piece| piece.nest(&source, &result)) {
-                walk(&nest.axes, nest.from, nest.to, &mut |from, to| {
-                    bytes[place(to)..][..width]
-                        .copy_from_slice(&data.as_bytes()[place(from)..][..width]);
-                });
-            }
-            Ok(())
-        })
-    }
-
-    fn whole_pieces(&self) -> Result<Vec<Piece>> {
-        self.pieces(None, &self.shape().iter().copied().map(Window::block).collect::<Vec<_>>())
-    }
-
     /// What to copy from the stored value, to give the windows to the tiles of `target` or to the host.
     pub(crate) fn pieces(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Piece>> {
         let order = target.map(Layout::mesh_order).unwrap_or_default();
@@ -257,17 +205,4 @@ fn stored_coordinates<'a>(
     }
     coordinates.insert(0, shard(layout, places.into_iter()));
     coordinates
-}
-
-fn walk(
-    axes: &[NestAxis],
-    mut from: Stride,
-    mut to: Stride,
-    visit: &mut impl FnMut(Stride, Stride),
-) {
-    let Some((axis, inner)) = axes.split_first() else { return visit(from, to) };
-    for _ in 0..axis.len {
-        walk(inner, from, to, visit);
-        (from, to) = (from + axis.from, to + axis.to);
-    }
 }

@@ -12,6 +12,7 @@ mod array;
 mod axes;
 mod convert;
 mod fetch;
+mod host;
 mod layout;
 mod nest;
 mod ops;

@@ -20,6 +20,7 @@ mod lists;
 mod map;
 mod mesh;
 mod movement;
+mod onnx;
 mod ownership;
 mod parallel;
 mod profile;
@@ -45,6 +46,7 @@ mod _native {
         map::{Op, catalog, map},
         mesh::Mesh,
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
+        onnx::Model,
         profile::{Profile, ProfileDiff, Recording},
         program::Compiled,
         stats::Stats,

@@ -1,6 +1,7 @@
 //! Compiled programs.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use tilery_runtime::{Assumptions, Input, Parameter};
@@ -14,8 +15,14 @@ use crate::value::{Type, Value, wrapped};
 
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Compiled {
-    program: tilery_runtime::Compiled,
+    program: Arc<tilery_runtime::Compiled>,
     donated: Vec<bool>,
+}
+
+impl From<Arc<tilery_runtime::Compiled>> for Compiled {
+    fn from(program: Arc<tilery_runtime::Compiled>) -> Self {
+        Self { program, donated: Vec::new() }
+    }
 }
 
 #[pymethods]
@@ -36,7 +43,7 @@ impl Compiled {
         let program = call(py, &device.0, "jit", |call| {
             call.compile(&parameters, |inputs| invoke(&function, (wrapped(inputs),)))
         })?;
-        Ok(Self { program, donated })
+        Ok(Self { program: program.into(), donated })
     }
 
     fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     Vertex,
     /// A file can't be read or written.
     File,
+    /// A model uses an operator, an option or a dtype that Tilery lacks.
+    Unsupported,
     /// The run was stopped from outside.
     Interrupted,
     /// Check mode or the testing kit found a fault.

@@ -57,6 +57,22 @@ pub mod collectives {
     };
 }
 
+/// ONNX models, as programs on the tiles. It needs the `onnx` feature.
+///
+/// ```no_run
+/// use tilery::prelude::*;
+///
+/// let device = Device::new(Spec::mk2());
+/// let model = tilery::onnx::load("classifier.onnx")?.with_dim("batch", 1)?;
+/// let scores = model.run(&device, [Array::<f32, _>::zeros((1, 3, 224, 224))])?;
+/// println!("{}\n{}", scores[0], model.compile(&device)?.estimate()?);
+/// # Ok::<(), Error>(())
+/// ```
+#[cfg(feature = "onnx")]
+pub mod onnx {
+    pub use tilery_onnx::{Dim, Input, MemoryOrder, Model, load};
+}
+
 pub use compare::{Comparable, compare, compare_outputs, stats};
 pub use ndarray;
 #[doc(inline)]

@@ -1,13 +1,14 @@
-//! Arrays that the tiles make themselves.
+//! Arrays that need no transfer: those that the tiles make, and constants.
 
-use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
+use tilery_ir::{IntoMapping, IntoTiles};
 use tilery_runtime::{Device, library};
-use tilery_tensor::{DType, Number, Result, TensorType};
+use tilery_tensor::{DType, Number, Result, Tensor, TensorType};
 
 use super::position_dtype;
-use crate::GlobalArray;
+use crate::array::Wishes;
 use crate::plan::{Block, Job, Work};
+use crate::{GlobalArray, IntoGlobal, Layout};
 
 impl GlobalArray {
     /// An array of `shape` that holds `value` throughout. Fails if that doesn't fit `dtype`.
@@ -20,11 +21,45 @@ impl GlobalArray {
     ) -> Result<Self> {
         let value = value.into();
         library("full", || {
-            let job = creation(device, &TensorType::new(dtype, shape)?);
-            job.run(|site, _| {
-                device.tile_map(Op::full(site.block().to_vec(), value, dtype).on(site.tiles()), ())
+            Self::generated(device, &TensorType::new(dtype, shape)?, |block| {
+                Op::full(block, value, dtype)
             })
         })
+    }
+
+    /// An array of which each tile makes its block, by the op for the block's shape.
+    #[doc(hidden)]
+    pub fn generated(
+        device: &Device,
+        ty: &TensorType,
+        op: impl Fn(Vec<usize>) -> Op,
+    ) -> Result<Self> {
+        creation(device, ty)
+            .run(|site, _| device.tile_map(op(site.block().into()).on(site.tiles()), ()))
+    }
+
+    /// A constant of the program, spread thinly over the tiles from `first_tile` on, around the device.
+    #[doc(hidden)]
+    pub fn resident(device: &Device, data: &Tensor, first_tile: usize) -> Result<Self> {
+        const LEAST_BLOCK_BYTES: usize = 1024;
+        let whole = data.into_global(device)?;
+        if device.is_host() {
+            return Ok(whole);
+        }
+        // Leading axes are split first, so that a block is mostly whole rows.
+        let mut budget = (data.ty().bytes() / LEAST_BLOCK_BYTES).clamp(1, device.num_tiles());
+        let split = |&len: &usize| {
+            let parts = len.div_ceil(len.div_ceil(budget).max(1)).max(1);
+            budget /= parts;
+            parts
+        };
+        let parts: Vec<_> = data.shape().iter().map(split).collect();
+        let tiles =
+            (0..parts.iter().product()).map(|it: usize| (first_tile + it) % device.num_tiles());
+        let layout = Layout::grid(tiles.into_tiles()?, &parts)?;
+        let blocks = device.tile_constant_sharded(whole.host_blocks(&layout)?, layout.tiles())?;
+        Ok(Self::on_tiles(&blocks, data.shape(), layout, Wishes::default())?
+            .padded_with(Number::Int(0)))
     }
 
     /// The vector 0, 1, ..., `len - 1`, converted to `dtype`.

@@ -91,6 +91,11 @@ impl<R: Arrays> Program<R> {
     pub fn lowered(&self) -> String {
         self.compiled.lowered()
     }
+
+    #[doc(hidden)]
+    pub fn untyped(&self) -> &Arc<Compiled> {
+        &self.compiled
+    }
 }
 
 impl<R> Clone for Program<R> {

@@ -1,0 +1,20 @@
+//! ONNX models, as programs on global arrays.
+//!
+//! `import` checks a file and makes a graph of it. `lower` walks that graph for one set of input
+//! types, folding what is constant and tracing the rest. Each operator is a row of `ops`.
+//!
+//! This crate is internal to Tilery. Depend on `tilery` instead.
+
+#![forbid(unsafe_code)]
+
+mod graph;
+mod import;
+mod lower;
+mod model;
+mod ops;
+mod signature;
+mod step;
+
+pub use graph::{Dim, Input};
+pub use model::{MemoryOrder, Model, load};
+pub use ops::operator_table;

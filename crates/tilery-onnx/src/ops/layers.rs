@@ -1,0 +1,123 @@
+//! Products and normalisations.
+
+use tilery_global::nn::{Sliding, avg_pool};
+use tilery_global::{GlobalArray, einsum};
+use tilery_ir::op::{Op, Padding};
+use tilery_tensor::{DType, Number, Result, ensure};
+
+use super::arrays::{along, check_rank, kept, map, signed, widened};
+use super::{Operator, Outputs, one, op};
+use crate::step::Step;
+
+pub const OPERATORS: &[Operator] = &[
+    op("MatMul", "", |it| one(it.input(0)?.matmul(&it.input(1)?))),
+    op("Gemm", "alpha beta transA transB", gemm),
+    op("Einsum", "equation", |it| {
+        one(einsum(&it.required::<String>("equation")?, &it.all_inputs()?))
+    }),
+    op("BatchNormalization", "epsilon momentum spatial training_mode", batch_norm),
+    op("LayerNormalization", "axis epsilon stash_type", layer_norm),
+    op("LRN", "alpha beta bias size", local_response_norm),
+    op("Dropout", "ratio seed", dropout),
+];
+
+fn gemm(step: &Step) -> Outputs {
+    let (mut a, mut b) = (step.input(0)?, step.input(1)?);
+    check_rank(&b, 2..=2)?;
+    if step.flag("transA", false)? && a.ndim() >= 2 {
+        a = a.transpose((0..a.ndim() as isize - 2).chain([-1, -2]).collect::<Vec<_>>())?;
+    }
+    if step.flag("transB", false)? {
+        b = b.t();
+    }
+    let scaled = |x: GlobalArray, factor| match step.float(factor, 1.0)? {
+        1.0 => Ok(x),
+        factor if x.dtype().is_float() => x * factor,
+        factor => (widened(&x)? * factor)?.astype(x.dtype()),
+    };
+    let product = scaled(a.matmul(&b)?, "alpha")?;
+    match step.optional(2)? {
+        Some(c) if step.float("beta", 1.0)? != 0.0 => one(product + scaled(c, "beta")?),
+        _ => Ok(vec![product]),
+    }
+}
+
+/// The deviations from the mean over `axes`, that mean and the variance. The last two keep the axes.
+fn moments(x: &GlobalArray, axes: &[usize]) -> Result<[GlobalArray; 3]> {
+    let mean = kept(&x.mean(signed(axes))?, x, axes)?;
+    let deviations = (x - &mean)?;
+    let variance = kept(&map(Op::Square, [&deviations])?.mean(signed(axes))?, x, axes)?;
+    Ok([deviations, mean, variance])
+}
+
+fn batch_norm(step: &Step) -> Outputs {
+    let x = widened(&step.input(0)?)?;
+    check_rank(&x, 2..)?;
+    ensure!(
+        step.opset >= 14 || !(1..5).any(|it| step.wants_output(it)),
+        Unsupported,
+        "it is in training mode, which needs opset 14"
+    );
+    // Before opset 9, the parameters may have the spatial axes too.
+    let parameter = |position| match step.input(position)?.astype(x.dtype())? {
+        vector if vector.ndim() == 1 => along(&vector, 1, x.ndim()),
+        array => Ok(array),
+    };
+    let (mut running, training) = (Vec::new(), step.flag("training_mode", false)?);
+    let (deviations, variance) = if training {
+        let axes: Vec<_> = (0..x.ndim()).filter(|&axis| axis != 1).collect();
+        let ([deviations, mean, variance], momentum) =
+            (moments(&x, &axes)?, step.float("momentum", 0.9)?);
+        for (position, current) in [(3, &mean), (4, &variance)] {
+            let updated =
+                map(Op::ScaledAdd, ((parameter(position)? * momentum)?, current, 1.0 - momentum))?;
+            running.push(updated.reshape([-1])?.astype(step.ty(position)?.dtype())?);
+        }
+        (deviations, variance)
+    } else {
+        ((&x - parameter(3)?)?, parameter(4)?)
+    };
+    let gain = (parameter(1)? / map(Op::Sqrt, [(variance + step.float("epsilon", 1e-5)?)?])?)?;
+    let y = map(Op::ScaledAdd, (parameter(2)?, deviations, gain))?.astype(step.ty(0)?.dtype())?;
+    Ok([vec![y], running].concat())
+}
+
+fn layer_norm(step: &Step) -> Outputs {
+    let x = step.input(0)?;
+    let axes: Vec<_> = (step.axis(-1, x.ndim())?..x.ndim()).collect();
+    let [deviations, mean, variance] = moments(&widened(&x)?, &axes)?;
+    let inverse_deviation = map(Op::Rsqrt, [(variance + step.float("epsilon", 1e-5)?)?])?;
+    let normal = (deviations * &inverse_deviation)?.astype(x.dtype())?;
+    let y = match step.optional(2)? {
+        Some(bias) => map(Op::ScaledAdd, (bias, normal, step.input(1)?))?,
+        None => (normal * step.input(1)?)?,
+    };
+    let stash = step.get_or("stash_type", DType::F32)?;
+    Ok(vec![y, mean.astype(stash)?, inverse_deviation.astype(stash)?])
+}
+
+/// The mean square of neighbouring channels is a pooling, with the channels seen as an axis of space.
+fn local_response_norm(step: &Step) -> Outputs {
+    let (x, size) = (widened(&step.input(0)?)?, step.required::<usize>("size")?);
+    check_rank(&x, 2..)?;
+    let image = [x.shape()[0], 1, x.shape()[1], x.shape()[2..].iter().product()];
+    let squares = map(Op::Square, [&x])?.reshape(image)?;
+    let sliding = Sliding::new().stride([1]).padding(Padding::Same);
+    let mean = avg_pool(&squares, [size, 1], &sliding, true)?.reshape(x.shape())?;
+    let base = ((mean * step.float("alpha", 1e-4)?)? + step.float("bias", 1.0)?)?;
+    let divisor = map(Op::Pow, (base, step.float("beta", 0.75)?))?;
+    one((x / divisor)?.astype(step.ty(0)?.dtype()))
+}
+
+fn dropout(step: &Step) -> Outputs {
+    let is_off = |position| {
+        Ok::<_, tilery_tensor::Error>(step.number(position)?.map(Number::to_f64) == Some(0.0))
+    };
+    ensure!(!step.has_input(2) || is_off(2)? || (step.has_input(1) && is_off(1)?), Unsupported,
+        "it may be in training mode, where its result is random";
+        "export the model for inference");
+    let x = step.input(0)?;
+    let dtype = if step.opset < 10 { x.dtype() } else { DType::Bool };
+    let mask = step.wants_output(1).then(|| GlobalArray::full(step.device(), x.shape(), 1, dtype));
+    [Ok(x)].into_iter().chain(mask).collect()
+}
