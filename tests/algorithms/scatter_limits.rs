@@ -43,6 +43,15 @@ fn a_source_larger_than_the_device_streams_into_an_output_larger_than_a_tile() -
 }
 
 #[test]
+fn a_compiled_program_streams_too() -> Result<()> {
+    let (device, case) = (small_device(), case(Max, [6000, 3, 500], 500));
+    let (_, index, options) = case.call(&device, DType::F64);
+    let scatter = |_: &Device, src: &HostArray| scatter_reduce(&src.array(), &index, &options);
+    assert_eq!(read(&device.compile(scatter, &case.src)?.run(&case.src)?), case.naive());
+    Ok(())
+}
+
+#[test]
 fn a_gradient_is_streamed_too() -> Result<()> {
     let device = small_device();
     for reduction in [Sum, ScatterReduction::None] {

@@ -3,6 +3,7 @@
 
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
+use std::ops::Neg;
 
 use bytemuck::{Pod, Zeroable};
 use tilery_tensor::Element;
@@ -30,12 +31,18 @@ pub(super) trait Value: Element + Pod {
 }
 
 /// What has gradients.
-pub(super) trait Float: Value<Total = Self> + Into<f64> {
+pub(super) trait Float: Value<Total = Self> + Into<f64> + Neg<Output = Self> {
+    /// An unsigned integer of the same width.
+    type Rank: Pod + Ord;
+
     fn nearest(value: f64) -> Self;
+    /// Ranks order as their numbers do, with NaN above all. No number has rank 0.
+    fn rank(self) -> Self::Rank;
+    fn of_rank(rank: Self::Rank) -> Self;
 }
 
 macro_rules! values {
-    (integers $($Integer:ty: $Total:ty),*; floats $($Float:ty),*) => {
+    (integers $($Integer:ty: $Total:ty),*; floats $($Float:ty: $Rank:ty),*) => {
         $(impl Value for $Integer {
             const ONE: Self = 1;
             const LOWEST: Self = Self::MIN;
@@ -60,12 +67,20 @@ macro_rules! values {
         }
 
         impl Float for $Float {
+            type Rank = $Rank;
             fn nearest(value: f64) -> Self { value as Self }
+            fn rank(self) -> $Rank {
+                let flipped = if self.is_sign_negative() { <$Rank>::MAX } else { !(<$Rank>::MAX >> 1) };
+                if self.is_nan() { <$Rank>::MAX } else { self.to_bits() ^ flipped }
+            }
+            fn of_rank(rank: $Rank) -> Self {
+                Self::from_bits(if rank > <$Rank>::MAX >> 1 { rank & (<$Rank>::MAX >> 1) } else { !rank })
+            }
         })*
     };
 }
 
-values!(integers i32: i64, u32: u64, i64: i128, u64: u128; floats f32, f64);
+values!(integers i32: i64, u32: u64, i64: i128, u64: u128; floats f32: u32, f64: u64);
 
 /// A summary of the elements of one slot. It is stored as 32-bit words.
 pub(super) trait Fold: Pod {
@@ -256,7 +271,7 @@ impl<T: Value, const MAX: bool> Extreme<T, MAX> {
 
 impl<T: Value, const MAX: bool> Fold for Extreme<T, MAX> {
     type Value = T;
-    const NAME: &str = if MAX { "max" } else { "min" };
+    const NAME: &str = if MAX { "tied_max" } else { "tied_min" };
 
     fn empty() -> Self {
         Self { best: if MAX { T::LOWEST } else { T::HIGHEST }, ties: 0 }
@@ -283,6 +298,34 @@ impl<T: Value, const MAX: bool> Fold for Extreme<T, MAX> {
 impl<T: Float, const MAX: bool> Gradient for Extreme<T, MAX> {
     fn gradient(self, value: T, _: u32, grad: T) -> T {
         if Self::reaches(value, self.best) { T::divide(grad, self.ties) } else { T::zeroed() }
+    }
+}
+
+/// [`Extreme`] in half the memory, for floats whose ties don't matter.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Ranked<T, Rank, const MAX: bool> {
+    /// Of the largest element, or of the smallest one's negative. It is 0 if the slot is untouched.
+    rank: Rank,
+    value: PhantomData<T>,
+}
+
+impl<T: Float<Rank = Rank>, Rank: Pod + Ord, const MAX: bool> Fold for Ranked<T, Rank, MAX> {
+    type Value = T;
+    const NAME: &str = if MAX { "max" } else { "min" };
+
+    fn of(value: T, _: u32) -> Self {
+        Self { rank: (if MAX { value } else { -value }).rank(), value: PhantomData }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self { rank: Ord::max(self.rank, other.rank), ..self }
+    }
+
+    fn result(self) -> T {
+        let rank = self.rank;
+        let best = if MAX { T::of_rank(rank) } else { -T::of_rank(rank) };
+        if rank == Rank::zeroed() { T::zeroed() } else { best }
     }
 }
 

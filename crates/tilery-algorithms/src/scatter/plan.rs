@@ -67,10 +67,11 @@ impl Plan {
             }
         }
 
-        // The caller's own arrays need room too, so a third of each tile is tried first.
+        // The caller's own arrays need room too, so two fifths of each tile are tried first.
         let tile = spec.tile_bytes() as usize;
-        let least = plans.iter().map(|plan| plan.output_bytes(costs) + plan.row_bytes(costs)).min();
-        let rooms = [tile / 3, tile * 2 / 3, tile, least.unwrap_or(0).saturating_mul(2)];
+        let least =
+            plans.iter().map(|plan| plan.merging_bytes(costs) + plan.row_bytes(costs)).min();
+        let rooms = [tile * 2 / 5, tile * 2 / 3, tile, least.unwrap_or(0).saturating_mul(2)];
         let best = rooms.into_iter().find_map(|room| {
             let fitting = plans.iter().filter_map(|plan| plan.within(room, costs));
             thriftiest(fitting, |plan| (plan.cycles(spec, costs), plan.workers()))
@@ -112,33 +113,42 @@ impl Plan {
 
     /// The same split, with as many rows in a pass as `room` bytes a tile allow.
     fn within(self, room: usize, costs: Costs) -> Option<Self> {
-        let spare = room.checked_sub(self.output_bytes(costs))?;
+        let spare = room.checked_sub(self.held_bytes(costs))?;
         let rows = (spare / self.row_bytes(costs).max(1)).saturating_mul(self.blocks.rows);
         let passes = self.sizes.rows.div_ceil(rows.max(1));
         // A plan that leaves the source almost no room would take a great many passes.
-        (rows > 0 && (passes <= 1 || spare >= room / 4))
+        (rows > 0 && self.merging_bytes(costs) <= room && (passes <= 1 || spare >= room / 4))
             .then(|| Self { rows_a_pass: self.sizes.rows.div_ceil(passes.max(1)).max(1), ..self })
     }
 
-    /// A worker's summaries, those that it gets to merge, and its part of `initial` and the result.
-    fn output_bytes(&self, costs: Costs) -> usize {
-        let owned: usize = self.owned_shape().iter().product();
-        let to_merge = if self.blocks.rows > 1 { self.blocks.rows + 1 } else { 0 };
+    /// What a worker keeps through the passes: its summaries, its part of `initial` and of the
+    /// result, and the gradient to its slots.
+    fn held_bytes(&self, costs: Costs) -> usize {
         let gradients = if costs.backward { self.owners() + 1 } else { 0 };
-        let summaries = (self.owners() + to_merge) * costs.summary_bytes;
-        owned.saturating_mul(summaries + (2 + gradients) * costs.value_bytes)
+        self.owned() * (self.owners() * costs.summary_bytes + (2 + gradients) * costs.value_bytes)
     }
 
-    /// What each row of a pass takes on a worker: the index, its address, and the source twice over,
-    /// since it may be widened. Its gradient is made, collected and summed.
+    /// The same, with the summaries that an owner is sent and those that it makes of them.
+    fn merging_bytes(&self, costs: Costs) -> usize {
+        let parts = if self.blocks.rows > 1 { self.blocks.rows + 1 } else { 0 };
+        self.held_bytes(costs) + parts * self.owned() * costs.summary_bytes
+    }
+
+    fn owned(&self) -> usize {
+        self.owned_shape().iter().product()
+    }
+
+    /// What each row of a pass takes on a worker: the index, its address, and the source, of which
+    /// there may be a narrow copy too. Its gradient is made, collected and summed.
     fn row_bytes(&self, costs: Costs) -> usize {
         let [_, batch, columns] = self.owned_shape();
-        let copies = if costs.backward { 4 } else { 2 };
-        batch * (size_of::<u64>() + size_of::<u32>() + copies * columns * costs.value_bytes)
+        let element =
+            costs.value_bytes * 3 / 2 + usize::from(costs.backward) * 3 * costs.value_bytes;
+        batch * (size_of::<u64>() + size_of::<u32>() + columns * element)
     }
 
     fn cycles(&self, spec: &Spec, costs: Costs) -> f64 {
-        let (rates, [slots, batch, columns]) = (spec.rates(), self.owned_shape());
+        let (rates, [_, batch, columns]) = (spec.rates(), self.owned_shape());
         let step = rates.sync_cycles as f64 + rates.launch_cycles as f64;
         let per_element =
             |bytes: usize| costs.instructions as f64 + bytes as f64 / rates.exchange_bytes as f64;
@@ -148,7 +158,7 @@ impl Plan {
         let steps = if self.blocks.slots * self.blocks.columns > 1 { 2.0 } else { 1.0 };
         let folding = self.passes() as f64 * (steps * step + lines * line);
 
-        let owned = (slots * batch * columns) as f64;
+        let owned = self.owned() as f64;
         let merging = match self.blocks.rows {
             1 => 0.0,
             parts => step + parts as f64 * owned * per_element(costs.summary_bytes),

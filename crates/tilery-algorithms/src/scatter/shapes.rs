@@ -5,7 +5,7 @@
 
 use tilery_global::GlobalArray;
 use tilery_tensor::{
-    Number, Result, Tensor, TensorType, Tuple, cast_slice, ensure, error, with_element,
+    DType, Number, Result, Tensor, TensorType, Tuple, cast_slice, ensure, error, with_element,
 };
 
 use super::address::{IndexShape, NOWHERE};
@@ -125,6 +125,7 @@ impl Shapes {
             "it scatters {rows} rows into {slots} slots, {batch} times over, and the limit on the \
              rows and on all the slots is {MOST}";
             "scatter it in parts");
+        TensorType::new(DType::U8, self.with_axis(slots))?;
         Ok(sizes)
     }
 

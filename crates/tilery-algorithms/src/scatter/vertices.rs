@@ -11,7 +11,9 @@ use tilery_ir::{FnVertex, InPlace, Param, Position, vertex};
 use tilery_tensor::{DType, Element, TensorType};
 
 use super::ScatterReduction;
-use super::fold::{Extreme, Factors, Float, Fold, Gradient, Last, Mean, Product, Sum, Value};
+use super::fold::{
+    Extreme, Factors, Float, Fold, Gradient, Last, Mean, Product, Ranked, Sum, Value,
+};
 use crate::planning::slowdown;
 
 /// The turn of `initial`. The rows of the source follow it.
@@ -84,8 +86,16 @@ impl Vertices {
             DType::U32 => Self::in_type::<u32>(reduction),
             DType::I64 => Self::in_type::<i64>(reduction),
             DType::U64 => Self::in_type::<u64>(reduction),
-            DType::F64 => Self::in_type::<f64>(reduction),
-            _ => Self::in_type::<f32>(reduction),
+            DType::F64 => Self::in_float::<f64>(reduction),
+            _ => Self::in_float::<f32>(reduction),
+        }
+    }
+
+    fn in_float<T: Float>(reduction: ScatterReduction) -> Self {
+        match reduction {
+            ScatterReduction::Max => Self::of::<Ranked<T, T::Rank, true>>(),
+            ScatterReduction::Min => Self::of::<Ranked<T, T::Rank, false>>(),
+            _ => Self::in_type::<T>(reduction),
         }
     }
 
