@@ -16,7 +16,7 @@ from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
 from ._global import GlobalArray, Picture, shard, visualize
-from ._jit import Jitted, Program, jit
+from ._jit import Benchmark, Jitted, Program, jit
 from ._map import Op, tile_map
 from ._mesh import Layout, Mesh
 from ._placement import (
@@ -27,6 +27,7 @@ from ._placement import (
     tile_put_sharded,
 )
 from ._profile import Finding, OpCost, Profile, ProfileDiff, Split
+from ._runner import Job, Runner, TensorBuffer, TensorInfo
 from ._scatter import scatter_reduce, scatter_reduce_backward
 from ._spec import Spec
 from ._stats import Histogram, Stats, stats
@@ -37,6 +38,7 @@ __version__: str = _native.VERSION
 
 __all__ = [
     "Allocation",
+    "Benchmark",
     "Comparison",
     "Comparisons",
     "Context",
@@ -47,6 +49,7 @@ __all__ = [
     "GlobalArray",
     "Histogram",
     "Jitted",
+    "Job",
     "Layout",
     "LoopIndex",
     "Mesh",
@@ -57,9 +60,12 @@ __all__ = [
     "Profile",
     "ProfileDiff",
     "Program",
+    "Runner",
     "Spec",
     "Split",
     "Stats",
+    "TensorBuffer",
+    "TensorInfo",
     "TensorType",
     "Tile",
     "TileMemoryError",

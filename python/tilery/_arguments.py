@@ -1,7 +1,7 @@
 """Checks of the paths, numbers and arrays that statistics, comparisons and files take."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +44,18 @@ def pair(given: Any, name: str) -> tuple[Any, Any]:
     except (TypeError, ValueError):
         pass
     raise failure(KindError, f"{name} must be a pair, not {given!r}", "give a tuple of two")
+
+
+def instance(given: object, kind: type, name: str) -> None:
+    if not isinstance(given, kind):
+        message = f"{name} must be a {kind.__name__}, not {type(given).__name__}"
+        raise failure(KindError, message, "check the order of the arguments")
+
+
+def names(given: Iterable[str] | str, name: str) -> list[str]:
+    """One string counts as a list of one."""
+    instance(given, Iterable, name)
+    return [text(it, "a name") for it in ([given] if isinstance(given, str) else given)]
 
 
 def tensor(array: object) -> _native.Tensor:

@@ -59,6 +59,10 @@ class RunError(TileryError, RuntimeError):
     """A run failed."""
 
 
+class WaitError(TileryError, TimeoutError):
+    """A wait ran out of time."""
+
+
 class CheckError(TileryError, AssertionError):
     """Check mode or ``tilery.testing`` found a fault."""
 
@@ -68,6 +72,7 @@ _BY_KIND: dict[str, type[TileryError]] = {
     "HostMemory": HostMemoryError,
     "Index": RangeError,
     "Interrupted": RunError,
+    "Timeout": WaitError,
     "Trace": TraceError,
     "Type": KindError,
     "Unsupported": UnsupportedError,

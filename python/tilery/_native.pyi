@@ -10,10 +10,13 @@ __all__ = [
     "Comparisons",
     "Compiled",
     "Device",
+    "Job",
     "Op",
+    "Portable",
     "Profile",
     "ProfileDiff",
     "Recording",
+    "Runner",
     "Scatter",
     "Spec",
     "Stats",
@@ -25,6 +28,7 @@ __all__ = [
     "check_budget",
     "check_size",
     "clock",
+    "close_runners",
     "command",
     "concatenate",
     "cond",
@@ -213,6 +217,67 @@ class Compiled:
     def estimate(self, trips: Sequence[int], branches: list[bool]) -> Profile: ...
     def schedule(self) -> str: ...
     def lowered(self) -> str: ...
+
+_Ports: TypeAlias = list[tuple[str, Form | None]]
+_Info: TypeAlias = tuple[str, list[int], str, int | None, bool]
+
+@final
+class Portable:
+    def __new__(cls, compiled: Compiled, inputs: _Ports, outputs: _Ports) -> Self: ...
+    @staticmethod
+    def load(
+        path: str,
+        device: Callable[[Spec], Device],
+        vertices: Sequence[tuple[str, Callable[[dict[str, Any]], object]]],
+    ) -> Portable: ...
+    def save(self, path: str, nesting: str) -> None: ...
+    @property
+    def compiled(self) -> Compiled: ...
+    @property
+    def inputs(self) -> _Ports: ...
+    @property
+    def outputs(self) -> _Ports: ...
+    @property
+    def nesting(self) -> str | None: ...
+    def accept(self, given: list[tuple[Value, Form | None]]) -> _Values: ...
+    def benchmark(
+        self, iterations: int, evict_caches: bool, seed: int
+    ) -> tuple[list[float], int, float, str]: ...
+
+@final
+class Job:
+    @property
+    def id(self) -> int: ...
+    @property
+    def is_done(self) -> bool: ...
+
+@final
+class Runner:
+    def __new__(
+        cls,
+        program: Portable,
+        device: Device,
+        queue_depth: int,
+        fix_points: list[tuple[str, int]],
+        batched: list[str],
+    ) -> Self: ...
+    @property
+    def inputs(self) -> list[_Info]: ...
+    @property
+    def outputs(self) -> list[_Info]: ...
+    def submit(
+        self,
+        inputs: list[Tensor],
+        outputs: Sequence[tuple[str, Sequence[int]]],
+        dynamic: bool,
+        delivery: object,
+    ) -> Job: ...
+    def wait(self, job: Job, timeout: float | None) -> None: ...
+    def wait_any(self, jobs: list[Job], timeout: float | None) -> int: ...
+    def cancel(self, job: Job) -> bool: ...
+    def close(self) -> None: ...
+
+def close_runners() -> None: ...
 
 @final
 class Stats:

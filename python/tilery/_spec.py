@@ -7,6 +7,8 @@ from . import _checks, _native
 from ._errors import KindError, failure
 
 SpecLike: TypeAlias = "str | os.PathLike[str] | Spec"
+# Within the class, `_native` is its attribute rather than the module.
+_NativeSpec: TypeAlias = _native.Spec
 
 
 class Spec:
@@ -35,6 +37,12 @@ class Spec:
             start.chips if chips is None else _checks.count(chips, "chips"),
             start.flush_denormals if flush_denormals is None else bool(flush_denormals),
         )
+
+    @classmethod
+    def _wrap(cls, native: _NativeSpec) -> "Spec":
+        spec = object.__new__(cls)
+        spec._native = native
+        return spec
 
     @property
     def name(self) -> str:

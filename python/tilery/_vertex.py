@@ -104,6 +104,16 @@ class BoundVertex:
             outputs[position] = _typed(outputs[position], type_)
         return [to_tensor(it) for it in (*outputs, *(inputs[it] for it in self._only_given_up()))]
 
+    def check_savable(self) -> None:
+        for name, value in self._params.items():
+            if not _survives_saving(value):
+                raise failure(
+                    KindError,
+                    f"save: parameter {name!r} of vertex `{self._vertex.name}` is a "
+                    f"{type(value).__name__} that a file can't give back",
+                    "use None, numbers, strings and tuples of them; pass arrays as operands",
+                )
+
     def _evaluate(self, rule: Any) -> Any:
         return rule(*self._inputs, **self._params) if callable(rule) else rule
 
@@ -149,6 +159,14 @@ def _typed(output: Any, declared: TensorType) -> Any:
         with contextlib.suppress(OverflowError):
             return np.array(output, declared.dtype)
     return as_array(output)
+
+
+def _survives_saving(value: object) -> bool:
+    if type(value) is tuple:
+        return isinstance(_shown(value), list) and all(map(_survives_saving, value))
+    if type(value) is int:
+        return abs(value) < 2**127
+    return type(value) in (type(None), bool, float, str)
 
 
 def _shown(value: object) -> Any:

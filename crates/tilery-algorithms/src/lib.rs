@@ -9,6 +9,8 @@
 mod blocks;
 pub mod linalg;
 mod planning;
+mod restore;
 mod scatter;
 
+pub use restore::SavedVertex;
 pub use scatter::{OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward};

@@ -173,6 +173,11 @@ impl Outcome for Compared {
 }
 
 impl Compared {
+    /// Only the verdicts.
+    pub fn brief(outputs: Comparisons) -> Self {
+        Self { outputs, pictures: Vec::new(), brief: true }
+    }
+
     fn output_json(&self, output: &Comparison) -> Value {
         let bounds = |(atol, rtol)| json!({ "atol": json::float(atol), "rtol": json::float(rtol) });
         let Tolerance { atol, rtol, statistic, equal_nan, .. } = output.tolerance();

@@ -1,20 +1,45 @@
 //! `tilery devices`.
 
+use std::path::PathBuf;
+
+use clap::Args;
 use serde_json::{Value, json};
 use tilery::{Result, Spec};
 use tilery_compare::Table;
+use tilery_programs::saved_spec;
 
 use crate::Outcome;
 
-pub(crate) struct Presets(Vec<Spec>);
+#[derive(Args)]
+pub(crate) struct List {
+    /// A .tilery file
+    program: Option<PathBuf>,
+}
 
-impl Presets {
-    pub fn all() -> Result<Self> {
-        Spec::PRESETS.iter().map(|name| Spec::preset(name)).collect::<Result<_>>().map(Self)
+pub(crate) struct Specs(Vec<Spec>);
+
+impl List {
+    pub fn run(self) -> Result<Specs> {
+        match self.program {
+            Some(path) => Ok(Specs(vec![saved_spec(&path)?])),
+            None => {
+                Spec::PRESETS.iter().map(|it| Spec::preset(it)).collect::<Result<_>>().map(Specs)
+            }
+        }
     }
 }
 
-impl Outcome for Presets {
+pub(crate) fn spec_json(spec: &Spec) -> Value {
+    json!({
+        "name": spec.name(),
+        "tiles": spec.num_tiles(),
+        "tile_bytes": spec.tile_bytes(),
+        "workers": spec.workers(),
+        "clock_hz": spec.rates().clock_hz,
+    })
+}
+
+impl Outcome for Specs {
     fn text(&self) -> String {
         let mut table = Table::default();
         table.row(["name", "tiles", "tile memory", "chip memory", "clock"]);
@@ -31,15 +56,6 @@ impl Outcome for Presets {
     }
 
     fn json(&self) -> Value {
-        let device = |spec: &Spec| {
-            json!({
-                "name": spec.name(),
-                "tiles": spec.num_tiles(),
-                "tile_bytes": spec.tile_bytes(),
-                "workers": spec.workers(),
-                "clock_hz": spec.rates().clock_hz,
-            })
-        };
-        json!({ "devices": self.0.iter().map(device).collect::<Value>() })
+        json!({ "devices": self.0.iter().map(spec_json).collect::<Value>() })
     }
 }

@@ -1,7 +1,7 @@
 //! The JSON form of numbers and statistics.
 
 use serde_json::{Value, json};
-use tilery::{Histogram, Number, Stats};
+use tilery::{Histogram, Number, Profile, ProfileDiff, Report, Stats};
 
 /// JSON has no infinities or NaN, so those become strings that most languages can parse.
 pub(crate) fn float(value: f64) -> Value {
@@ -45,4 +45,13 @@ pub(crate) fn stats(stats: &Stats) -> Value {
 
 pub(crate) fn histogram(Histogram { edges, counts, outside, .. }: &Histogram) -> Value {
     json!({ "edges": edges, "counts": counts, "outside": outside })
+}
+
+pub(crate) fn totals(profile: &Profile) -> Value {
+    side_totals(&profile.diff(profile), 1)
+}
+
+/// Side 0 is the baseline.
+pub(crate) fn side_totals(diff: &ProfileDiff, side: usize) -> Value {
+    diff.totals().into_iter().map(|(name, values)| (name, values[side])).collect()
 }

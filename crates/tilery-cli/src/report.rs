@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tilery::{Error, ErrorKind, Profile, ProfileDiff, Report, Result};
+use tilery::{Profile, ProfileDiff, Report, Result};
 
-use crate::Outcome;
 use crate::progress::Progress;
+use crate::{Outcome, json, spare_the_inputs};
 
 #[derive(Args)]
 pub(crate) struct Draw {
@@ -32,7 +32,9 @@ pub(crate) struct Drawn {
 
 impl Draw {
     pub fn run(self, progress: &Progress) -> Result<Drawn> {
-        self.spare_the_inputs()?;
+        // A trace is a .json file too, so one slip could replace a profile with it.
+        let read = self.against.iter().chain([&self.profile]);
+        spare_the_inputs(read, self.output.iter().chain(&self.trace), "profile")?;
         progress.step("Reading");
         let profile = Profile::load(&self.profile)?;
         let diff = self.against.map(Profile::load).transpose()?.map(|it| profile.diff(&it));
@@ -46,18 +48,6 @@ impl Draw {
         let written = self.output.iter().chain(&self.trace).map(|it| it.display().to_string());
         Ok(Drawn { profile, diff, written: written.collect() })
     }
-
-    /// A trace is a .json file too, so one slip could replace a profile with it.
-    fn spare_the_inputs(&self) -> Result<()> {
-        let inputs = self.against.iter().chain([&self.profile]);
-        let inputs: Vec<_> = inputs.filter_map(|path| path.canonicalize().ok()).collect();
-        let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|it| inputs.contains(&it));
-        let Some(path) = self.output.iter().chain(&self.trace).find(is_input) else {
-            return Ok(());
-        };
-        let message = format!("{} is a profile that this command reads", path.display());
-        Err(Error::new(ErrorKind::File, message).with_remedy("write to another file"))
-    }
 }
 
 impl Outcome for Drawn {
@@ -70,13 +60,10 @@ impl Outcome for Drawn {
     }
 
     fn json(&self) -> Value {
-        let totals = |diff: &ProfileDiff, side: usize| {
-            diff.totals().into_iter().map(|(name, values)| (name, values[side])).collect::<Value>()
-        };
         let findings = self.profile.findings().into_iter();
         json!({
-            "totals": totals(&self.profile.diff(&self.profile), 1),
-            "baseline": self.diff.as_ref().map(|diff| totals(diff, 0)),
+            "totals": json::totals(&self.profile),
+            "baseline": self.diff.as_ref().map(|diff| json::side_totals(diff, 0)),
             "guessed": self.profile.ops().iter().any(|op| op.guessed),
             "findings": findings.map(|it| json!({ "topic": it.topic, "text": it.text })).collect::<Value>(),
             "written": self.written,

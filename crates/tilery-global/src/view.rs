@@ -26,7 +26,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Views {
     pub stored: Shape,
-    chain: Vec<View>,
+    pub chain: Vec<View>,
 }
 
 impl Views {

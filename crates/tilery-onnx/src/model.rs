@@ -204,6 +204,11 @@ impl Model {
             lower(&self.graph, device, &arguments, inputs)
         };
         let program = device.compile(function, placeholders).map_err(suggest_chips)?;
+        let taken = self.inputs().iter().filter(|input| !input.decides_shape).map(|it| &it.name);
+        // A model may list one output twice, and its program's outputs then stay numbered.
+        let named = program.clone().with_names(taken.clone(), self.output_names());
+        let program =
+            named.or_else(|_| program.clone().with_names(taken, program.output_names()))?;
         programs.push(Compilation { device: device.clone(), arguments, program: program.clone() });
         Ok(program)
     }

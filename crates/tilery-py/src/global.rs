@@ -21,7 +21,7 @@ use crate::value::{Plain, Type, Value};
 /// All that there is to a global array but its data. `jit` keys its programs on it.
 #[pyclass(frozen, eq, hash, module = "tilery._native")]
 #[derive(PartialEq, Eq, Hash)]
-pub struct Form(tilery_global::Form);
+pub struct Form(pub tilery_global::Form);
 
 /// The value is kept as Python's, so that a program can use it up.
 #[pyclass(frozen, module = "tilery._native")]

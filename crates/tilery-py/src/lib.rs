@@ -23,8 +23,10 @@ mod movement;
 mod onnx;
 mod ownership;
 mod parallel;
+mod portable;
 mod profile;
 mod program;
+mod runner;
 mod stats;
 mod tensor;
 mod testing;
@@ -47,8 +49,10 @@ mod _native {
         mesh::Mesh,
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
         onnx::Model,
+        portable::Portable,
         profile::{Profile, ProfileDiff, Recording},
         program::Compiled,
+        runner::{Job, Runner, close_runners},
         stats::Stats,
         tensor::{Tensor, check_size},
         testing::{Checks, check_budget},

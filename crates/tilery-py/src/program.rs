@@ -15,13 +15,12 @@ use crate::value::{Type, Value, wrapped};
 
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Compiled {
-    program: Arc<tilery_runtime::Compiled>,
-    donated: Vec<bool>,
+    pub program: Arc<tilery_runtime::Compiled>,
 }
 
 impl From<Arc<tilery_runtime::Compiled>> for Compiled {
     fn from(program: Arc<tilery_runtime::Compiled>) -> Self {
-        Self { program, donated: Vec::new() }
+        Self { program }
     }
 }
 
@@ -43,11 +42,12 @@ impl Compiled {
         let program = call(py, &device.0, "jit", |call| {
             call.compile(&parameters, |inputs| invoke(&function, (wrapped(inputs),)))
         })?;
-        Ok(Self { program: program.into(), donated })
+        Ok(Self { program: program.into() })
     }
 
     fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {
-        let is_donated = |position: usize| self.donated.get(position) == Some(&true);
+        let is_donated =
+            |position: usize| self.program.recipe().donated.get(position) == Some(&true);
         call(py, self.program.device(), "run", |call| {
             // An array that is passed twice is shared, whether it is donated or not.
             let mut seen = HashSet::new();

@@ -47,6 +47,10 @@ impl Vertex for PythonVertex {
         })
     }
 
+    fn check_savable(&self) -> Result<()> {
+        callback(|py| self.adapter.bind(py).call_method0("check_savable").map(drop))
+    }
+
     fn run(&self, mut shard: Shard<'_>) -> Result<()> {
         let (position, inputs) = (shard.position(), shard.input_bytes());
         let returned: Vec<Py<Tensor>> = callback(|py| {

@@ -167,6 +167,12 @@ impl Device {
         !self.0.options.allow_overflow && !self.is_host()
     }
 
+    /// Fails if whatever this thread is waiting for should stop.
+    #[doc(hidden)]
+    pub fn poll(&self) -> Result<()> {
+        self.crew().check()
+    }
+
     pub(crate) fn checks(&self) -> Checks {
         self.0.options.checks
     }

@@ -21,16 +21,16 @@ mod value;
 mod watch;
 
 pub use api::{
-    Arguments, Arrays, Collected, Donated, Exchange, Flat, HostArray, Layout, LoopIndex, Note,
-    Operand, Operands, Placeholder, Program, Purpose, Random, Ranges, Route, Rows, Source,
-    Supplied, TileShardedArray,
+    Adapter, Arguments, Arrays, Collected, Donated, Exchange, Flat, HostArray, Layout, LoopIndex,
+    Note, Operand, Operands, Placeholder, Program, Purpose, Random, Ranges, Route, Rows, Slot,
+    Source, Supplied, TileShardedArray, check_names,
 };
 pub use call::{Call, Input, MapInput, Sendable};
 pub use device::{Device, DeviceBuilder, MAX_THREADS};
-pub use exec::Assumptions;
+pub use exec::{Assumptions, halt_on};
 pub use inspect::{Allocation, Recording, Tile};
 pub use library::{library, on_behalf_of};
 pub use origin::{Scope, scope};
-pub use program::{Compiled, Parameter};
+pub use program::{Compiled, Parameter, Recipe};
 pub use value::Value;
 pub use watch::{Event, Watcher};

@@ -22,13 +22,23 @@ pub struct Parameter {
     pub donated: bool,
 }
 
+/// All that a program is planned from.
+#[derive(Clone)]
+pub struct Recipe {
+    /// The call that compiled it.
+    pub origin: Arc<Origin>,
+    /// What it does.
+    pub graph: Graph,
+    /// For each argument, whether the program may reuse its memory.
+    pub donated: Vec<bool>,
+    /// Arrays that the function used without taking them as arguments. They are the last inputs.
+    pub captures: Vec<Value>,
+}
+
 /// A traced and planned function.
 pub struct Compiled {
     device: Device,
-    origin: Arc<Origin>,
-    graph: Graph,
-    /// Arrays that the function used without taking them as arguments. They are the last inputs.
-    captures: Vec<Value>,
+    recipe: Recipe,
     plan: Plan,
     /// Made on the first run, since an estimate for a pod must not pay for it.
     script: OnceLock<Script>,
@@ -41,34 +51,50 @@ impl Call<'_> {
         parameters: &[Parameter],
         function: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>,
     ) -> Result<Compiled> {
-        let (device, origin, spec) = (self.device.clone(), self.origin.clone(), self.device.spec());
+        let spec = self.device.spec();
         parameters.iter().try_for_each(|parameter| parameter.ty.check_tiles(spec))?;
         let Traced { graph, captures } =
             self.trace(parameters.iter().map(|it| it.ty.clone()), function)?;
         if cfg!(debug_assertions) {
             graph.verify(spec)?;
         }
-        let mut donated: Vec<_> = parameters.iter().map(|parameter| parameter.donated).collect();
-        donated.resize(graph.inputs.len(), false);
-        let plan = Plan::new(spec, &graph, &origin, &donated, !device.enforces_capacity())?;
-        Ok(Compiled { device, origin, graph, captures, plan, script: OnceLock::new() })
+        let donated = parameters.iter().map(|parameter| parameter.donated).collect();
+        Compiled::new(self.device, Recipe { origin: self.origin.clone(), graph, donated, captures })
     }
 }
 
 impl Compiled {
+    /// Plans a graph that is valid for `device`. Fails if it can't fit.
+    pub fn new(device: &Device, recipe: Recipe) -> Result<Self> {
+        let Recipe { origin, graph, donated, .. } = &recipe;
+        let mut donated = donated.clone();
+        donated.resize(graph.inputs.len(), false);
+        let plan = Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity())?;
+        Ok(Self { device: device.clone(), recipe, plan, script: OnceLock::new() })
+    }
+
     /// The device that it was compiled for.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
+    /// What it was planned from.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
     /// Runs the program. Inside a trace, its nodes become part of that trace.
     pub fn run(&self, call: &Call, arguments: &[Input]) -> Result<Vec<Value>> {
-        let parameters = &self.graph.inputs[..self.graph.inputs.len() - self.captures.len()];
+        let parameters = &self.recipe.graph.inputs
+            [..self.recipe.graph.inputs.len() - self.recipe.captures.len()];
         let given: Vec<_> = arguments.iter().map(|argument| argument.value.ty()).collect();
-        check_same_types(("the program", &self.graph.types(parameters)), ("this call", &given))
-            .map_err(|error| error.with_remedy("compile the function again for these arguments"))?;
+        check_same_types(
+            ("the program", &self.recipe.graph.types(parameters)),
+            ("this call", &given),
+        )
+        .map_err(|error| error.with_remedy("compile the function again for these arguments"))?;
         let inputs: Vec<_> =
-            arguments.iter().copied().chain(self.captures.iter().map(Input::from)).collect();
+            arguments.iter().copied().chain(self.recipe.captures.iter().map(Input::from)).collect();
         call.check_usable(inputs.iter().map(|input| input.value))?;
 
         if self.device.is_tracing() {
@@ -82,7 +108,8 @@ impl Compiled {
                     inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
                 let crew = self.device.crew();
                 let outputs =
-                    self.output_types().zip(mirror.run(&self.graph, data, &|| crew.check())?);
+                    self.output_types()
+                        .zip(mirror.run(&self.recipe.graph, data, &|| crew.check())?);
                 Ok(outputs
                     .map(|(ty, data)| Value::new(&self.device, ty, Contents::Plain(data)))
                     .collect())
@@ -91,7 +118,7 @@ impl Compiled {
     }
 
     fn run_on_tiles(&self, generators: &Generators, inputs: &[Input]) -> Result<Vec<Value>> {
-        let Self { device, graph, plan, .. } = self;
+        let Self { device, recipe: Recipe { graph, .. }, plan, .. } = self;
         let (spec, state, crew) = (device.spec(), &device.0.state, device.crew());
         let data =
             inputs.iter().map(|input| input.value.shards().map(Some)).collect::<Result<_>>()?;
@@ -122,11 +149,11 @@ impl Compiled {
     }
 
     fn inline(&self, inputs: &[Input]) -> Result<Vec<Value>> {
-        let mut values = vec![None; self.graph.value_count()];
-        for (id, input) in self.graph.inputs.iter().zip(inputs) {
+        let mut values = vec![None; self.recipe.graph.value_count()];
+        for (id, input) in self.recipe.graph.inputs.iter().zip(inputs) {
             values[id.index()] = Some(input.value.clone());
         }
-        for node in &self.graph.nodes {
+        for node in &self.recipe.graph.nodes {
             let call = Call { device: &self.device, origin: node.origin.clone() };
             let operands = node.operands.iter().flat_map(|id| &values[id.index()]);
             for (id, result) in node.results.iter().zip(call.apply_to(node.kind.clone(), operands)?)
@@ -134,7 +161,7 @@ impl Compiled {
                 values[id.index()] = Some(result);
             }
         }
-        Ok(self.graph.outputs.iter().filter_map(|id| values[id.index()].clone()).collect())
+        Ok(self.recipe.graph.outputs.iter().filter_map(|id| values[id.index()].clone()).collect())
     }
 
     /// The profile of a run on a device that holds nothing else, worked out with no data.
@@ -143,27 +170,32 @@ impl Compiled {
         let (machine, recording) = Machine::estimating(spec, &self.plan);
         let state = State::new(machine);
         let runtime = Runtime { crew: &self.device.crew(), generators: &Generators::default() };
-        let scalar = self.graph.types(&self.graph.inputs).iter().position(|ty| ty.is_everywhere());
+        let scalar = self
+            .recipe
+            .graph
+            .types(&self.recipe.graph.inputs)
+            .iter()
+            .position(|ty| ty.is_everywhere());
         if let Some(position) = scalar {
             return Err(
                 error!(Argument, "argument {position} is a loop index, whose value may decide the cost";
                 "estimate the whole loop instead"),
             );
         }
-        let script = Script::scalars_only(spec, &self.graph, routine)?;
+        let script = Script::scalars_only(spec, &self.recipe.graph, routine)?;
 
-        let inputs = vec![None; self.graph.inputs.len()];
+        let inputs = vec![None; self.recipe.graph.inputs.len()];
         let mut interpreter = Interpreter::estimating(spec, &runtime, &state, assumptions);
         interpreter
-            .run(&self.graph, routine, &script, inputs)
-            .map_err(|error| self.origin.blame(error))?;
+            .run(&self.recipe.graph, routine, &script, inputs)
+            .map_err(|error| self.recipe.origin.blame(error))?;
         let profile = state.books().machine.profile(recording);
         Ok(profile.assuming(interpreter.assumed()))
     }
 
     /// The supersteps in order, and the addresses on the fullest tile.
     pub fn schedule(&self) -> String {
-        self.plan.schedule(self.device.spec(), &self.graph)
+        self.plan.schedule(self.device.spec(), &self.recipe.graph)
     }
 
     /// Fails if the plan gives one address to two arrays that are alive together.
@@ -173,10 +205,10 @@ impl Compiled {
 
     /// The graph.
     pub fn lowered(&self) -> String {
-        self.graph.to_string()
+        self.recipe.graph.to_string()
     }
 
     fn output_types(&self) -> impl Iterator<Item = ValueType> {
-        self.graph.outputs.iter().map(|&output| self.graph[output].clone())
+        self.recipe.graph.outputs.iter().map(|&output| self.recipe.graph[output].clone())
     }
 }

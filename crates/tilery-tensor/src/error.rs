@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The run was stopped from outside.
     Interrupted,
+    /// A wait ran out of time.
+    Timeout,
     /// Check mode or the testing kit found a fault.
     Check,
 }
@@ -120,15 +122,17 @@ impl fmt::Display for SourceLine {
 /// A failure, with the operation, the user's source line and a remedy where they are known.
 ///
 /// `Debug` prints the same text as `Display`, so an error that leaves `main` reads well.
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     remedy: Option<String>,
     operation: Option<(String, SourceLine)>,
     shortfall: Option<Shortfall>,
-    cause: Option<Cause>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
@@ -164,7 +168,7 @@ impl Error {
     /// Adds the error that led to this one.
     #[must_use]
     pub fn caused_by(mut self, cause: impl Into<Cause>) -> Self {
-        self.0.cause = Some(cause.into());
+        self.0.cause = Some(cause.into().into());
         self
     }
 

@@ -99,6 +99,10 @@ pub use tilery_ir::{
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
 pub use tilery_machine::{Finding, OpCost, Profile, Split};
+pub use tilery_programs::{
+    Benchmark, BenchmarkOptions, Deploy, Job, Load, Loader, Runner, RunnerBuilder, TensorBuffer,
+    TensorInfo,
+};
 #[cfg(feature = "pictures")]
 pub use tilery_report::{ImageFormat, Pictures, Scale};
 pub use tilery_report::{ProfileDiff, Report};
@@ -123,6 +127,7 @@ pub mod prelude {
         Profile, Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType,
         TileShardedArray, Tiles, Vertex, bf16, f16, route, scope, vertex,
     };
+    pub use crate::{Deploy, Load, Loader, Runner, TensorBuffer};
     #[cfg(feature = "pictures")]
     pub use crate::{ImageFormat, Pictures, Scale};
     pub use crate::{Report, Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};

@@ -9,7 +9,7 @@ from .. import _arguments, _checks, _native
 from .._device import current_device
 from .._errors import ArgumentError, KindError, failure
 from .._host import NDArray, to_numpy
-from .._jit import Program
+from .._jit import Benchmark, Program
 
 Inputs: TypeAlias = Sequence[object] | Mapping[str, object]
 
@@ -56,9 +56,19 @@ class Model:
             current_device(self._device),
             None if inputs is None else self._tensors(inputs),
         )
-        taken = sum(not decides_shape for _, decides_shape in self._native.inputs)
+        taken = [name for name, decides_shape in self._native.inputs if not decides_shape]
         compiled = self._native.compile(device._native, tensors)
-        return Program._flat(device, compiled, taken, len(self.output_names))
+        return Program._flat(device, compiled, taken, self.output_names)
+
+    def save(self, path: _arguments.FilePath, inputs: Inputs | None = None) -> None:
+        """Writes ``compile(inputs)`` as a ``.tilery`` file, which ``Program.load`` reads."""
+        self.compile(inputs).save(path)
+
+    def benchmark(
+        self, iterations: int = 5, *, evict_caches: bool = False, seed: int = 0
+    ) -> Benchmark:
+        """Times ``compile()`` on seeded random inputs."""
+        return self.compile().benchmark(iterations, evict_caches=evict_caches, seed=seed)
 
     def schedule(self) -> str:
         """The supersteps of ``compile()``, under the names of the model's nodes."""

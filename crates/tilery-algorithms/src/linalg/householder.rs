@@ -124,7 +124,7 @@ fn rows_above(place: Locator, at: Position, height: usize, row: i32) -> usize {
 
 /// A block's part of a column: the pivot or 0, the largest magnitude below the pivot, and the sum
 /// of the squares there in units of that magnitude, which can neither overflow nor vanish.
-fn measure<T: Real>(place: Locator) -> FnVertex {
+pub(super) fn measure<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, x: &[T], pivot: &[i32], out: &mut [T]| {
         let [start, end] = [pivot[0], pivot[0] + 1].map(|row| rows_above(place, at, x.len(), row));
         let (head, tail) = (x[start..end].first().copied().unwrap_or_default(), &x[end..]);
@@ -141,7 +141,7 @@ fn measure<T: Real>(place: Locator) -> FnVertex {
 }
 
 /// Turns a column into the reflector that clears it below the pivot, from every block's `measure`.
-fn reflector<T: Real>(place: Locator) -> FnVertex {
+pub(super) fn reflector<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, mut x: InPlace<T>, measures: &[T], pivot: &[i32]| {
         let (measures, _) = measures.as_chunks::<3>();
         let head = measures.iter().fold(T::zero(), |sum, [head, ..]| sum + *head);
@@ -164,7 +164,7 @@ fn reflector<T: Real>(place: Locator) -> FnVertex {
 }
 
 /// The product of `u` with each column from `k` on.
-fn project_columns<T: Real>(place: Locator) -> FnVertex {
+pub(super) fn project_columns<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, a: &[T], u: &[T], k: &[i32], dots: &mut [T]| {
         let skipped = rows_above(place, at, u.len(), k[0]);
         let columns = place.columns(at, dots.len()).zip(a.chunks_exact(u.len()));
@@ -180,7 +180,7 @@ fn project_columns<T: Real>(place: Locator) -> FnVertex {
         .output_shapes(|operands| [[operands[0].shape()[0]]])
 }
 
-fn update_columns<T: Real>(place: Locator) -> FnVertex {
+pub(super) fn update_columns<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, mut a: InPlace<T>, u: &[T], dots: &[T], k: &[i32]| {
         let skipped = rows_above(place, at, u.len(), k[0]);
         for (column, &dot) in a.chunks_exact_mut(u.len()).zip(dots) {
@@ -193,7 +193,7 @@ fn update_columns<T: Real>(place: Locator) -> FnVertex {
 }
 
 /// On the tiles that hold column `k`: makes its zeros exact, and files its reflector.
-fn settle<T: Real>(place: Locator) -> FnVertex {
+pub(super) fn settle<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position,
                      mut a: InPlace<T>,
                      mut reflectors: InPlace<T>,
@@ -214,7 +214,7 @@ fn settle<T: Real>(place: Locator) -> FnVertex {
 }
 
 /// The part of `a u` that comes from a block's columns.
-fn project_rows<T: Real>() -> FnVertex {
+pub(super) fn project_rows<T: Real>() -> FnVertex {
     let body = |at: Position, a: ArrayView2<T>, u: &[T], dots: &mut [T]| {
         dots.fill(T::zero());
         let columns = a.to_slice().unwrap_or_default().chunks_exact(u.len());
@@ -226,7 +226,7 @@ fn project_rows<T: Real>() -> FnVertex {
         .output_shapes(|operands| [[operands[0].shape()[1]]])
 }
 
-fn update_rows<T: Real>() -> FnVertex {
+pub(super) fn update_rows<T: Real>() -> FnVertex {
     let body = |at: Position, mut a: InPlace<T>, u: &[T], dots: &[T]| {
         let factors = u.iter().skip(at.shard * (a.len() / u.len()));
         for (column, &factor) in a.chunks_exact_mut(u.len()).zip(factors) {
@@ -239,7 +239,11 @@ fn update_rows<T: Real>() -> FnVertex {
 }
 
 /// The blocks of the identity's first `columns`.
-fn identity<T: Real>(place: Locator, [width, height]: [usize; 2], columns: usize) -> FnVertex {
+pub(super) fn identity<T: Real>(
+    place: Locator,
+    [width, height]: [usize; 2],
+    columns: usize,
+) -> FnVertex {
     let body = move |at: Position, mut block: ArrayViewMut2<T>| {
         let (left, top) = (place.columns(at, width).start, place.top(at, height));
         for ((j, i), entry) in block.indexed_iter_mut() {

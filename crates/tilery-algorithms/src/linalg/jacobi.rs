@@ -104,7 +104,7 @@ fn move_entries<T: Real>(front: &mut [T], back: &mut [T]) {
 }
 
 /// Two columns of the symmetric matrix that the lower triangle defines, and two rows of the identity.
-fn take_seats<T: Real>(seats: usize) -> FnVertex {
+pub(super) fn take_seats<T: Real>(seats: usize) -> FnVertex {
     let body = move |at: Position,
                      rows: ArrayView2<T>,
                      columns: ArrayView2<T>,
@@ -131,7 +131,7 @@ fn own_block(at: Position, len: usize) -> [usize; 4] {
 }
 
 /// The sine of the angle that clears a shard's own block, and the tangent of half of it.
-fn rotation<T: Real>() -> FnVertex {
+pub(super) fn rotation<T: Real>() -> FnVertex {
     let body = |at: Position, a: &[T], out: &mut [T]| {
         let [pp, pq, _, qq] = own_block(at, a.len()).map(|entry| a[entry]);
         let (one, two) = (T::one(), T::one() + T::one());
@@ -157,7 +157,7 @@ fn turn<T: Real>(p: &mut T, q: &mut T, [sine, half_tangent]: [T; 2]) {
 }
 
 /// Applies a shard's own rotation to its columns and everyone's to its rows, which then move on.
-fn rotate<T: Real>() -> FnVertex {
+pub(super) fn rotate<T: Real>() -> FnVertex {
     let body = |at: Position, mut a: InPlace<T>, mut v: InPlace<T>, rotations: &[T]| {
         let (rotations, _) = rotations.as_chunks::<2>();
         let (pairs, own) = (rotations.len(), rotations[at.shard]);
@@ -187,20 +187,24 @@ fn rotate<T: Real>() -> FnVertex {
     costing(7, vertex("jacobi.rotate", body))
 }
 
-/// Whether everything off the diagonal is lost in the rounding of the diagonal's largest entry.
-fn is_diagonal<T: Real>(device: &Device, a: &TileShardedArray) -> Result<TileShardedArray> {
-    let measure = |at: Position, a: &[T], out: &mut [T]| {
+/// The largest magnitudes on and off the diagonal.
+pub(super) fn measure<T: Real>() -> FnVertex {
+    let body = |at: Position, a: &[T], out: &mut [T]| {
         let [pp, .., qq] = own_block(at, a.len());
         let rest = [&a[..pp], &a[pp + 1..qq], &a[qq + 1..]].map(largest);
         out.copy_from_slice(&[largest(&[a[pp], a[qq]]), largest(&rest)]);
     };
-    let measure = costing(2, vertex("jacobi.measure", measure)).output_shapes(|_| [[2]]);
-    let sizes = reduce(&device.tile_map(measure, a)?, Reduction::Max, 0, Along::ALL)?;
+    costing(2, vertex("jacobi.measure", body)).output_shapes(|_| [[2]])
+}
+
+/// Whether everything off the diagonal is lost in the rounding of the diagonal's largest entry.
+fn is_diagonal<T: Real>(device: &Device, a: &TileShardedArray) -> Result<TileShardedArray> {
+    let sizes = reduce(&device.tile_map(measure::<T>(), a)?, Reduction::Max, 0, Along::ALL)?;
     device.tile_map(Judge(PhantomData::<T>), sizes)
 }
 
 /// Compares the largest magnitudes on and off the diagonal, and stops a loop that could never end.
-struct Judge<T>(PhantomData<T>);
+pub(super) struct Judge<T>(pub PhantomData<T>);
 
 impl<T: Real> Vertex for Judge<T> {
     fn name(&self) -> &str {
@@ -222,7 +226,7 @@ impl<T: Real> Vertex for Judge<T> {
 }
 
 /// Fails unless its first operand is true. The second is the number of sweeps.
-struct Insist;
+pub(super) struct Insist;
 
 impl Vertex for Insist {
     fn name(&self) -> &str {

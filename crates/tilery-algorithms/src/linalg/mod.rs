@@ -5,6 +5,7 @@ mod householder;
 mod jacobi;
 mod product;
 mod real;
+pub(crate) mod restore;
 
 use std::str::FromStr;
 

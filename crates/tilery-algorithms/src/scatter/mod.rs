@@ -4,6 +4,7 @@ mod address;
 mod fold;
 mod plan;
 mod program;
+pub(crate) mod restore;
 mod shapes;
 mod vertices;
 

@@ -25,7 +25,7 @@ pub trait Vertex: Send + Sync + 'static {
     /// The name in errors, profiles and the program's text. Keep it stable.
     fn name(&self) -> &str;
 
-    /// Whatever else decides this vertex's behaviour, as plain data for the program's text.
+    /// Whatever else decides this vertex's behaviour, as plain data for the program's text and its file.
     fn params(&self) -> Params {
         Params::new()
     }
@@ -35,6 +35,12 @@ pub trait Vertex: Send + Sync + 'static {
 
     /// Computes one shard. [`Error::vertex`](tilery_tensor::Error::vertex) wraps any failure.
     fn run(&self, shard: Shard<'_>) -> Result<()>;
+
+    /// Fails if the vertex can't be made again from its name and [`params`](Self::params).
+    #[doc(hidden)]
+    fn check_savable(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A vertex applied to operands of known types: plain data, with the code beside it.
@@ -61,6 +67,11 @@ impl VertexCall {
         let (params, signature) =
             described.map_err(|error| error.context(format_args!("vertex `{name}`")))?;
         Ok(Self { name, params, operands, signature, code })
+    }
+
+    /// Fails if the vertex can't be made again from its name and parameters.
+    pub fn check_savable(&self) -> Result<()> {
+        self.code.check_savable()
     }
 
     /// Runs the vertex on one shard, and turns a panic into an error.

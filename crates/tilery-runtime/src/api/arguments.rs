@@ -55,7 +55,7 @@ impl<'a> Collected<'a> {
         &mut self,
         part: impl FnOnce(Purpose) -> Result<(Value, Note)>,
     ) -> Result<()> {
-        let value = self.layout.note(&self.model, Purpose::Carry, part)?;
+        let value = self.layout.note(self.parameters.len(), &self.model, Purpose::Carry, part)?;
         self.push(value)
     }
 

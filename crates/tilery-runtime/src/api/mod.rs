@@ -18,7 +18,7 @@ pub use exchange::{Exchange, Ranges, Route};
 pub use host_array::HostArray;
 pub use loop_index::LoopIndex;
 pub use map::{Operand, Operands, Supplied};
-pub use program::Program;
+pub use program::{Adapter, Program, Slot, check_names};
 pub use put::{Rows, Source};
 pub use random::Random;
 pub use structure::{Arrays, Flat, Layout, Note, Purpose};

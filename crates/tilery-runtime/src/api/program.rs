@@ -1,5 +1,6 @@
 //! Compiling a function, and running it.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -8,9 +9,9 @@ use tilery_machine::Profile;
 use tilery_tensor::{Result, ensure};
 
 use super::arguments::Collected;
-use super::structure::{Layout, Purpose};
+use super::structure::{Layout, Note, Purpose};
 use super::{Arguments, Arrays};
-use crate::{Assumptions, Compiled, Device, Input};
+use crate::{Assumptions, Compiled, Device, Input, Value};
 
 impl Device {
     /// Traces `function` for arguments of these types, schedules it and gives it addresses.
@@ -33,7 +34,11 @@ impl Device {
                     Layout::of(function(self, &layout.rebuild(inputs))?, Purpose::Keep)?;
                 Ok(outputs)
             })?;
+            let numbered = |prefix, count| (0..count).map(|at| format!("{prefix}{at}")).collect();
             Ok(Program {
+                input_names: numbered("input", parameters.len()),
+                output_names: numbered("output", compiled.recipe().graph.outputs.len()),
+                adapter: None,
                 compiled: Arc::new(compiled),
                 arguments: layout,
                 results,
@@ -48,7 +53,79 @@ pub struct Program<R> {
     compiled: Arc<Compiled>,
     arguments: Layout,
     results: Layout,
+    input_names: Arc<[String]>,
+    output_names: Arc<[String]>,
+    adapter: Option<Adapter>,
     returns: PhantomData<fn() -> R>,
+}
+
+/// Turns the arguments of a loaded program, which may be of any kind, into those of its graph.
+pub type Adapter = Arc<dyn Fn(Vec<(Value, Option<Note>)>) -> Result<Vec<Value>> + Send + Sync>;
+
+/// The name of an input or an output, and its note if it is a library's array.
+pub type Slot = (String, Option<Note>);
+
+/// Fails unless there are `count` different names for a program's `side`.
+pub fn check_names(side: &str, names: &[String], count: usize) -> Result<()> {
+    ensure!(names.len() == count, Argument, "got {} names for {count} {side}", names.len();
+        "give one name for each array");
+    let mut seen = HashSet::new();
+    for name in names {
+        ensure!(seen.insert(name), Argument, "two {side} are named {name:?}"; "give each its own");
+    }
+    Ok(())
+}
+
+impl<R> Program<R> {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        self.compiled.device()
+    }
+
+    /// The name of each array that it takes: `input0`, `input1` and so on, unless it was given others.
+    pub fn input_names(&self) -> &[String] {
+        &self.input_names
+    }
+
+    /// The name of each array that it gives: `output0` and so on, unless it was given others.
+    pub fn output_names(&self) -> &[String] {
+        &self.output_names
+    }
+
+    /// Names the arrays that it takes and gives, in order, for its file and its runners.
+    ///
+    /// Fails unless each has one name, which no other input, or no other output, has.
+    pub fn with_names(
+        self,
+        inputs: impl IntoIterator<Item: Into<String>>,
+        outputs: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<Self> {
+        let input_names: Arc<[_]> = inputs.into_iter().map(Into::into).collect();
+        let output_names: Arc<[_]> = outputs.into_iter().map(Into::into).collect();
+        check_names("inputs", &input_names, self.input_names.len())?;
+        check_names("outputs", &output_names, self.output_names.len())?;
+        Ok(Self { input_names, output_names, ..self })
+    }
+
+    /// The inputs and the outputs.
+    #[doc(hidden)]
+    pub fn slots(&self) -> [Vec<Slot>; 2] {
+        let sides = [(&self.input_names, &self.arguments), (&self.output_names, &self.results)];
+        sides.map(|(names, layout)| {
+            names.iter().enumerate().map(|(at, name)| (name.clone(), layout.note_at(at))).collect()
+        })
+    }
+
+    /// A program that no Rust function made. `R` must be a vector of what the outputs' notes say.
+    #[doc(hidden)]
+    pub fn from_slots(compiled: Arc<Compiled>, slots: [Vec<Slot>; 2], adapter: Adapter) -> Self {
+        let [(input_names, arguments), (output_names, results)] = slots.map(|slots| {
+            let names = slots.iter().map(|(name, _)| name.clone()).collect();
+            (names, Layout::list(slots.into_iter().map(|(_, note)| note)))
+        });
+        let (adapter, returns) = (Some(adapter), PhantomData);
+        Self { compiled, arguments, results, input_names, output_names, adapter, returns }
+    }
 }
 
 impl<R: Arrays> Program<R> {
@@ -60,11 +137,18 @@ impl<R: Arrays> Program<R> {
     pub fn run(&self, arguments: impl Arguments) -> Result<R> {
         let device = self.compiled.device();
         device.call("run", |call| {
-            let Collected { parameters, values, layout, .. } =
-                Collected::like(self.arguments.clone(), device, arguments)?;
+            let model = if self.adapter.is_some() { Layout::default() } else { self.arguments.clone() };
+            let Collected { parameters, mut values, layout, .. } =
+                Collected::like(model, device, arguments)?;
             ensure!(values.len() == parameters.len(), Argument, "a placeholder has no data to run on";
                 "pass an array, or call estimate");
-            self.arguments.check(&layout)?;
+            match &self.adapter {
+                Some(adapt) => {
+                    let notes = (0..).map(|position| layout.note_at(position));
+                    values = adapt(values.into_iter().zip(notes).collect())?;
+                }
+                None => self.arguments.check(&layout)?,
+            }
             let inputs: Vec<_> = values.iter().map(|value| Input { value, handed_over: true }).collect();
             Ok(self.results.rebuild(self.compiled.run(call, &inputs)?))
         })
@@ -100,11 +184,15 @@ impl<R: Arrays> Program<R> {
 
 impl<R> Clone for Program<R> {
     fn clone(&self) -> Self {
-        let Self { compiled, arguments, results, returns } = self;
+        let Self { compiled, arguments, results, input_names, output_names, adapter, returns } =
+            self;
         Self {
             compiled: compiled.clone(),
             arguments: arguments.clone(),
             results: results.clone(),
+            input_names: input_names.clone(),
+            output_names: output_names.clone(),
+            adapter: adapter.clone(),
             returns: *returns,
         }
     }

@@ -49,7 +49,7 @@ pub struct Flat {
 impl Flat {
     /// Adds an array of a library's.
     pub fn push(&mut self, part: impl FnOnce(Purpose) -> Result<(Value, Note)>) {
-        match self.layout.note(&self.model, self.purpose, part) {
+        match self.layout.note(self.values.len(), &self.model, self.purpose, part) {
             Ok(value) => self.values.push_back(value),
             Err(error) => self.failure = self.failure.take().or(Some(error)),
         }
@@ -72,6 +72,8 @@ pub struct Layout {
     /// The length of each vector.
     pub(super) lengths: VecDeque<usize>,
     notes: VecDeque<Note>,
+    /// The position, among the values, of the array that left each note.
+    noted: Vec<usize>,
 }
 
 impl Layout {
@@ -99,6 +101,7 @@ impl Layout {
     /// Keeps the note of a library's array, made like its counterpart in `model` if it has one.
     pub(super) fn note(
         &mut self,
+        position: usize,
         model: &Self,
         purpose: Purpose,
         part: impl FnOnce(Purpose) -> Result<(Value, Note)>,
@@ -106,7 +109,21 @@ impl Layout {
         let like = model.notes.get(self.notes.len()).map(|note| Purpose::Like(&**note));
         let (value, note) = part(like.unwrap_or(purpose))?;
         self.notes.push_back(note);
+        self.noted.push(position);
         Ok(value)
+    }
+
+    /// The layout of one vector of values, some of which have notes.
+    pub(super) fn list(notes: impl ExactSizeIterator<Item = Option<Note>>) -> Self {
+        let lengths = [notes.len()].into();
+        let noted = notes.enumerate().filter_map(|(position, note)| Some((position, note?)));
+        let (noted, notes) = noted.unzip();
+        Self { lengths, notes, noted }
+    }
+
+    /// The note that came with the value at `position`, if one did.
+    pub(super) fn note_at(&self, position: usize) -> Option<Note> {
+        self.notes.get(self.noted.binary_search(&position).ok()?).cloned()
     }
 
     /// Puts the values of a structure with this layout together again.

@@ -3,7 +3,7 @@
 //! Devices with the same thread count share a pool. It is not rayon's global one, whose threads
 //! may all be waiting for a device while a vertex waits for them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::sync::{Arc, Mutex};
@@ -26,6 +26,12 @@ enum Role {
 thread_local! {
     static ROLE: Cell<Role> = const { Cell::new(Role::Idle) };
     static LAST_POLL: Cell<Instant> = Cell::new(Instant::now());
+    static HALT: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
+}
+
+/// Makes every run that this thread starts from now on fail once `flag` is set.
+pub fn halt_on(flag: Arc<AtomicBool>) {
+    HALT.set(Some(flag));
 }
 
 /// Marks this thread as driving a run.
@@ -51,11 +57,13 @@ pub(crate) struct Crew<'a> {
     threads: usize,
     interrupt: Option<&'a Interrupt>,
     stopped: AtomicBool,
+    halt: Option<Arc<AtomicBool>>,
 }
 
 impl<'a> Crew<'a> {
     pub fn new(threads: usize, interrupt: Option<&'a Interrupt>) -> Self {
-        Self { threads, interrupt, stopped: AtomicBool::new(false) }
+        let halt = HALT.try_with(|halt| halt.borrow().clone()).unwrap_or_default();
+        Self { threads, interrupt, stopped: AtomicBool::new(false), halt }
     }
 
     pub fn threads(&self) -> usize {
@@ -69,6 +77,9 @@ impl<'a> Crew<'a> {
     /// Fails if the work should stop. It is cheap enough to call for every shard.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        if let Some(halt) = &self.halt {
+            ensure!(!halt.load(Ordering::Relaxed), Interrupted, "the runner was closed");
+        }
         let Some(interrupt) = self.interrupt else { return Ok(()) };
         if self.is_in_pool() {
             ensure!(!self.stopped.load(Ordering::Relaxed), Interrupted, "the run was interrupted");

@@ -1,0 +1,108 @@
+//! `tilery run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::{Value, json};
+use tilery::{
+    DType, Device, Profile, Report, Result, Tensor, Tolerance, Tolerances, compare_outputs,
+    save_tensors,
+};
+
+use crate::compare::Compared;
+use crate::model::{Needs, Opened, Source};
+use crate::progress::Progress;
+use crate::{Outcome, json, spare_the_inputs};
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    source: Source,
+    /// Write the outputs to this .npz, .safetensors or .npy file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write the run's report to this .html or .json file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Compare the outputs with the host mirror's
+    #[arg(long)]
+    check: bool,
+    /// The check's bound on |device - mirror| [default: by dtype]
+    #[arg(long, value_name = "BOUND", requires = "check")]
+    atol: Option<f64>,
+    /// Its bound on that over |mirror|; only exceeding both fails [default: by dtype]
+    #[arg(long, value_name = "BOUND", requires = "check")]
+    rtol: Option<f64>,
+}
+
+pub(crate) struct Ran {
+    model: Opened,
+    profile: Profile,
+    check: Option<Compared>,
+    written: Vec<String>,
+}
+
+impl Run {
+    pub fn run(self, progress: &Progress) -> Result<Ran> {
+        let written = self.output.iter().chain(&self.report);
+        spare_the_inputs(&self.source.files(), written.clone(), "file")?;
+        let model = self.source.open(Needs::Data, progress)?;
+        let (program, device) = (&model.program, model.program.device());
+        let named = |data: Vec<Tensor>| -> Vec<_> {
+            program.outputs.iter().map(|port| port.name.clone()).zip(data).collect()
+        };
+        progress.step("Running");
+        let (outputs, profile) = device.profile(|| program.run(&model.inputs).map(named))?;
+        progress.step("Writing");
+        self.output.iter().try_for_each(|path| save_tensors(path, outputs.clone()))?;
+        self.report.iter().try_for_each(|path| profile.save(path))?;
+
+        let mut check = None;
+        if self.check {
+            progress.step("Checking against the mirror");
+            let expected = program.on(&Device::host(device.spec().clone()))?.run(&model.inputs)?;
+            let tolerances = outputs.iter().fold(Tolerances::from(Tolerance::EXACT), |all, it| {
+                all.with(&it.0, self.tolerance(it.1.dtype()))
+            });
+            let compared = compare_outputs(outputs, named(expected), tolerances)?;
+            check = Some(Compared::brief(compared.with_names("device", "mirror")));
+        }
+        let written = written.map(|path| path.display().to_string()).collect();
+        Ok(Ran { model, profile, check, written })
+    }
+
+    /// The two sides sum in different orders, and a model's layers compound that.
+    fn tolerance(&self, dtype: DType) -> Tolerance {
+        let usual = match dtype {
+            DType::BF16 => 5e-2,
+            DType::F16 => 1e-2,
+            DType::F32 => 1e-4,
+            DType::F64 => 1e-10,
+            _ => 0.0,
+        };
+        Tolerance::new(self.atol.unwrap_or(usual), self.rtol.unwrap_or(usual)).with_equal_nan(true)
+    }
+}
+
+impl Outcome for Ran {
+    fn text(&self) -> String {
+        let mut parts = vec![self.model.text(), self.profile.summary()];
+        parts.extend(self.check.iter().map(|it| format!("Against the mirror:\n{}", it.text())));
+        parts.extend(
+            (!self.written.is_empty()).then(|| format!("Wrote {}", self.written.join(" and "))),
+        );
+        parts.join("\n\n")
+    }
+
+    fn json(&self) -> Value {
+        let mut fields = self.model.json();
+        fields["totals"] = json::totals(&self.profile);
+        fields["check"] = self.check.as_ref().map(Outcome::json).into();
+        fields["written"] = json!(self.written);
+        fields
+    }
+
+    fn passed(&self) -> bool {
+        self.check.iter().all(Outcome::passed)
+    }
+}

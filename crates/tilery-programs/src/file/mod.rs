@@ -1,0 +1,118 @@
+//! `.tilery` files: a header, a description in JSON, the tensors' elements, and a checksum.
+
+mod loader;
+mod read;
+mod v1;
+mod write;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+pub use loader::Loader;
+use tilery_ir::Spec;
+use tilery_tensor::{Error, Result, check_host_memory, ensure, error, write_whole};
+
+use crate::Portable;
+
+/// The first byte and the last catch transfers that treat the file as text.
+const MAGIC: &[u8; 8] = b"\x89TILERY\n";
+const VERSION: u32 = 1;
+/// The magic number, the version, and the lengths of the description and of the elements.
+const HEADER: usize = 8 + 4 + 8 + 8;
+const CHECKSUM: usize = 4;
+
+const _: () = assert!(cfg!(target_endian = "little"), "elements are stored as the host has them");
+
+impl Portable {
+    /// Writes the file, whole or not at all.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let (description, tensors) = write::describe(self)?;
+        let description = serde_json::to_vec(&description)
+            .map_err(|cause| error!(File, "the program can't be described: {cause}"))?;
+        let elements: usize = tensors.iter().map(|tensor| tensor.as_bytes().len()).sum();
+        let lengths = [description.len(), elements].map(|len| (len as u64).to_le_bytes());
+        let start = [MAGIC, &VERSION.to_le_bytes()[..], lengths.as_flattened(), &description];
+        write_whole(path, |file| {
+            let mut checksum = crc32fast::Hasher::new();
+            for part in start.into_iter().chain(tensors.iter().map(|tensor| tensor.as_bytes())) {
+                checksum.update(part);
+                file.write_all(part)?;
+            }
+            file.write_all(&checksum.finalize().to_le_bytes())
+        })
+    }
+}
+
+/// Whether the file starts as a saved program does.
+pub fn is_saved_program(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    let is_read =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
+    is_read && start == *MAGIC
+}
+
+/// The spec that a program was saved with. Fails if the file is unreadable or damaged.
+pub fn saved_spec(path: &Path) -> Result<Spec> {
+    Contents::read(path).and_then(|it| it.spec()).map_err(|error| error.context(path.display()))
+}
+
+/// A file whose header and checksum are in order.
+struct Contents {
+    description: v1::Description,
+    elements: Vec<u8>,
+}
+
+impl Contents {
+    fn spec(&self) -> Result<Spec> {
+        Spec::from_toml(&self.description.spec).map_err(|error| malformed(error.message()))
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let metadata = path.metadata().map_err(unreadable)?;
+        ensure!(metadata.is_file(), File, "it is not a file"; "give the path of a .tilery file");
+        let mut file = File::open(path).map_err(unreadable)?;
+        let mut next = |len: usize| {
+            check_host_memory(len)?;
+            let mut bytes = Vec::with_capacity(len);
+            (&mut file).take(len as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+            Ok::<_, Error>(bytes)
+        };
+
+        let header = next(HEADER)?;
+        let [described, stored] = lengths(&header)?;
+        let expected = described as u128 + stored as u128 + (HEADER + CHECKSUM) as u128;
+        ensure!(expected == u128::from(metadata.len()), File,
+            "it is truncated or altered: it has {} bytes, and its header says {expected}",
+            metadata.len(); "{SAVE_AGAIN}");
+        let (description, elements) = (next(described as usize)?, next(stored as usize)?);
+        let mut checksum = crc32fast::Hasher::new();
+        [&header, &description, &elements].into_iter().for_each(|part| checksum.update(part));
+        ensure!(next(CHECKSUM)? == checksum.finalize().to_le_bytes(), File,
+            "it is damaged: its checksum doesn't match its contents"; "{SAVE_AGAIN}");
+        let description = serde_json::from_slice(&description).map_err(malformed)?;
+        Ok(Self { description, elements })
+    }
+}
+
+const SAVE_AGAIN: &str = "copy the file again, or save the program again";
+
+/// The lengths of the description and of the elements.
+fn lengths(header: &[u8]) -> Result<[u64; 2]> {
+    ensure!(!header.is_empty() && header.iter().zip(MAGIC).all(|(a, b)| a == b), File,
+        "it is not a saved Tilery program"; "give a file that Program.save or tilery compile wrote");
+    ensure!(header.len() == HEADER, File, "it is truncated within its header"; "{SAVE_AGAIN}");
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+    let version = number(&header[8..12]);
+    ensure!(version == u64::from(VERSION), File,
+        "it has format version {version}, and this Tilery reads version {VERSION}"; "upgrade Tilery");
+    Ok([number(&header[12..20]), number(&header[20..])])
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    error!(File, "{cause}"; "check the path").caused_by(cause)
+}
+
+fn malformed(reason: impl std::fmt::Display) -> Error {
+    error!(File, "it doesn't describe a valid program: {reason}"; "{SAVE_AGAIN}")
+}

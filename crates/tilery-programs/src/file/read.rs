@@ -1,0 +1,312 @@
+//! From a description to a graph, trusting nothing.
+//!
+//! `Graph::verify` applies the nodes' own rules. The checks here are for what those rules take for
+//! granted, because no call of the API could make it otherwise.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use tilery_collectives::Mesh;
+use tilery_global::{Form, Layout, Outline};
+use tilery_ir::op::Op;
+use tilery_ir::{
+    Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
+    Param, Params, Piece, Run, Runs, Spec, Tiles, ValueId, ValueType, View,
+};
+use tilery_runtime::Recipe;
+use tilery_tensor::{
+    ErrorKind, MAX_ELEMENTS, MAX_RANK, Number, Result, SourceLine, Tensor, TensorType, ensure,
+    error,
+};
+
+use super::v1::{self, Id, Kind};
+use super::{Contents, Loader, malformed};
+
+/// As deep as tracing can nest loops and branches.
+const MAX_DEPTH: usize = 64;
+
+/// A verified program, not yet on a device.
+pub(super) struct Decoded {
+    pub recipe: Recipe,
+    pub captured: Vec<Tensor>,
+    pub sides: [Vec<(String, Option<Form>)>; 2],
+    pub nesting: Option<String>,
+}
+
+pub(super) fn decode(contents: Contents, spec: &Spec, loader: &Loader) -> Result<Decoded> {
+    let mut blames_vertex = false;
+    let decoded = Reader::new(&contents, spec, loader, &mut blames_vertex)
+        .and_then(|reader| reader.program(contents.description));
+    // A vertex that is missing or different is the caller's to put right, and no fault of the file.
+    decoded.map_err(|error| match blames_vertex || error.kind() == ErrorKind::HostMemory {
+        true => error,
+        false => malformed(error.message()),
+    })
+}
+
+struct Reader<'a> {
+    spec: &'a Spec,
+    loader: &'a Loader,
+    blames_vertex: &'a mut bool,
+    tiles: Vec<Tiles>,
+    types: Vec<ValueType>,
+    origins: Vec<Arc<Origin>>,
+    tensors: Vec<Tensor>,
+    /// A node takes the graphs that it holds, so none is used twice or holds itself.
+    graphs: Vec<Option<v1::Graph>>,
+}
+
+fn entry<T: Clone>(table: &[T], id: Id, what: &str) -> Result<T> {
+    table.get(id).cloned().ok_or_else(|| error!(File, "there is no {what} {id}"))
+}
+
+impl<'a> Reader<'a> {
+    fn new(
+        Contents { description, elements }: &Contents,
+        spec: &'a Spec,
+        loader: &'a Loader,
+        blames_vertex: &'a mut bool,
+    ) -> Result<Self> {
+        let tiles =
+            description.tiles.iter().map(|list| runs(list, spec.num_tiles()).map(Tiles::from));
+        let tiles = tiles.collect::<Result<Vec<_>>>()?;
+        let types = description.types.iter().map(|ty| match ty {
+            v1::Type::Host(whole) => tensor_type(whole).map(ValueType::host),
+            v1::Type::Everywhere { dtype } => dtype.parse().map(ValueType::everywhere),
+            v1::Type::Sharded { shard, tiles: id } => {
+                ValueType::sharded(tensor_type(shard)?, entry(&tiles, *id, "tile list")?)
+            }
+        });
+        let types = types.collect::<Result<_>>()?;
+        let origins = description.origins.iter().map(|origin| {
+            Arc::new(Origin {
+                operation: origin.operation.clone(),
+                line: SourceLine::new(origin.file.as_str(), origin.line),
+                scope: origin.scope.as_deref().map(Into::into),
+            })
+        });
+
+        let (mut tensors, mut rest) = (Vec::new(), &elements[..]);
+        for ty in description.tensors.iter().map(tensor_type) {
+            let ty = ty?;
+            let bytes = rest.split_off(..ty.bytes());
+            let bytes = bytes.ok_or_else(|| error!(File, "the elements of {ty} are missing"))?;
+            tensors.push(Tensor::from_bytes(ty, bytes)?);
+        }
+        ensure!(rest.is_empty(), File, "{} bytes belong to no tensor", rest.len());
+        let (origins, graphs) = (origins.collect(), Vec::new());
+        Ok(Self { spec, loader, blames_vertex, tiles, types, origins, tensors, graphs })
+    }
+
+    fn program(mut self, description: v1::Description) -> Result<Decoded> {
+        let v1::Description { inputs, outputs, donated, captures, origin, nesting, graphs, .. } =
+            description;
+        self.graphs = graphs.into_iter().map(Some).collect();
+        let graph = self.graph(self.graphs.len().saturating_sub(1), 1)?;
+        graph.verify(self.spec)?;
+        ensure!(
+            inputs.len() == donated.len()
+                && graph.inputs.len() == inputs.len() + captures.len()
+                && graph.outputs.len() == outputs.len(),
+            File,
+            "its inputs and outputs are not those of its graph"
+        );
+        let side = |ports: Vec<v1::Port>, values: &[ValueId]| {
+            let port = |(v1::Port { name, global }, &value)| {
+                Ok((name, global.map(|global| self.form(global, &graph[value])).transpose()?))
+            };
+            ports.into_iter().zip(values).map(port).collect::<Result<_>>()
+        };
+        let sides = [side(inputs, &graph.inputs)?, side(outputs, &graph.outputs)?];
+        let captured = captures.iter().map(|&id| self.tensor(id)).collect::<Result<_>>()?;
+        let origin = entry(&self.origins, origin, "origin")?;
+        let recipe = Recipe { origin, graph, donated, captures: Vec::new() };
+        Ok(Decoded { recipe, captured, sides, nesting })
+    }
+
+    fn tiles(&self, id: Id) -> Result<Tiles> {
+        entry(&self.tiles, id, "tile list")
+    }
+
+    fn tensor(&self, id: Id) -> Result<Tensor> {
+        entry(&self.tensors, id, "tensor")
+    }
+
+    fn form(&self, global: v1::Global, carrier: &ValueType) -> Result<Form> {
+        let layout = global.layout.map(|v1::Layout { tiles, mesh, spec }| {
+            Layout::new(&Mesh::new(self.tiles(tiles)?, mesh)?, spec)
+        });
+        let views =
+            global.views.into_iter().map(|view| (view.shape, view.coordinates.map(affines)));
+        let outline = Outline {
+            stored: global.stored,
+            layout: layout.transpose()?,
+            views: views.collect(),
+            home: global.home.map(|id| self.tiles(id)).transpose()?,
+            given: global.given,
+        };
+        Form::from_outline(outline, carrier)
+    }
+
+    fn graph(&mut self, id: Id, depth: usize) -> Result<Graph> {
+        ensure!(depth <= MAX_DEPTH, File, "its graphs are nested more than {MAX_DEPTH} deep");
+        let stored = self.graphs.get_mut(id).and_then(Option::take);
+        let stored = stored.ok_or_else(|| error!(File, "graph {id} is missing, or used twice"))?;
+        let mut graph = Graph::default();
+        let declare = |&ty: &Id| Ok(graph.declare(entry(&self.types, ty, "type")?));
+        let declared = stored.values.iter().map(declare).collect::<Result<Vec<_>>>()?;
+        let values = |ids: &[Id]| {
+            ids.iter().map(|&id| entry(&declared, id, "value")).collect::<Result<Vec<_>>>()
+        };
+        (graph.inputs, graph.outputs) = (values(&stored.inputs)?, values(&stored.outputs)?);
+        for node in stored.nodes {
+            let (operands, results) = (values(&node.operands)?, values(&node.results)?);
+            let kind =
+                self.kind(node.does, &graph.types(&operands), &graph.types(&results), depth)?;
+            check_operands(&kind, &graph.types(&operands))?;
+            let origin = entry(&self.origins, node.origin, "origin")?;
+            let (operands, results) = (operands.into(), results.into());
+            graph.nodes.push(Node { kind, operands, results, origin });
+        }
+        Ok(graph)
+    }
+
+    fn kind(
+        &mut self,
+        kind: Kind,
+        operands: &[&ValueType],
+        results: &[&ValueType],
+        depth: usize,
+    ) -> Result<NodeKind> {
+        use NodeKind::{Constant as Fixed, Exchange as Moved};
+        let rows = |list: &[v1::Run]| runs(list, MAX_ELEMENTS as usize);
+        Ok(match kind {
+            Kind::HostConstant { tensor } => Fixed(Constant::Host(self.tensor(tensor)?)),
+            Kind::ScalarConstant { tensor } => Fixed(Constant::Everywhere(self.tensor(tensor)?)),
+            Kind::ShardedConstant { tensor, tiles } => {
+                Fixed(Constant::Sharded(self.tensor(tensor)?, self.tiles(tiles)?))
+            }
+            Kind::ReplicatedConstant { tensor, tiles } => {
+                Fixed(Constant::Replicated(self.tensor(tensor)?, self.tiles(tiles)?))
+            }
+            Kind::Slice { shards, window, shape } => NodeKind::View(View::Slice {
+                shards: run(&shards, operands.first().map_or(0, |it| it.shard_count()))?,
+                window: window.into_iter().map(|(start, end)| start..end).collect(),
+                shape: shape.into(),
+            }),
+            Kind::Reshape { shape } => NodeKind::View(View::Reshape(shape.into())),
+            Kind::Concatenate => NodeKind::View(View::Concatenate),
+            Kind::Gather { rows: list, tiles, copy } => {
+                Moved(Exchange::Gather { rows: rows(&list)?, tiles: self.tiles(tiles)?, copy })
+            }
+            Kind::Pick { choices, tiles } => {
+                Moved(Exchange::Pick { choices: rows(&choices)?, tiles: self.tiles(tiles)? })
+            }
+            Kind::Replicate { tiles } => Moved(Exchange::Replicate(self.tiles(tiles)?)),
+            Kind::Exchange { result, pieces, fill } => {
+                let (result, fill) = (entry(&self.types, result, "type")?, param(fill)?);
+                let Param::Number(fill) = fill else {
+                    return Err(error!(File, "an exchange is filled with {fill}"));
+                };
+                let pieces = pieces.into_iter().map(piece).collect::<Result<_>>()?;
+                Moved(Exchange::Pieces { result, pieces, fill })
+            }
+            Kind::Op(map) => {
+                self.map(map, |_, name, params, _| Op::from_name(name, params).map(Code::Op))?
+            }
+            Kind::Vertex(map) => self.map(map, |reader, name, params, tiles| {
+                let found = reader.loader.code(name, params, tiles, operands, results);
+                found.inspect_err(|_| *reader.blames_vertex = true)
+            })?,
+            Kind::Barrier => NodeKind::Barrier,
+            Kind::Clock { sync } => NodeKind::Clock { sync },
+            Kind::Loop { test, body } => NodeKind::Loop(Box::new(Loop {
+                test: test.map(|test| self.graph(test, depth + 1)).transpose()?,
+                body: self.graph(body, depth + 1)?,
+            })),
+            Kind::Cond { on_true, on_false } => NodeKind::Cond(Box::new(Cond {
+                on_true: self.graph(on_true, depth + 1)?,
+                on_false: self.graph(on_false, depth + 1)?,
+            })),
+        })
+    }
+
+    fn map(
+        &mut self,
+        v1::Map { name, params: given, tiles, sync, in_place }: v1::Map,
+        code: impl FnOnce(&mut Self, &str, &Params, Option<&Tiles>) -> Result<Code>,
+    ) -> Result<NodeKind> {
+        let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
+        let code = code(self, &name, &params(given)?, tiles.as_ref())?;
+        Ok(NodeKind::Map(Map { code, tiles, sync, in_place }))
+    }
+}
+
+fn check_operands(kind: &NodeKind, operands: &[&ValueType]) -> Result<()> {
+    let suits = match kind {
+        NodeKind::Constant(_) => operands.is_empty(),
+        NodeKind::Barrier => !operands.is_empty(),
+        NodeKind::Exchange(Exchange::Replicate(_)) => !operands.iter().any(|it| it.is_everywhere()),
+        NodeKind::Exchange(Exchange::Pieces { result, .. }) => !result.is_everywhere(),
+        NodeKind::View(View::Slice { window, shape, .. }) => operands.iter().all(|array| {
+            let (lengths, shard) = (array.shard().shape(), TensorType::new(array.dtype(), shape));
+            let is_within = |(at, &len): (&Range<usize>, _)| at.start <= at.end && at.end <= len;
+            window.len() == lengths.len()
+                && window.iter().zip(lengths).all(is_within)
+                && shard
+                    .is_ok_and(|it| it.size() == window.iter().map(Range::len).product::<usize>())
+        }),
+        _ => true,
+    };
+    ensure!(suits, File, "a node doesn't suit its operands, {operands:?}");
+    Ok(())
+}
+
+fn tensor_type(v1::Tensor { dtype, shape }: &v1::Tensor) -> Result<TensorType> {
+    TensorType::new(dtype.parse()?, shape)
+}
+
+/// Fails unless every value is below `end`.
+fn run(&v1::Run(first, step, len): &v1::Run, end: usize) -> Result<Run> {
+    let is_within =
+        |at: usize| (0..end as i128).contains(&(first as i128 + step as i128 * at as i128));
+    ensure!(
+        len == 0 || (len <= MAX_TILES && is_within(0) && is_within(len - 1)),
+        File,
+        "{len} numbers from {first} by {step} don't all lie below {end}"
+    );
+    Ok(Run { first, step, len })
+}
+
+fn runs(list: &[v1::Run], end: usize) -> Result<Runs> {
+    let runs: Runs = list.iter().map(|it| run(it, end)).collect::<Result<_>>()?;
+    ensure!(runs.len() <= MAX_TILES, File, "a list has {} entries", runs.len());
+    Ok(runs)
+}
+
+fn affines(coordinates: Vec<v1::Affine>) -> Vec<Affine> {
+    let affine = |v1::Affine(offset, steps)| Affine { offset, steps: steps.into() };
+    coordinates.into_iter().map(affine).collect()
+}
+
+fn piece(v1::Piece { operand, extents, from, to }: v1::Piece) -> Result<Piece> {
+    ensure!(extents.len() <= 16 * MAX_RANK, File, "a piece has {} variables", extents.len());
+    Ok(Piece { operand, extents, from: affines(from), to: affines(to) })
+}
+
+fn params(params: BTreeMap<String, v1::Param>) -> Result<Params> {
+    params.into_iter().map(|(name, value)| Ok((name, param(value)?))).collect()
+}
+
+fn param(value: v1::Param) -> Result<Param> {
+    Ok(match value {
+        v1::Param::None => Param::None,
+        v1::Param::Bool(value) => Param::Number(Number::Bool(value)),
+        v1::Param::Int(value) => Param::Number(Number::Int(value)),
+        v1::Param::FloatBits(bits) => Param::Number(Number::Float(f64::from_bits(bits))),
+        v1::Param::Dtype(name) => Param::DType(name.parse()?),
+        v1::Param::Text(text) => Param::Text(text),
+        v1::Param::List(items) => Param::List(items.into_iter().map(param).collect::<Result<_>>()?),
+    })
+}

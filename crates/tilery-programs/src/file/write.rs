@@ -1,0 +1,256 @@
+//! From a program to its description.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use tilery_ir::{
+    Affine, Code, Constant, Exchange, Graph, Map, NodeKind, Origin, Param, Params, Piece, Place,
+    Run, Runs, Tiles, ValueId, ValueType, View,
+};
+use tilery_runtime::Recipe;
+use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, ensure, error};
+
+use super::v1::{self, Id, Kind};
+use crate::{Port, Portable};
+
+/// Well within what a reader of JSON takes.
+const DEEPEST_PARAM: usize = 32;
+
+/// The description, and the tensors that it lists.
+pub(super) fn describe(program: &Portable) -> Result<(v1::Description, Vec<Tensor>)> {
+    let Recipe { origin, graph, donated, captures } = program.compiled.recipe();
+    let mut writer = Writer::default();
+    writer.graph(graph)?;
+    let captures = captures.iter().map(|capture| Ok(writer.tensor(&capture.peek()?)));
+    let description = v1::Description {
+        spec: program.device().spec().to_toml(),
+        captures: captures.collect::<Result<_>>()?,
+        inputs: program.inputs.iter().map(|port| writer.port(port)).collect(),
+        outputs: program.outputs.iter().map(|port| writer.port(port)).collect(),
+        donated: donated.clone(),
+        origin: writer.origin(origin),
+        nesting: program.nesting.clone(),
+        ..writer.tables
+    };
+    Ok((description, writer.data))
+}
+
+/// Fills the tables, with one entry for each distinct thing.
+#[derive(Default)]
+struct Writer {
+    tables: v1::Description,
+    data: Vec<Tensor>,
+    tiles: HashMap<Runs, Id>,
+    /// By the shard, whether it is everywhere, and the tiles.
+    types: HashMap<(TensorType, bool, Option<Id>), Id>,
+    origins: HashMap<Arc<Origin>, Id>,
+    tensors: HashMap<(*const Buffer, TensorType), Id>,
+}
+
+fn append<T>(table: &mut Vec<T>, entry: T) -> Id {
+    table.push(entry);
+    table.len() - 1
+}
+
+impl Writer {
+    fn tiles(&mut self, tiles: &Tiles) -> Id {
+        let new = || append(&mut self.tables.tiles, runs(tiles.runs()));
+        *self.tiles.entry(tiles.runs().clone()).or_insert_with(new)
+    }
+
+    fn ty(&mut self, ty: &ValueType) -> Id {
+        let (entry, place) = match ty.place() {
+            Place::Host => (v1::Type::Host(tensor_type(ty.whole())), None),
+            Place::Everywhere => {
+                (v1::Type::Everywhere { dtype: ty.dtype().numpy_name().into() }, None)
+            }
+            Place::Tiles(tiles) => {
+                let tiles = self.tiles(tiles);
+                (v1::Type::Sharded { shard: tensor_type(ty.shard()), tiles }, Some(tiles))
+            }
+        };
+        let key = (ty.shard().clone(), ty.is_everywhere(), place);
+        *self.types.entry(key).or_insert_with(|| append(&mut self.tables.types, entry))
+    }
+
+    fn origin(&mut self, origin: &Arc<Origin>) -> Id {
+        *self.origins.entry(origin.clone()).or_insert_with(|| {
+            let entry = v1::Origin {
+                operation: origin.operation.clone(),
+                file: origin.line.file().into(),
+                line: origin.line.line(),
+                scope: origin.scope.as_deref().map(Into::into),
+            };
+            append(&mut self.tables.origins, entry)
+        })
+    }
+
+    fn tensor(&mut self, tensor: &Tensor) -> Id {
+        // `data` keeps the buffer alive, so no other can take its address.
+        let key = (Arc::as_ptr(tensor.buffer()), tensor.ty().clone());
+        *self.tensors.entry(key).or_insert_with(|| {
+            self.data.push(tensor.clone());
+            append(&mut self.tables.tensors, tensor_type(tensor.ty()))
+        })
+    }
+
+    fn port(&mut self, Port { name, form, .. }: &Port) -> v1::Port {
+        let global = form.as_ref().map(|form| {
+            let outline = form.outline();
+            let layout = outline.layout.map(|layout| {
+                let (mesh, owned) = (layout.mesh(), |names: Vec<&str>| {
+                    names.into_iter().map(String::from).collect()
+                });
+                v1::Layout {
+                    tiles: self.tiles(mesh.tiles()),
+                    mesh: mesh.axis_names().iter().cloned().zip(mesh.shape().to_vec()).collect(),
+                    spec: layout.spec().into_iter().map(owned).collect(),
+                }
+            });
+            let views = outline.views.into_iter().map(|(shape, coordinates)| v1::GlobalView {
+                shape,
+                coordinates: coordinates.as_deref().map(affines),
+            });
+            let home = outline.home.map(|tiles| self.tiles(&tiles));
+            let (stored, given) = (outline.stored, outline.given);
+            v1::Global { stored, layout, views: views.collect(), home, given }
+        });
+        v1::Port { name: name.clone(), global }
+    }
+
+    fn graph(&mut self, graph: &Graph) -> Result<Id> {
+        let ids = |values: &[ValueId]| values.iter().map(|value| value.index()).collect();
+        let mut values = vec![0; graph.value_count()];
+        for &value in graph.inputs.iter().chain(graph.nodes.iter().flat_map(|node| &node.results)) {
+            values[value.index()] = self.ty(&graph[value]);
+        }
+        let mut nodes = Vec::new();
+        for node in &graph.nodes {
+            nodes.push(v1::Node {
+                does: self.kind(&node.kind).map_err(|error| node.origin.blame(error))?,
+                operands: ids(&node.operands),
+                results: ids(&node.results),
+                origin: self.origin(&node.origin),
+            });
+        }
+        let (inputs, outputs) = (ids(&graph.inputs), ids(&graph.outputs));
+        Ok(append(&mut self.tables.graphs, v1::Graph { values, inputs, outputs, nodes }))
+    }
+
+    fn kind(&mut self, kind: &NodeKind) -> Result<Kind> {
+        Ok(match kind {
+            NodeKind::Constant(constant) => self.constant(constant),
+            NodeKind::View(View::Slice { shards, window, shape }) => Kind::Slice {
+                shards: run(*shards),
+                window: window.iter().map(|range| (range.start, range.end)).collect(),
+                shape: shape.to_vec(),
+            },
+            NodeKind::View(View::Reshape(shape)) => Kind::Reshape { shape: shape.to_vec() },
+            NodeKind::View(View::Concatenate) => Kind::Concatenate,
+            NodeKind::Exchange(exchange) => self.exchange(exchange),
+            NodeKind::Map(map) => self.map(map)?,
+            NodeKind::Barrier => Kind::Barrier,
+            NodeKind::Clock { sync } => Kind::Clock { sync: *sync },
+            NodeKind::Loop(repeated) => Kind::Loop {
+                test: repeated.test.as_ref().map(|test| self.graph(test)).transpose()?,
+                body: self.graph(&repeated.body)?,
+            },
+            NodeKind::Cond(cond) => Kind::Cond {
+                on_true: self.graph(&cond.on_true)?,
+                on_false: self.graph(&cond.on_false)?,
+            },
+        })
+    }
+
+    fn constant(&mut self, constant: &Constant) -> Kind {
+        match constant {
+            Constant::Host(data) => Kind::HostConstant { tensor: self.tensor(data) },
+            Constant::Everywhere(data) => Kind::ScalarConstant { tensor: self.tensor(data) },
+            Constant::Sharded(data, tiles) => {
+                Kind::ShardedConstant { tensor: self.tensor(data), tiles: self.tiles(tiles) }
+            }
+            Constant::Replicated(data, tiles) => {
+                Kind::ReplicatedConstant { tensor: self.tensor(data), tiles: self.tiles(tiles) }
+            }
+        }
+    }
+
+    fn exchange(&mut self, exchange: &Exchange) -> Kind {
+        let piece = |Piece { operand, extents, from, to }: &Piece| v1::Piece {
+            operand: *operand,
+            extents: extents.clone(),
+            from: affines(from),
+            to: affines(to),
+        };
+        match exchange {
+            Exchange::Gather { rows, tiles, copy } => {
+                Kind::Gather { rows: runs(rows), tiles: self.tiles(tiles), copy: *copy }
+            }
+            Exchange::Pick { choices, tiles } => {
+                Kind::Pick { choices: runs(choices), tiles: self.tiles(tiles) }
+            }
+            Exchange::Replicate(tiles) => Kind::Replicate { tiles: self.tiles(tiles) },
+            Exchange::Pieces { result, pieces, fill } => Kind::Exchange {
+                result: self.ty(result),
+                pieces: pieces.iter().map(piece).collect(),
+                fill: number(*fill),
+            },
+        }
+    }
+
+    fn map(&mut self, Map { code, tiles, sync, in_place }: &Map) -> Result<Kind> {
+        let (tiles, sync, in_place) = (tiles.as_ref().map(|it| self.tiles(it)), *sync, *in_place);
+        let map = |name: &str, given: &Params| {
+            params(given).map(|params| v1::Map { name: name.into(), params, tiles, sync, in_place })
+        };
+        match code {
+            Code::Op(op) => map(op.name(), &op.params()).map(Kind::Op),
+            Code::Vertex(call) => {
+                call.check_savable().and_then(|()| map(&call.name, &call.params)).map(Kind::Vertex)
+            }
+        }
+    }
+}
+
+fn tensor_type(ty: &TensorType) -> v1::Tensor {
+    v1::Tensor { dtype: ty.dtype().numpy_name().into(), shape: ty.shape().to_vec() }
+}
+
+fn run(Run { first, step, len }: Run) -> v1::Run {
+    v1::Run(first, step, len)
+}
+
+fn runs(runs: &Runs) -> Vec<v1::Run> {
+    runs.runs().map(run).collect()
+}
+
+fn affines(coordinates: &[Affine]) -> Vec<v1::Affine> {
+    coordinates.iter().map(|it| v1::Affine(it.offset, it.steps.to_vec())).collect()
+}
+
+fn number(number: Number) -> v1::Param {
+    match number {
+        Number::Bool(value) => v1::Param::Bool(value),
+        Number::Int(value) => v1::Param::Int(value),
+        Number::Float(value) => v1::Param::FloatBits(value.to_bits()),
+    }
+}
+
+fn params(params: &Params) -> Result<BTreeMap<String, v1::Param>> {
+    params.iter().map(|(name, value)| Ok((name.clone(), param(value, 0)?))).collect()
+}
+
+fn param(value: &Param, depth: usize) -> Result<v1::Param> {
+    ensure!(depth <= DEEPEST_PARAM, Limit,
+        "a parameter nests its lists more than {DEEPEST_PARAM} deep"; "flatten it");
+    Ok(match value {
+        Param::None => v1::Param::None,
+        Param::Number(value) => number(*value),
+        Param::DType(dtype) => v1::Param::Dtype(dtype.numpy_name().into()),
+        Param::Text(text) => v1::Param::Text(text.clone()),
+        Param::List(items) => {
+            v1::Param::List(items.iter().map(|it| param(it, depth + 1)).collect::<Result<_>>()?)
+        }
+        _ => return Err(error!(Type, "the parameter {value} can't be saved")),
+    })
+}
