@@ -1,4 +1,4 @@
-"""Whole models, which take minutes and need a download: ``tests/run python --large``."""
+"""Whole models, which need a download and gigabytes of memory: ``tests/run python --large``."""
 
 import pathlib
 
@@ -12,17 +12,15 @@ from onnx_models import by_onnx_runtime, mobilenet, resnet
 pytestmark = pytest.mark.large
 
 LIGHT = pathlib.Path(onnx.__file__).parent / "backend/test/data/light"
-CHIPS = {
-    **dict.fromkeys(["bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50"], 1),
-    **{"shufflenet": 1, "squeezenet": 1, "vgg19": 2, "zfnet512": 1},
-}
+NAMES = """bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet vgg19
+    zfnet512"""
 
 
-@pytest.mark.parametrize(("name", "chips"), CHIPS.items())
-def test_a_light_model_gives_its_recorded_output(name, chips):
+@pytest.mark.parametrize("name", NAMES.split())
+def test_a_light_model_gives_its_recorded_output(name):
     expected = onnx.numpy_helper.to_array(onnx.load_tensor(LIGHT / f"light_{name}_output_0.pb"))
     image = np.linspace(0, 1, 3 * 224 * 224, False, dtype=np.float32).reshape(1, 3, 224, 224)
-    with tl.Device("mk2", chips=chips):
+    with tl.Device("mk2"):
         (output,) = tl.onnx.load(LIGHT / f"light_{name}.onnx").run([image])
     np.testing.assert_allclose(output, expected, rtol=2e-3, strict=True)
 

@@ -41,13 +41,13 @@ impl GlobalArray {
     /// A constant of the program, spread thinly over the tiles from `first_tile` on, around the device.
     #[doc(hidden)]
     pub fn resident(device: &Device, data: &Tensor, first_tile: usize) -> Result<Self> {
-        const LEAST_BLOCK_BYTES: usize = 1024;
         let whole = data.into_global(device)?;
         if device.is_host() {
             return Ok(whole);
         }
         // Leading axes are split first, so that a block is mostly whole rows.
-        let mut budget = (data.ty().bytes() / LEAST_BLOCK_BYTES).clamp(1, device.num_tiles());
+        let least_block = device.spec().tile_bytes().div_ceil(512) as usize;
+        let mut budget = (data.ty().bytes() / least_block).clamp(1, device.num_tiles());
         let split = |&len: &usize| {
             let parts = len.div_ceil(len.div_ceil(budget).max(1)).max(1);
             budget /= parts;

@@ -58,7 +58,7 @@ impl Reindex {
                 let offset = if bytes == 0 { 0 } else { first * shard.dtype().width() };
                 source().select(&(*shards).into()).window(offset, bytes)
             }
-            NodeKind::View(View::Concatenate) => Shards::joined(
+            NodeKind::View(View::Concatenate) => Shards::concatenated(
                 &self.operands.iter().map(|(key, _)| slots.get(*key)).collect::<Vec<_>>(),
             )?,
             NodeKind::Exchange(Exchange::Gather { rows, .. }) => self.gather(source(), rows)?,

@@ -27,7 +27,19 @@ impl Shards {
         Self::dense(tensor.buffer().clone(), 1)
     }
 
-    /// The shards of all the arrays, which have equal shards, in a new buffer.
+    /// The shards of all the arrays, which are equal. They are copied only if their buffers differ.
+    pub fn concatenated(arrays: &[&Self]) -> Result<Self> {
+        let mut occupied = arrays.iter().filter(|array| array.len() > 0);
+        match occupied.next() {
+            Some(first) if occupied.all(|array| Arc::ptr_eq(&array.buffer, &first.buffer)) => {
+                let starts = arrays.iter().flat_map(|array| array.starts.runs()).collect();
+                Ok(Self { starts, ..(*first).clone() })
+            }
+            _ => Self::joined(arrays),
+        }
+    }
+
+    /// The same, in a new buffer.
     pub fn joined(arrays: &[&Self]) -> Result<Self> {
         let mut buffer = Buffer::stale(arrays.iter().map(|array| array.len() * array.bytes).sum())?;
         let mut rest = &mut buffer[..];
