@@ -83,9 +83,8 @@ def native_mesh(mesh: object) -> _native.Mesh:
 
 def native_layout(mesh: object, spec: Spec) -> tuple[_native.Mesh, list[list[str]]]:
     entries = [spec] if isinstance(spec, str) else () if spec is None else spec
-    if not isinstance(entries, Iterable):
-        entries = [entries]
-    return native_mesh(mesh), [[] if it is None else names(it) for it in entries]
+    listed = _checks.items(entries, "the spec") if isinstance(entries, Iterable) else [entries]
+    return native_mesh(mesh), [[] if it is None else names(it) for it in listed]
 
 
 def names(given: object) -> list[str]:

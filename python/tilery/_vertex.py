@@ -201,8 +201,9 @@ def vertex(
     >>> np.asarray(roll(tl.tile_put_sharded([[1, 2, 3]], [0]), by=1)).tolist()
     [[3, 1, 2]]
     """
-    if callable(outputs) and cycles is scratch is None and not _checks.shape(inplace):
-        return _VertexOrDecorator(outputs)
+    first: Any = outputs
+    if callable(first) and cycles is scratch is None and not _checks.shape(inplace):
+        return _VertexOrDecorator(first)
     return functools.partial(
         Vertex, outputs=outputs, cycles=cycles, scratch=scratch, inplace=inplace
     )

@@ -95,6 +95,12 @@ fn what_cannot_fit_says_how_much_it_needs() {
 }
 
 #[test]
+fn absurd_sizes_fail_quickly() {
+    let kind = |side| product_of_hosts(Spec::mk2(), DType::F64, [side; 3]).unwrap_err().kind();
+    assert_eq!([1 << 18, 1 << 24].map(kind), [ErrorKind::TileMemory, ErrorKind::Limit]);
+}
+
+#[test]
 fn the_users_layout_is_kept_and_every_reshard_is_named() {
     let (device, mesh) = (device(), Mesh::new(8..14, [("x", 2), ("y", 3)]).unwrap());
     let layout = |spec: [Option<&str>; 2]| Layout::new(&mesh, spec).unwrap();

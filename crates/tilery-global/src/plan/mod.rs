@@ -11,7 +11,7 @@ mod site;
 pub(crate) use job::{Block, Fold, Job, Read, Walk, Work};
 pub(crate) use site::Site;
 use tilery_ir::{IntoTiles, Tiles};
-use tilery_tensor::{Result, Shortfall, Tuple, error};
+use tilery_tensor::{Result, Shortfall, Tuple, ensure, error};
 
 use self::cost::Choice;
 use crate::Layout;
@@ -19,10 +19,12 @@ use crate::array::Wishes;
 
 /// The most steps that a job is split into in time. Each adds nodes to the program.
 const MAX_STEPS: usize = 4096;
+const MAX_VISITS: usize = 1 << 56;
 
 impl Job<'_> {
     /// Decides where the job runs. Fails if it fits nowhere.
     pub fn plan(&self) -> Result<Site> {
+        self.check_size()?;
         let capacity = self.device.spec().tile_bytes();
         let homes: Vec<_> = self.reads.iter().flat_map(|it| &it.array.form.wishes.home).collect();
         let home = (!homes.is_empty()).then(|| Tiles::union(homes));
@@ -56,6 +58,20 @@ impl Job<'_> {
             Tuple(&self.lens[..self.kept()]), choice.tiles();
             "use more chips or a narrower dtype, or work on a part of the array at a time");
         Err(error.with_shortfall(Shortfall { tile: 0, requested: needed, available: capacity }))
+    }
+
+    /// Keeps every estimate within a `u64`.
+    fn check_size(&self) -> Result<()> {
+        let one_trip = vec![1; self.lens.len()];
+        let widest = |read: &Read| {
+            read.windows(&one_trip).map(|window| window.len).fold(1, usize::saturating_mul)
+        };
+        let each_trip = self.reads.iter().map(widest).max().unwrap_or(1);
+        let visits = self.lens.iter().map(|&len| len.max(1)).fold(each_trip, usize::saturating_mul);
+        ensure!(visits <= MAX_VISITS, Limit,
+            "loops of lengths {} visit more than 2^56 elements", Tuple(&self.lens);
+            "check the operands' shapes");
+        Ok(())
     }
 
     /// The layouts that leave an operand where it is, with as many others as agree.
