@@ -42,7 +42,12 @@ proptest! {
     #![proptest_config(seeded(96))]
 
     #[test]
-    fn maps_broadcast(shape in shapes(0..4), starts in [starts(), starts()], dropped in 0..3usize, squashed in 0..6usize) {
+    fn maps_broadcast(
+        shape in shapes(0..4),
+        starts in [starts(), starts()],
+        dropped in 0..3usize,
+        squashed in 0..6usize,
+    ) {
         let mut other = shape[dropped.min(shape.len())..].to_vec();
         other.get_mut(squashed).into_iter().for_each(|len| *len = 1);
         let (a, b) = (mixed(&shape), counting(&other) - 2);
@@ -53,11 +58,16 @@ proptest! {
     }
 
     #[test]
-    fn reductions_take_any_axes(shape in shapes(0..4), start in starts(), chosen in any::<[bool; 3]>()) {
+    fn reductions_take_any_axes(
+        shape in shapes(0..4),
+        start in starts(),
+        chosen in any::<[bool; 3]>(),
+    ) {
         let x = mixed(&shape) | 1;
         let axes: Vec<_> = (0..shape.len()).rev().filter(|&axis| chosen[axis]).collect();
         let fold = |first: i32, merge: fn(i32, i32) -> i32| {
-            axes.iter().fold(x.clone(), |x, &axis| x.fold_axis(Axis(axis), first, |&a, &b| merge(a, b)))
+            axes.iter()
+                .fold(x.clone(), |x, &axis| x.fold_axis(Axis(axis), first, |&a, &b| merge(a, b)))
         };
         let named: Vec<_> = axes.iter().map(|&axis| axis as isize - shape.len() as isize).collect();
         // The round trip leaves something other than zeros in the padding.
@@ -74,7 +84,12 @@ proptest! {
     }
 
     #[test]
-    fn lanes_are_scanned_sorted_and_searched(mut shape in shapes(1..4), start in starts(), axis in 0..3usize, stretch in 1..40usize) {
+    fn lanes_are_scanned_sorted_and_searched(
+        mut shape in shapes(1..4),
+        start in starts(),
+        axis in 0..3usize,
+        stretch in 1..40usize,
+    ) {
         let axis = axis % shape.len();
         shape[axis] *= stretch;
         let (x, floats, named) = (mixed(&shape), awkward(&shape), axis as isize);
@@ -82,16 +97,25 @@ proptest! {
         sums.accumulate_axis_inplace(Axis(axis), |&before, it| *it += before);
         gives(sums, |device| start.place(device, &x)?.cumsum(named));
 
-        gives(by_lanes(&floats, axis, stable_order), |device| start.place(device, &floats)?.argsort(named));
+        gives(by_lanes(&floats, axis, stable_order), |device| {
+            start.place(device, &floats)?.argsort(named)
+        });
         let extremes = x.mapv(|it| if it > 7 { i32::MAX } else { it });
-        let sorted = by_lanes(&extremes, axis, |mut lane| { lane.sort(); lane });
+        let sorted = by_lanes(&extremes, axis, |mut lane| {
+            lane.sort();
+            lane
+        });
         gives(sorted, |device| start.place(device, &extremes)?.sort(named));
 
         for floats in [floats.clone(), floats.mapv(|it| if it.is_nan() { 0.0 } else { it })] {
-            let first = |sign: f32| floats.map_axis(Axis(axis), |lane| {
-                let beats = |a: f32, b: f32| !b.is_nan() && (a.is_nan() || a * sign > b * sign);
-                (0..lane.len()).fold(0, |best, at| if beats(lane[at], lane[best]) { at } else { best }) as i64
-            });
+            let first = |sign: f32| {
+                floats.map_axis(Axis(axis), |lane| {
+                    let beats = |a: f32, b: f32| !b.is_nan() && (a.is_nan() || a * sign > b * sign);
+                    (0..lane.len())
+                        .fold(0, |best, at| if beats(lane[at], lane[best]) { at } else { best })
+                        as i64
+                })
+            };
             if shape[axis] > 0 {
                 gives(first(1.0), |device| start.place(device, &floats)?.argmax(named));
                 gives(first(-1.0), |device| start.place(device, &floats)?.argmin(named));
@@ -100,7 +124,12 @@ proptest! {
     }
 
     #[test]
-    fn take_keeps_every_bit(shape in shapes(1..4), picks in shapes(0..3), starts in [starts(), starts()], axis in 0..3usize) {
+    fn take_keeps_every_bit(
+        shape in shapes(1..4),
+        picks in shapes(0..3),
+        starts in [starts(), starts()],
+        axis in 0..3usize,
+    ) {
         let axis = axis % shape.len();
         let len = shape[axis] as i32;
         prop_assume!(len > 0);
@@ -108,8 +137,11 @@ proptest! {
         let picked = mixed(&picks).mapv(|it| it.rem_euclid(2 * len) - len);
         let rows: Vec<_> = picked.iter().map(|it| it.rem_euclid(len) as usize).collect();
         let taken = x.select(Axis(axis), &rows);
-        let expected = taken.to_shape([&shape[..axis], &picks, &shape[axis + 1..]].concat()).unwrap();
-        gives(expected, |device| starts[0].place(device, &x)?.take(&starts[1].place(device, &picked)?, axis as isize));
+        let expected =
+            taken.to_shape([&shape[..axis], &picks, &shape[axis + 1..]].concat()).unwrap();
+        gives(expected, |device| {
+            starts[0].place(device, &x)?.take(&starts[1].place(device, &picked)?, axis as isize)
+        });
     }
 
     #[test]
@@ -121,19 +153,30 @@ proptest! {
     ) {
         let used = |label: &usize| terms.iter().any(|(labels, _)| labels.contains(label));
         let output: Vec<_> = order.into_iter().take(kept).filter(used).collect();
-        let pick = |labels: &[usize], of: &[usize]| labels.iter().map(|&it| of[it]).collect::<Vec<_>>();
-        let operands: Vec<_> = terms.iter().map(|(labels, _)| mixed(&pick(labels, &lens))).collect();
+        let pick =
+            |labels: &[usize], of: &[usize]| labels.iter().map(|&it| of[it]).collect::<Vec<_>>();
+        let operands: Vec<_> =
+            terms.iter().map(|(labels, _)| mixed(&pick(labels, &lens))).collect();
         let mut expected = ArrayD::<i32>::zeros(pick(&output, &lens));
-        for at in indices((0..4).map(|it| if used(&it) { lens[it] } else { 1 }).collect::<Vec<_>>()) {
-            let factors = terms.iter().zip(&operands).map(|((labels, _), x)| x[&pick(labels, at.as_array_view().as_slice().unwrap())[..]]);
-            expected[&pick(&output, at.as_array_view().as_slice().unwrap())[..]] += factors.product::<i32>();
+        for at in indices((0..4).map(|it| if used(&it) { lens[it] } else { 1 }).collect::<Vec<_>>())
+        {
+            let factors = terms.iter().zip(&operands).map(|((labels, _), x)| {
+                x[&pick(labels, at.as_array_view().as_slice().unwrap())[..]]
+            });
+            expected[&pick(&output, at.as_array_view().as_slice().unwrap())[..]] +=
+                factors.product::<i32>();
         }
 
-        let letters = |labels: &[usize]| labels.iter().map(|&it| ['i', 'j', 'K', 'l'][it]).collect::<String>();
+        let letters = |labels: &[usize]| {
+            labels.iter().map(|&it| ['i', 'j', 'K', 'l'][it]).collect::<String>()
+        };
         let inputs: Vec<_> = terms.iter().map(|(labels, _)| letters(labels)).collect();
         gives(expected, |device| {
             let placed = terms.iter().zip(&operands).map(|((_, start), x)| start.place(device, x));
-            einsum(&format!("{} -> {}", inputs.join(", "), letters(&output)), &placed.collect::<Result<Vec<_>>>()?)
+            einsum(
+                &format!("{} -> {}", inputs.join(", "), letters(&output)),
+                &placed.collect::<Result<Vec<_>>>()?,
+            )
         });
     }
 
@@ -142,7 +185,9 @@ proptest! {
         let [a, b] = [[m, k], [k, n]].map(|shape| mixed(&shape));
         let matrix = |x: &ArrayD<i32>| x.clone().into_dimensionality::<Ix2>().unwrap();
         let product = matrix(&a).dot(&matrix(&b));
-        gives(&product, |device| starts[0].place(device, &a)?.matmul(&starts[1].place(device, &b)?));
+        gives(&product, |device| {
+            starts[0].place(device, &a)?.matmul(&starts[1].place(device, &b)?)
+        });
         // Partial sums are kept in f32, so the result is rounded just once.
         let [a, b] = [a, b].map(|x| x.mapv(|it| f16::from_f32(it as f32)));
         gives(product.mapv(|it| f16::from_f32(it as f32)), |device| {
@@ -160,36 +205,64 @@ proptest! {
     ) {
         let x = mixed(&[batch, groups * inputs, space[0], space[1]]);
         let filters = mixed(&[groups * outputs, inputs, size[0], size[1]]);
-        let sliding = Sliding::new().stride(stride).dilation(dilation).padding(Padding::Explicit(padding.into()));
+        let sliding = Sliding::new()
+            .stride(stride)
+            .dilation(dilation)
+            .padding(Padding::Explicit(padding.into()));
         let [rows, columns] = [0, 1].map(|it| {
-            let room = space[it] as isize + padding[it].0 + padding[it].1 - ((size[it] - 1) * dilation[it] + 1) as isize;
+            let room = space[it] as isize + padding[it].0 + padding[it].1
+                - ((size[it] - 1) * dilation[it] + 1) as isize;
             usize::try_from(room).map_or(0, |room| room / stride[it] + 1)
         });
         // The elements under a window that aren't padding, each with its place in the window.
         let under = |n: usize, channel: usize, place: [usize; 2]| {
             let x = &x;
             indices((size[0], size[1])).into_iter().filter_map(move |(i, j)| {
-                let at = |it: usize, tap: usize| (place[it] * stride[it] + tap * dilation[it]).checked_add_signed(-padding[it].0);
+                let at = |it: usize, tap: usize| {
+                    (place[it] * stride[it] + tap * dilation[it]).checked_add_signed(-padding[it].0)
+                };
                 Some((*x.get([n, channel, at(0, i)?, at(1, j)?])?, i, j))
             })
         };
 
-        let convolved = Array::from_shape_fn((batch, groups * outputs, rows, columns), |(n, o, y, z)| {
-            let term = |c| under(n, o / outputs * inputs + c, [y, z]).map(|(it, i, j)| it * filters[[o, c, i, j]]).sum::<i32>();
-            (0..inputs).map(term).sum::<i32>()
+        let convolved =
+            Array::from_shape_fn((batch, groups * outputs, rows, columns), |(n, o, y, z)| {
+                let term = |c| {
+                    under(n, o / outputs * inputs + c, [y, z])
+                        .map(|(it, i, j)| it * filters[[o, c, i, j]])
+                        .sum::<i32>()
+                };
+                (0..inputs).map(term).sum::<i32>()
+            });
+        gives(convolved, |device| {
+            conv(
+                &starts[0].place(device, &x)?,
+                &starts[1].place(device, &filters)?,
+                &sliding,
+                groups,
+            )
         });
-        gives(convolved, |device| conv(&starts[0].place(device, &x)?, &starts[1].place(device, &filters)?, &sliding, groups));
 
         let pooled = (batch, groups * inputs, rows, columns);
-        let greatest = Array::from_shape_fn(pooled, |(n, c, y, z)| under(n, c, [y, z]).map(|it| it.0).fold(i32::MIN, i32::max));
+        let greatest = Array::from_shape_fn(pooled, |(n, c, y, z)| {
+            under(n, c, [y, z]).map(|it| it.0).fold(i32::MIN, i32::max)
+        });
         gives(greatest, |device| max_pool(&starts[0].place(device, &x)?, size, &sliding));
         for count_padding in [true, false] {
             let means = Array::from_shape_fn(pooled, |(n, c, y, z)| {
-                let count = if count_padding { size[0] * size[1] } else { under(n, c, [y, z]).count() };
+                let count =
+                    if count_padding { size[0] * size[1] } else { under(n, c, [y, z]).count() };
                 under(n, c, [y, z]).map(|it| it.0).sum::<i32>() as f32 / count as f32
             });
             if means.iter().all(|mean| !mean.is_nan()) {
-                gives(means, |device| avg_pool(&starts[0].place(device, &x.mapv(|it| it as f32))?, size, &sliding, count_padding));
+                gives(means, |device| {
+                    avg_pool(
+                        &starts[0].place(device, &x.mapv(|it| it as f32))?,
+                        size,
+                        &sliding,
+                        count_padding,
+                    )
+                });
             }
         }
     }

@@ -121,7 +121,12 @@ proptest! {
     }
 
     #[test]
-    fn reduce_ends_on_the_root(case in cases(), len in 0..300usize, op in reductions(), root in 0..15usize) {
+    fn reduce_ends_on_the_root(
+        case in cases(),
+        len in 0..300usize,
+        op in reductions(),
+        root in 0..15usize,
+    ) {
         let (root, data) = (root % case.size(), case.data(&[len]));
         let roots = (0..case.tiles.len()).filter(|&shard| case.group(shard)[root] == shard);
         let totals = roots.clone().map(|shard| {
@@ -137,9 +142,11 @@ proptest! {
     #[test]
     fn rows_are_scattered_and_swapped(case in cases(), row in shapes(), op in reductions()) {
         let shape = [&[case.size()], &row[..]].concat();
-        case.check(&shape, |x, along| reduce_scatter(x, op, along), |me, all| {
-            combine(op, &shape, all).index_axis_move(Axis(0), me)
-        });
+        case.check(
+            &shape,
+            |x, along| reduce_scatter(x, op, along),
+            |me, all| combine(op, &shape, all).index_axis_move(Axis(0), me),
+        );
         case.check(&shape, all_to_all, |me, all| {
             stack(&all.iter().map(|shard| shard.index_axis(Axis(0), me)).collect::<Vec<_>>())
         });
@@ -150,9 +157,11 @@ proptest! {
         let n = case.size();
         let root = by.unsigned_abs() % n;
         case.check(&shape, all_gather, |_, all| stack(all));
-        case.check(&shape, |x, along| shift(x, by, along), |me, all| {
-            all[(me as isize - by).rem_euclid(n as isize) as usize].to_owned()
-        });
+        case.check(
+            &shape,
+            |x, along| shift(x, by, along),
+            |me, all| all[(me as isize - by).rem_euclid(n as isize) as usize].to_owned(),
+        );
         case.check(&shape, |x, along| broadcast(x, root, along), |_, all| all[root].to_owned());
         let last_of_a_loop = |x: &TileShardedArray, along: Along| {
             x.device().fori_loop(0, root + 1, |i, _| broadcast(x, &i, along.clone()), x.clone())
@@ -162,10 +171,16 @@ proptest! {
 
     #[test]
     fn scans_run_along_the_group(case in cases(), shape in shapes(), op in reductions()) {
-        case.check(&shape, |x, along| scan(x, op, along), |me, all| combine(op, &shape, &all[..=me]));
-        case.check(&shape, |x, along| exclusive_scan(x, op, along), |me, all| {
-            combine(op, &shape, &all[..me])
-        });
+        case.check(
+            &shape,
+            |x, along| scan(x, op, along),
+            |me, all| combine(op, &shape, &all[..=me]),
+        );
+        case.check(
+            &shape,
+            |x, along| exclusive_scan(x, op, along),
+            |me, all| combine(op, &shape, &all[..me]),
+        );
     }
 
     #[test]
@@ -176,27 +191,31 @@ proptest! {
         edge in prop::sample::select(vec![Edge::Wrap, Edge::Clamp, Edge::Fill((-9).into())]),
     ) {
         let parts: Vec<_> = case.axes.iter().map(|&axis| case.sizes[axis]).collect();
-        case.check(&shape, |x, along| halo(x, width, edge, along), |me, all| {
-            let mut grown = shape.clone();
-            grown[..parts.len()].iter_mut().for_each(|len| *len += 2 * width);
-            Array::from_shape_fn(grown, |mut at| {
-                let mut source = 0;
-                for (axis, &count) in parts.iter().enumerate() {
-                    let place = me / parts[axis + 1..].iter().product::<usize>() % count;
-                    let len = (count * shape[axis]) as isize;
-                    let global = (place * shape[axis] + at[axis]) as isize - width as isize;
-                    let global = match edge {
-                        Edge::Wrap => global.rem_euclid(len),
-                        Edge::Clamp => global.clamp(0, len - 1),
-                        _ if (0..len).contains(&global) => global,
-                        _ => return -9,
-                    } as usize;
-                    source = source * count + global / shape[axis];
-                    at[axis] = global % shape[axis];
-                }
-                all[source][at]
-            })
-        });
+        case.check(
+            &shape,
+            |x, along| halo(x, width, edge, along),
+            |me, all| {
+                let mut grown = shape.clone();
+                grown[..parts.len()].iter_mut().for_each(|len| *len += 2 * width);
+                Array::from_shape_fn(grown, |mut at| {
+                    let mut source = 0;
+                    for (axis, &count) in parts.iter().enumerate() {
+                        let place = me / parts[axis + 1..].iter().product::<usize>() % count;
+                        let len = (count * shape[axis]) as isize;
+                        let global = (place * shape[axis] + at[axis]) as isize - width as isize;
+                        let global = match edge {
+                            Edge::Wrap => global.rem_euclid(len),
+                            Edge::Clamp => global.clamp(0, len - 1),
+                            _ if (0..len).contains(&global) => global,
+                            _ => return -9,
+                        } as usize;
+                        source = source * count + global / shape[axis];
+                        at[axis] = global % shape[axis];
+                    }
+                    all[source][at]
+                })
+            },
+        );
     }
 }
 

@@ -65,7 +65,8 @@ pub fn gives(expected: impl IntoTensor, body: impl Fn(&Device) -> Result<GlobalA
     gives_on(eager_to_split(), expected, body);
 }
 
-/// Checks the mirror, the eager device and a compiled program. The last two must agree on the layout.
+/// Checks the mirror, the eager device and a compiled program. The last two must agree on the
+/// layout.
 #[track_caller]
 pub fn gives_on(
     spec: Spec,

@@ -28,7 +28,8 @@ enum View {
 fn views() -> impl Strategy<Value = Vec<View>> {
     let steps = prop::sample::select(vec![1, 2, 3, -1, -2]);
     let view = prop_oneof![
-        3 => (0..4usize, 0..3usize, steps).prop_map(|(axis, start, step)| View::Slice { axis, start, step }),
+        3 => (0..4usize, 0..3usize, steps)
+            .prop_map(|(axis, start, step)| View::Slice { axis, start, step }),
         1 => (0..4usize, 0..9usize).prop_map(|(axis, at)| View::Index { axis, at }),
         3 => (0..4usize, 0..4usize).prop_map(|(a, b)| View::Swap(a, b)),
         4 => prop::collection::vec(0..3usize, 1..5).prop_map(View::Reshape),
@@ -102,7 +103,12 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn chains_of_views_are_read_and_moved(shape in shapes(0..4), from in starts(), views in views(), to in starts()) {
+    fn chains_of_views_are_read_and_moved(
+        shape in shapes(0..4),
+        from in starts(),
+        views in views(),
+        to in starts(),
+    ) {
         let data = counting(&shape);
         let expected = view_all(&views, &data, None).0;
         gives(&expected, |device| {
@@ -129,7 +135,8 @@ proptest! {
                 (size, at[0] / mesh.shape()[axis + 1..].iter().product::<usize>() % size)
             };
             let index = layout.spec().into_iter().enumerate().map(|(axis, names)| {
-                let part = names.into_iter().map(place).fold(0, |part, (size, at)| part * size + at);
+                let part =
+                    names.into_iter().map(place).fold(0, |part, (size, at)| part * size + at);
                 part * block[axis] + at[axis + 1]
             });
             data.get(&index.collect::<Vec<_>>()[..]).copied().unwrap_or(0)
@@ -141,10 +148,17 @@ proptest! {
     }
 
     #[test]
-    fn views_are_put_on_tiles(shape in shapes(1..4), from in starts(), views in views(), rows in prop::collection::vec(0..9usize, 0..6)) {
+    fn views_are_put_on_tiles(
+        shape in shapes(1..4),
+        from in starts(),
+        views in views(),
+        rows in prop::collection::vec(0..9usize, 0..6),
+    ) {
         let data = counting(&shape);
         let seen = view_all(&views, &data, None).0;
-        let viewed = |device: &Device| Ok::<_, Error>(view_all(&views, &data, Some(from.place(device, &data)?)).1.unwrap());
+        let viewed = |device: &Device| {
+            Ok::<_, Error>(view_all(&views, &data, Some(from.place(device, &data)?)).1.unwrap())
+        };
         let twice = seen.broadcast([&[2], seen.shape()].concat()).unwrap();
         gives(twice, |device| Ok(device.tile_put_replicated(&viewed(device)?, [7, 3])?.array()));
         let Some(&count @ 1..) = seen.shape().first() else { return Ok(()) };
@@ -155,12 +169,19 @@ proptest! {
             Ok(device.tile_gather(&viewed(device)?, &rows, tiles(rows.len()))?.array())
         });
         gives(seen.select(Axis(0), &[count - 1]), |device| {
-            Ok(device.tile_gather(&viewed(device)?, &device.loop_index(count as i32 - 1)?, [4])?.array())
+            Ok(device
+                .tile_gather(&viewed(device)?, &device.loop_index(count as i32 - 1)?, [4])?
+                .array())
         });
     }
 
     #[test]
-    fn arrays_are_joined_and_padded(shape in shapes(1..4), starts in [starts(), starts()], axis in 0..3usize, len in 0..6usize) {
+    fn arrays_are_joined_and_padded(
+        shape in shapes(1..4),
+        starts in [starts(), starts()],
+        axis in 0..3usize,
+        len in 0..6usize,
+    ) {
         let axis = axis % shape.len();
         let mut other = shape.clone();
         other[axis] = len;
@@ -171,24 +192,36 @@ proptest! {
         });
 
         let widths: Vec<_> = (0..shape.len()).map(|it| ((len + it) % 3, len * it % 4)).collect();
-        let grown: Vec<_> = shape.iter().zip(&widths).map(|(len, (low, high))| low + len + high).collect();
+        let grown: Vec<_> =
+            shape.iter().zip(&widths).map(|(len, (low, high))| low + len + high).collect();
         let mut padded = Array::from_elem(grown, -5);
-        padded.slice_each_axis_mut(|it| {
-            let low = widths[it.axis.index()].0;
-            (low..low + shape[it.axis.index()]).into()
-        }).assign(&a);
+        padded
+            .slice_each_axis_mut(|it| {
+                let low = widths[it.axis.index()].0;
+                (low..low + shape[it.axis.index()]).into()
+            })
+            .assign(&a);
         gives(padded, |device| starts[0].place(device, &a)?.pad(&widths, -5));
     }
 
     #[test]
-    fn diagonals_are_taken_and_made(rows in 0..7usize, columns in 0..7usize, k in -4..5isize, start in starts()) {
+    fn diagonals_are_taken_and_made(
+        rows in 0..7usize,
+        columns in 0..7usize,
+        k in -4..5isize,
+        start in starts(),
+    ) {
         let on_diagonal = |row: usize, column: usize| column as isize - row as isize == k;
         let matrix = counting(&[rows, columns]);
         let diagonal = matrix.indexed_iter().filter(|(at, _)| on_diagonal(at[0], at[1]));
-        gives(diagonal.map(|(_, &it)| it).collect::<Vec<_>>(), |device| start.place(device, &matrix)?.diag(k));
+        gives(diagonal.map(|(_, &it)| it).collect::<Vec<_>>(), |device| {
+            start.place(device, &matrix)?.diag(k)
+        });
 
         let (vector, side) = (mixed(&[rows]), rows + k.unsigned_abs());
-        let square = Array::from_shape_fn((side, side), |(i, j)| if on_diagonal(i, j) { vector[i.min(j)] } else { 0 });
+        let square = Array::from_shape_fn((side, side), |(i, j)| {
+            if on_diagonal(i, j) { vector[i.min(j)] } else { 0 }
+        });
         gives(square, |device| start.place(device, &vector)?.diag(k));
     }
 }

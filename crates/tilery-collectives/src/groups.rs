@@ -5,7 +5,8 @@ use tilery_tensor::{Result, ensure};
 
 use crate::Mesh;
 
-/// The shards that a collective joins: [`Along::ALL`], a whole `&Mesh`, or [`Mesh::along`] some axes.
+/// The shards that a collective joins: [`Along::ALL`], a whole `&Mesh`, or [`Mesh::along`] some
+/// axes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Along(Option<(Mesh, Vec<String>)>);
 

@@ -17,9 +17,11 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    /// Arranges `tiles` along `axes`, each a name and a size: `Mesh::new(0..8, [("x", 2), ("y", 4)])`.
+    /// Arranges `tiles` along `axes`, each a name and a size: `Mesh::new(0..8, [("x", 2), ("y",
+    /// 4)])`.
     ///
-    /// Fails if a name repeats, if a size is 0, or unless the sizes multiply to the number of tiles.
+    /// Fails if a name repeats, if a size is 0, or unless the sizes multiply to the number of
+    /// tiles.
     pub fn new(
         tiles: impl IntoTiles,
         axes: impl IntoIterator<Item = (impl Into<String>, usize)>,

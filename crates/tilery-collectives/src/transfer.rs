@@ -21,7 +21,8 @@ pub(crate) struct Batch {
     meetings: usize,
 }
 
-/// Runs `work` on the meetings of each size, and gives the receivers' shards in the order of `meetings`.
+/// Runs `work` on the meetings of each size, and gives the receivers' shards in the order of
+/// `meetings`.
 pub(crate) fn meet(
     x: &TileShardedArray,
     meetings: &[Meeting],

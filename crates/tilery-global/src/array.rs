@@ -13,8 +13,8 @@ use crate::view::{View, Views};
 /// An ordinary array, whose blocks lie on tiles as a [`Layout`] or the planner says.
 ///
 /// Slices, transposes and reshapes are lazy: nothing moves until an op or a put needs the elements.
-/// Every other op runs on the tiles, and fails if the planner finds no way to fit it. The arithmetic
-/// operators are [`map`](Self::map), and return its `Result`.
+/// Every other op runs on the tiles, and fails if the planner finds no way to fit it. The
+/// arithmetic operators are [`map`](Self::map), and return its `Result`.
 #[derive(Clone)]
 pub struct GlobalArray {
     /// Host data in the stored shape, or one block on each tile in any shape of the right size.
@@ -164,7 +164,8 @@ impl GlobalArray {
                 "move them with tile_put_sharded, or make the mesh from their tiles");
             let block = TensorType::new(ty.dtype(), layout.block_shape(ty.shape()))?;
             ensure!(*blocks.tile_aval() == block, Shape,
-                "the shards are {}, but {ty} in this layout has blocks of {block}", blocks.tile_aval();
+                "the shards are {}, but {ty} in this layout has blocks of {block}",
+                blocks.tile_aval();
                 "an axis of length n in p parts has blocks of ceil(n / p)");
             let wishes = Wishes::given(&layout);
             Self::on_tiles(blocks, ty.shape(), layout, wishes)
@@ -194,7 +195,8 @@ impl GlobalArray {
         Ok(Self::on_tiles(&blocks, self.shape(), layout, wishes)?.padded_with(zero))
     }
 
-    /// Transfers the array to the host: one copy of each element, and no padding. Fails if it is traced.
+    /// Transfers the array to the host: one copy of each element, and no padding. Fails if it is
+    /// traced.
     #[track_caller]
     pub fn to_tensor(&self) -> Result<Tensor> {
         library("read", || self.read())

@@ -119,7 +119,8 @@ impl GlobalArray {
             || self.form.layout.as_ref().is_some_and(divides)
     }
 
-    /// What to copy from the stored value, to give the windows to the tiles of `target` or to the host.
+    /// What to copy from the stored value, to give the windows to the tiles of `target` or to the
+    /// host.
     pub(crate) fn pieces(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Piece>> {
         let order = target.map(Layout::mesh_order).unwrap_or_default();
         let source = order.len() + self.ndim();

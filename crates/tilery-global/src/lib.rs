@@ -1,8 +1,8 @@
 //! Global arrays: ordinary arrays whose blocks a layout, or the planner, spreads over tiles.
 //!
 //! An array is stored blocks seen through lazy views (`array`, `view`). Every op describes its work
-//! as a job, for which `plan` picks a layout. `fetch` then brings each tile the windows that it needs,
-//! in one exchange for each operand, and the op runs built-in ops on them.
+//! as a job, for which `plan` picks a layout. `fetch` then brings each tile the windows that it
+//! needs, in one exchange for each operand, and the op runs built-in ops on them.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 

@@ -110,7 +110,8 @@ impl Nest {
         let moving =
             (0..self.extents.len()).filter(|&v| remainder.step(v) != 0 && self.extents[v] > 1);
 
-        // A long loop goes round the remainders in a cycle, so whole cycles can be a loop of their own.
+        // A long loop goes round the remainders in a cycle, so whole cycles can be a loop of their
+        // own.
         let period = |v: usize| (divisor / gcd(remainder.step(v).abs(), divisor)) as usize;
         if let Some(v) = moving.clone().find(|&v| self.extents[v] >= 2 * period(v)) {
             let whole = self.extents[v] / period(v) * period(v);

@@ -13,7 +13,8 @@ pub struct Outline {
     pub stored: Vec<usize>,
     /// There is none on the host.
     pub layout: Option<Layout>,
-    /// Each view's shape, and its source's coordinates unless it is a reshape. The last is the array.
+    /// Each view's shape, and its source's coordinates unless it is a reshape. The last is the
+    /// array.
     pub views: Vec<(Vec<usize>, Option<Vec<Affine>>)>,
     /// The tiles that the planner tries first for what is computed from the array.
     pub home: Option<Tiles>,

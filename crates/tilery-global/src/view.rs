@@ -16,7 +16,8 @@ pub(crate) struct View {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
-    /// Each coordinate of the source, in terms of the view's: a slice, transpose, broadcast or diagonal.
+    /// Each coordinate of the source, in terms of the view's: a slice, transpose, broadcast or
+    /// diagonal.
     Strided(Vec<Affine>),
     /// The same elements in row-major order.
     Reshape,

@@ -1,7 +1,7 @@
 //! Walks a graph for one set of arguments, while a device traces.
 //!
-//! A node whose inputs are all constant is folded: the same code lowers it, but on a host mirror, at
-//! once. A constant that a traced node reads becomes a weight, which lives on the tiles.
+//! A node whose inputs are all constant is folded: the same code lowers it, but on a host mirror,
+//! at once. A constant that a traced node reads becomes a weight, which lives on the tiles.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
@@ -79,8 +79,8 @@ impl Weights<'_> {
         let requested = bytes.div_ceil(spec.num_tiles() as u64);
         let chips = bytes.div_ceil(capacity / spec.chips() as u64);
         let error = error!(TileMemory,
-            "the model doesn't fit: its weights need {bytes} bytes, which is {requested} on each of \
-             {} tiles of {} bytes", spec.num_tiles(), spec.tile_bytes();
+            "the model doesn't fit: its weights need {bytes} bytes, which is {requested} on each \
+             of {} tiles of {} bytes", spec.num_tiles(), spec.tile_bytes();
             "the weights alone need {chips} chips; about {} leave room to compute", 2 * chips);
         Err(error.with_shortfall(Shortfall { tile: 0, requested, available: spec.tile_bytes() }))
     }

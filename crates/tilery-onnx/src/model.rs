@@ -162,15 +162,17 @@ impl Model {
 
     /// The program for the sizes that [`with_dim`](Self::with_dim) has fixed.
     ///
-    /// It takes a vector with a tensor for each input. Fails if a dimension has no size, if an input
-    /// decides a shape, if a node's operands don't suit it, or if the model doesn't fit the device.
+    /// It takes a vector with a tensor for each input. Fails if a dimension has no size, if an
+    /// input decides a shape, if a node's operands don't suit it, or if the model doesn't fit the
+    /// device.
     #[track_caller]
     pub fn compile(&self, device: &Device) -> Result<Program<Vec<HostArray>>> {
         let compile = || self.program(device, self.graph.arguments_of(&self.sizes)?);
         on_behalf_of("compile", SourceLine::caller(), compile)
     }
 
-    /// The program for inputs like these. Those that decide a shape are built in, and it doesn't take them.
+    /// The program for inputs like these. Those that decide a shape are built in, and it doesn't
+    /// take them.
     ///
     /// Fails if the arrays don't suit the inputs in number, dtype or shape, and as `compile` does.
     #[track_caller]

@@ -59,7 +59,8 @@ impl Graph {
         let mut seen: BTreeMap<_, _> = fixed.collect();
         for (input @ Input { name, dtype, dims, .. }, array) in self.inputs.iter().zip(arrays) {
             let ty = array.ty();
-            ensure!(ty.dtype() == *dtype, Type, "input {name:?} is {ty}, but the model takes {input}";
+            ensure!(ty.dtype() == *dtype, Type,
+                "input {name:?} is {ty}, but the model takes {input}";
                 "convert it to {}", dtype.numpy_name());
             let Some(dims) = dims else { continue };
             let suits =
@@ -71,7 +72,8 @@ impl Graph {
                 let (size, source) =
                     seen.entry(dim).or_insert_with(|| (len, format!("input {name:?}")));
                 ensure!(*size == len, Shape,
-                    "input {name:?} makes the dimension {dim:?} {len}, but {source} makes it {size}";
+                    "input {name:?} makes the dimension {dim:?} {len}, \
+                     but {source} makes it {size}";
                     "a named dimension has one size");
             }
         }

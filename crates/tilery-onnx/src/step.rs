@@ -9,7 +9,8 @@ use tilery_tensor::{
 use crate::graph::{Attribute, Node};
 use crate::lower::{Item, Weights};
 
-/// The most entries in a list that an operator works out on the host, such as a resized axis's taps.
+/// The most entries in a list that an operator works out on the host, such as a resized axis's
+/// taps.
 const MAX_LISTED: usize = 1 << 24;
 
 pub(crate) struct Step<'a> {
@@ -221,7 +222,8 @@ pub(crate) fn lengths(list: &[i64]) -> Result<Vec<usize>> {
 }
 
 pub(crate) fn check_listed(count: usize) -> Result<()> {
-    ensure!(count <= MAX_LISTED, Limit, "it needs a list of {count} entries, and the limit is {MAX_LISTED}";
+    ensure!(count <= MAX_LISTED, Limit,
+        "it needs a list of {count} entries, and the limit is {MAX_LISTED}";
         "check the sizes in the model");
     Ok(())
 }

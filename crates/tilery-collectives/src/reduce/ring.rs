@@ -30,7 +30,8 @@ pub(super) fn all_reduce(
         own = device.tile_map(Op::Pad { padding_config }, (own, 0))?;
     }
 
-    // Row `s` of the result is chunk `position - lag - s`, where a negative one counts from the end.
+    // Row `s` of the result is chunk `position - lag - s`, where a negative one counts from the
+    // end.
     let turn = |chunks: TileShardedArray, lag: i32| {
         let positions: Vec<_> = (0..order.len()).map(|shard| (shard % n) as i32 - lag).collect();
         let steps = device.tile_map(Op::Iota { dtype: DType::I32, size: n }.on(&tiles), ())?;

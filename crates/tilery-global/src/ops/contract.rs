@@ -47,7 +47,8 @@ impl GlobalArray {
 }
 
 impl Labelled {
-    /// Axes that share a label become their diagonal, and those with none, of length 1, are dropped.
+    /// Axes that share a label become their diagonal, and those with none, of length 1, are
+    /// dropped.
     pub fn new(array: &GlobalArray, labels: impl Iterator<Item = Option<usize>>) -> Result<Self> {
         let (mut distinct, mut shape) = (Vec::new(), Vec::new());
         let follows = labels.zip(array.shape()).map(|(label, &len)| {

@@ -38,7 +38,8 @@ impl GlobalArray {
             .run(|site, _| device.tile_map(op(site.block().into()).on(site.tiles()), ()))
     }
 
-    /// A constant of the program, spread thinly over the tiles from `first_tile` on, around the device.
+    /// A constant of the program, spread thinly over the tiles from `first_tile` on, around the
+    /// device.
     #[doc(hidden)]
     pub fn resident(device: &Device, data: &Tensor, first_tile: usize) -> Result<Self> {
         let whole = data.into_global(device)?;

@@ -76,7 +76,8 @@ fn parse(subscripts: &str, operands: &[&GlobalArray]) -> Result<(Vec<Vec<usize>>
         "there are {} operands, and the limit is {MAX_OPERANDS}", operands.len();
         "multiply some of them first");
     ensure!(terms.len() == operands.len(), Argument,
-        "{subscripts:?} has subscripts for {} operands, but there are {}", terms.len(), operands.len();
+        "{subscripts:?} has subscripts for {} operands, but there are {}",
+        terms.len(), operands.len();
         "separate the operands' subscripts with commas");
 
     let (mut inputs, mut widest) = (Vec::new(), 0);
@@ -126,8 +127,9 @@ fn lengths(inputs: &[Vec<usize>], operands: &[&GlobalArray]) -> Result<BTreeMap<
         let mut own = BTreeMap::new();
         for (axis, (&label, &len)) in labels.iter().zip(array.shape()).enumerate() {
             let known = lens.entry(label).or_insert(len);
-            ensure!(*own.entry(label).or_insert(len) == len && (*known == len || *known == 1 || len == 1), Shape,
-                "axis {axis} of operand {position}, {}, has the subscript of an axis of length {known}",
+            let stretches = *known == len || *known == 1 || len == 1;
+            ensure!(*own.entry(label).or_insert(len) == len && stretches, Shape,
+                "axis {axis} of operand {position}, {}, shares a subscript with one of length {known}",
                 array.aval();
                 "axes with one subscript must have one length");
             *known = if len == 1 { *known } else { len };

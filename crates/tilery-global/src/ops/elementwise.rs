@@ -88,8 +88,8 @@ impl<A: Term, B: Term, C: Term> Terms for (A, B, C) {
 impl GlobalArray {
     /// Applies an element-wise op: `GlobalArray::map(Op::Exp, [&x])`, or `map(Op::Lt, (&x, 0))`.
     ///
-    /// Fails if the op isn't element-wise, if no operand is an array, if the shapes don't broadcast,
-    /// or if the dtypes don't suit the op.
+    /// Fails if the op isn't element-wise, if no operand is an array, if the shapes don't
+    /// broadcast, or if the dtypes don't suit the op.
     #[track_caller]
     pub fn map(op: Op, operands: impl Terms) -> Result<Self> {
         library(op.name(), || map(&op, &operands.into_vec()))

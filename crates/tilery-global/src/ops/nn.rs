@@ -79,7 +79,8 @@ impl Sliding {
     }
 }
 
-/// The cross-correlation of `x` with `filters`, whose axes are output channel, input channel and space.
+/// The cross-correlation of `x` with `filters`, whose axes are output channel, input channel and
+/// space.
 ///
 /// Each of `groups` blocks of output channels reads its own block of input channels. Fails if the
 /// shapes, the dtypes or the options don't suit each other.
@@ -102,7 +103,8 @@ pub fn conv(
         let window = sliding.over(x, size, &[1])?;
         let [batch, channels, outputs, inputs] =
             [x.shape()[0], x.shape()[1], filters.shape()[0], filters.shape()[1]];
-        ensure!(groups > 0 && outputs % groups == 0 && inputs.checked_mul(groups) == Some(channels), Shape,
+        let divides = groups > 0 && outputs % groups == 0;
+        ensure!(divides && inputs.checked_mul(groups) == Some(channels), Shape,
             "{} has {channels} channels, which don't suit {groups} groups of the filters {}",
             x.aval(), filters.aval();
             "the groups must divide the output channels, and each reads {inputs} input channels");
@@ -173,7 +175,8 @@ pub fn avg_pool(
     count_padding: bool,
 ) -> Result<GlobalArray> {
     library("avg_pool", || {
-        ensure!(x.dtype().is_float(), Type, "the input is {}", x.aval(); "convert it to floats with astype");
+        ensure!(x.dtype().is_float(), Type, "the input is {}", x.aval();
+            "convert it to floats with astype");
         let (window, wide) =
             (sliding.over(x, window.as_ref(), window.as_ref())?, accumulator(x.dtype()));
         let sums = pool(&x.astype(wide)?, Reduction::Sum, &window)?;

@@ -62,7 +62,8 @@ impl GlobalArray {
         })
     }
 
-    /// The variance over `axes`: the squared deviations, summed and divided by their count less `ddof`.
+    /// The variance over `axes`: the squared deviations, summed and divided by their count less
+    /// `ddof`.
     #[track_caller]
     pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         library("var", || {
@@ -79,7 +80,8 @@ impl GlobalArray {
         })
     }
 
-    /// The position along `axis` of the first NaN, or else of the first greatest element, as an `i64`.
+    /// The position along `axis` of the first NaN, or else of the first greatest element, as an
+    /// `i64`.
     ///
     /// Fails if the axis is empty.
     #[track_caller]

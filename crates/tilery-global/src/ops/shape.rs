@@ -96,8 +96,8 @@ impl GlobalArray {
         })
     }
 
-    /// Of a matrix, a view of the diagonal that lies `k` above the main one. Of a vector, the square
-    /// matrix with it on that diagonal and zeros elsewhere. Fails for any other rank.
+    /// Of a matrix, a view of the diagonal that lies `k` above the main one. Of a vector, the
+    /// square matrix with it on that diagonal and zeros elsewhere. Fails for any other rank.
     #[track_caller]
     pub fn diag(&self, k: isize) -> Result<Self> {
         library("diag", || {

@@ -1,4 +1,5 @@
-//! Indexing by an array. No exchange can follow an index, so every block sees all that might be its own.
+//! Indexing by an array. No exchange can follow an index, so every block sees all that might be its
+//! own.
 
 use tilery_collectives::Reduction;
 use tilery_ir::IntoMapping;
@@ -11,7 +12,8 @@ use crate::plan::{Block, Fold, Job, Read, Site, Work};
 use crate::{GlobalArray, IntoGlobal};
 
 impl GlobalArray {
-    /// NumPy's `take`: the slices at `indices` along `axis`, whose place the axes of `indices` take.
+    /// NumPy's `take`: the slices at `indices` along `axis`, whose place the axes of `indices`
+    /// take.
     ///
     /// A negative index counts from the end. Fails if one is out of range, or isn't an integer.
     #[track_caller]

@@ -89,7 +89,8 @@ impl Job<'_> {
         self.lens.iter().enumerate().map(trips).collect()
     }
 
-    /// A folded loop leaves fewer partial results than it had trips, so merging them comes to an end.
+    /// A folded loop leaves fewer partial results than it had trips, so merging them comes to an
+    /// end.
     pub fn most_parts(&self, it: usize) -> usize {
         (self.lens[it] / if it < self.kept() { 1 } else { 2 }).max(1)
     }

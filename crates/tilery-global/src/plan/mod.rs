@@ -1,7 +1,7 @@
 //! The planner, which picks the layout of each op. `docs/global-arrays.md` gives its rules.
 //!
-//! It looks at shapes, layouts and the spec, and never at what else the tiles hold. So a function is
-//! split in the same way, and gives the same bits, eager and compiled.
+//! It looks at shapes, layouts and the spec, and never at what else the tiles hold. So a function
+//! is split in the same way, and gives the same bits, eager and compiled.
 
 mod cost;
 mod job;
@@ -53,8 +53,8 @@ impl Job<'_> {
         }
         let (needed, tiles) = (choice.bytes, everywhere.len());
         let error = error!(TileMemory,
-            "no layout fits: a result of shape {} needs {needed} bytes on each of {} tiles, with its \
-             operands, and the device has {tiles} tiles of {capacity} bytes",
+            "no layout fits: a result of shape {} needs {needed} bytes on each of {} tiles, with \
+             its operands, and the device has {tiles} tiles of {capacity} bytes",
             Tuple(&self.lens[..self.kept()]), choice.tiles();
             "use more chips or a narrower dtype, or work on a part of the array at a time");
         Err(error.with_shortfall(Shortfall { tile: 0, requested: needed, available: capacity }))

@@ -13,7 +13,8 @@ const BEAM: usize = 2;
 impl Job<'_> {
     /// Priced grids of at most `budget` tiles.
     pub(super) fn grids(&self, budget: usize, steps: usize) -> Result<Vec<Choice>> {
-        // There are two rungs for each doubling of the tiles, and a last one that isn't split further.
+        // There are two rungs for each doubling of the tiles, and a last one that isn't split
+        // further.
         let rung = |tiles: usize| (tiles * tiles).ilog2() as usize;
         let mut ladder = vec![Vec::new(); rung(budget) + 2];
         ladder[0].push(self.grid(vec![1; self.lens.len()], steps)?);
@@ -43,7 +44,8 @@ impl Job<'_> {
         Ok(choice)
     }
 
-    /// The grids that split one loop more finely: a little, twice, or until a chip or the budget is full.
+    /// The grids that split one loop more finely: a little, twice, or until a chip or the budget is
+    /// full.
     fn refine(&self, parts: &[usize], budget: usize) -> Vec<Vec<usize>> {
         let tiles: usize = parts.iter().product();
         let chip = self.device.spec().tiles_per_chip().min(budget);

@@ -19,10 +19,10 @@ const OLDEST_OPSET: i64 = 7;
 
 /// `folder` is where external weights may be. Fails with one error for all that is unsupported.
 pub(crate) fn import(bytes: Bytes, folder: Option<&Path>) -> Result<Graph> {
-    let not_a_model = |why: &dyn std::fmt::Display| error!(File, "this is not an ONNX model: {why}"; "check that the file is whole, and is a .onnx file");
-    let model = proto::Model::decode(bytes).map_err(|cause| not_a_model(&cause))?;
-    let graph = model.graph.ok_or_else(|| not_a_model(&"it has no graph"))?;
-    ensure!(!graph.outputs.is_empty(), File, "the graph has no outputs"; "export it with at least one");
+    let model = proto::Model::decode(bytes).map_err(not_a_model)?;
+    let graph = model.graph.ok_or_else(|| not_a_model("it has no graph"))?;
+    ensure!(!graph.outputs.is_empty(), File, "the graph has no outputs";
+        "export it with at least one");
     let opset = model.opsets.iter().find(|it| is_standard(&it.domain)).map(|it| it.version);
 
     let mut gaps = Gaps::default();
@@ -31,7 +31,7 @@ pub(crate) fn import(bytes: Bytes, folder: Option<&Path>) -> Result<Graph> {
             gaps.add(format!("opset {version}, which is older than {OLDEST_OPSET}"), "the model");
         }
         None if graph.nodes.iter().any(|node| is_standard(&node.domain)) => {
-            return Err(not_a_model(&"it names no opset"));
+            return Err(not_a_model("it names no opset"));
         }
         _ => {}
     }
@@ -59,11 +59,16 @@ pub(crate) fn import(bytes: Bytes, folder: Option<&Path>) -> Result<Graph> {
 
     let mut given = initialized;
     for Input { name, .. } in &inputs {
-        ensure!(given.insert(name), File, "two inputs are named {name:?}"; "export the model again");
+        ensure!(given.insert(name), File, "two inputs are named {name:?}";
+            "export the model again");
     }
     let outputs: Vec<_> = graph.outputs.into_iter().map(|it| it.name).collect();
     let nodes = order::sorted(nodes, &given, &outputs)?;
     Ok(Graph::new(opset.unwrap_or(OLDEST_OPSET), inputs, weights, nodes, outputs))
+}
+
+fn not_a_model(why: impl std::fmt::Display) -> Error {
+    error!(File, "this is not an ONNX model: {why}"; "check that the file is whole")
 }
 
 fn is_standard(domain: &str) -> bool {
@@ -99,8 +104,9 @@ impl Gaps {
             format!("\n  - {what}, in {}{}", shown.join(", "), more.unwrap_or_default())
         };
         ensure!(self.0.is_empty(), Unsupported,
-            "the model uses what Tilery doesn't support:{}", self.0.iter().map(line).collect::<String>();
-            "docs/onnx.md lists the operators; export the model without these, or as their expansions");
+            "the model uses what Tilery doesn't support:{}",
+            self.0.iter().map(line).collect::<String>();
+            "docs/onnx.md lists the operators; export the model without these");
         Ok(())
     }
 }

@@ -36,7 +36,8 @@ pub(super) fn sorted(
             }
         }
     }
-    // Of the nodes that are ready, the first in the file goes first, so a sorted file keeps its order.
+    // Of the nodes that are ready, the first in the file goes first, so a sorted file keeps its
+    // order.
     let mut waits: Vec<_> = sources.iter().map(Vec::len).collect();
     let mut ready: BTreeSet<_> = (0..nodes.len()).filter(|&node| waits[node] == 0).collect();
     let mut order = Vec::new();

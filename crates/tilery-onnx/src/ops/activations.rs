@@ -42,7 +42,8 @@ fn named(step: &Step) -> Outputs {
     one(activate(step.node.operator.name, &step.input(0)?, step.get("alpha")?, step.get("beta")?))
 }
 
-/// The activations that recurrent layers can name too. A parameter that isn't given has its default.
+/// The activations that recurrent layers can name too. A parameter that isn't given has its
+/// default.
 pub fn activate(
     name: &str,
     x: &GlobalArray,

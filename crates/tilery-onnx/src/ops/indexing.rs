@@ -51,7 +51,8 @@ fn checked(indices: &GlobalArray, len: usize) -> Result<GlobalArray> {
     GlobalArray::arange(indices.device(), len, DType::I64)?.take(indices, 0)
 }
 
-/// The positions in `x` of elements that have the indices' own coordinates, but for that on the axis.
+/// The positions in `x` of elements that have the indices' own coordinates, but for that on the
+/// axis.
 fn elements(step: &Step, x: &GlobalArray, indices: &GlobalArray) -> Result<GlobalArray> {
     let axis = step.axis(0, x.ndim())?;
     let within = |it: usize| it == axis || indices.shape()[it] <= x.shape()[it];
@@ -67,7 +68,8 @@ fn elements(step: &Step, x: &GlobalArray, indices: &GlobalArray) -> Result<Globa
     raveled((0..x.ndim()).map(coordinate), x.shape())
 }
 
-/// The rows that `indices` name when `x` is a matrix, and the number of its axes that make the rows.
+/// The rows that `indices` name when `x` is a matrix, and the number of its axes that make the
+/// rows.
 fn slices(x: &GlobalArray, indices: &GlobalArray, batch: usize) -> Result<(GlobalArray, usize)> {
     check_rank(indices, batch.saturating_add(1)..)?;
     let last = indices.ndim() - 1;

@@ -42,7 +42,8 @@ fn gemm(step: &Step) -> Outputs {
     }
 }
 
-/// The deviations from the mean over `axes`, that mean and the variance. The last two keep the axes.
+/// The deviations from the mean over `axes`, that mean and the variance. The last two keep the
+/// axes.
 fn moments(x: &GlobalArray, axes: &[usize]) -> Result<[GlobalArray; 3]> {
     let mean = kept(&x.mean(signed(axes))?, x, axes)?;
     let deviations = (x - &mean)?;
@@ -96,7 +97,8 @@ fn layer_norm(step: &Step) -> Outputs {
     Ok(vec![y, mean.astype(stash)?, inverse_deviation.astype(stash)?])
 }
 
-/// The mean square of neighbouring channels is a pooling, with the channels seen as an axis of space.
+/// The mean square of neighbouring channels is a pooling, with the channels seen as an axis of
+/// space.
 fn local_response_norm(step: &Step) -> Outputs {
     let (x, size) = (widened(&step.input(0)?)?, step.required::<usize>("size")?);
     check_rank(&x, 2..)?;

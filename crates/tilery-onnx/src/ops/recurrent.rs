@@ -21,7 +21,8 @@ pub const OPERATORS: &[Operator] = &[
     ),
     op(
         "GRU",
-        "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset",
+        "activation_alpha activation_beta activations clip direction hidden_size layout \
+         linear_before_reset",
         |it| {
             layer(
                 it,
@@ -31,7 +32,8 @@ pub const OPERATORS: &[Operator] = &[
     ),
     op(
         "LSTM",
-        "activation_alpha activation_beta activations clip direction hidden_size layout input_forget",
+        "activation_alpha activation_beta activations clip direction hidden_size layout \
+         input_forget",
         |it| {
             layer(
                 it,

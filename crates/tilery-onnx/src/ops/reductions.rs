@@ -114,7 +114,8 @@ fn top_k(step: &Step) -> Outputs {
     ensure!((0..=len as i64).contains(&k), Shape, "k is {k}, but the axis has {len} entries");
 
     let sorted = match step.flag("largest", true)? {
-        // Reversing before and after a stable sort leaves equal values with the lower position first.
+        // Reversing before and after a stable sort leaves equal values with the lower position
+        // first.
         true => {
             let reversed = flipped(&x, axis)?;
             let order = from_far_end(reversed.argsort(axis as isize)?, len)?;

@@ -11,8 +11,8 @@ use crate::step::{Step, check_listed, resolve_all};
 
 pub const OPERATORS: &[Operator] = &[op(
     "Resize",
-    "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value \
-     keep_aspect_ratio_policy mode nearest_mode",
+    "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside \
+     extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
     resize,
 )
 .fixing(&[1, 2, 3])];

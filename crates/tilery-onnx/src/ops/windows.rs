@@ -105,8 +105,8 @@ fn average(step: &Step) -> Outputs {
     let (mut x, sizes) = (step.input(0)?, step.required::<Vec<usize>>("kernel_shape")?);
     let mut slides = slides(step, &x, &sizes)?;
     let counts_padding = step.flag("count_include_pad", false)?;
-    // ONNX's own cases count the overhang of a dilated window as padding. PyTorch, whose windows are
-    // never dilated, and ONNX Runtime leave it out.
+    // ONNX's own cases count the overhang of a dilated window as padding. PyTorch, whose windows
+    // are never dilated, and ONNX Runtime leave it out.
     let overhang_counts = counts_padding && slides.iter().any(|slide| slide.dilation > 1);
     let overhangs = !overhang_counts && slides.iter().any(|slide| slide.overhang > 0);
     if counts_padding && overhangs {
