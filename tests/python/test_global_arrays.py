@@ -37,6 +37,8 @@ EXPRESSIONS = """
     np.stack([a, b], -1); np.vstack([a[0], b]); np.hstack([a, b]); np.split(a, [2, 3], 1)[2]
     np.pad(a, 1); np.pad(a, ((0, 2), (3, 1)), constant_values=4); np.pad(a, (2, 1), "edge")
     np.pad(a, (9, 2), "reflect"); np.pad(a, (1, 16), "symmetric"); np.pad(a, 8, "wrap")
+    np.tile(a, 2); np.tile(a[0], (2, 1, 3)); np.repeat(a, 2); np.repeat(a, 3, axis=0); a[None].mT
+    np.reshape(a, (7, 5), order="F"); np.clip(a, max=2); divmod(a, b)[1]
     np.isclose(a, b); np.allclose(a, A); np.array_equal(a, b); a[:0].sum(0); a[:, :0] @ b.T[:0]
 """
 CLOSE = (
@@ -185,6 +187,12 @@ def test_the_testing_kit_and_the_comparator_take_global_arrays(device):
     a = tl.shard(A, MESH, ("x", "y"))
     tl.testing.assert_matches_reference(lambda a, b: a.T @ b, lambda a, b: a.T @ b, a, B)
     assert tl.compare(a.T, A.T).passed and tl.stats(a).max == A.max()
+
+
+def test_pythons_own_functions_read_what_they_need(device):
+    a = tl.shard(A, MESH, ("x", "y"))
+    assert (f"{a.sum():.2f}", a.nbytes) == (f"{A.sum():.2f}", A.nbytes)
+    assert A[3, 3] in a and 0.5 not in a
 
 
 def test_layouts_print_and_draw(device):

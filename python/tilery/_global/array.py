@@ -95,6 +95,11 @@ class GlobalArray(Value):
         return numpy_dtype(self._global.type.dtype)
 
     @property
+    def nbytes(self) -> int:
+        """The bytes in one copy of the elements, without padding."""
+        return self.size * self.dtype.itemsize
+
+    @property
     def layout(self) -> Layout | None:
         """The mesh and the spec of ``shards``, or ``None`` for host data with no place yet."""
         layout = self._global.layout()
@@ -113,6 +118,11 @@ class GlobalArray(Value):
     def T(self) -> Self:
         """A view with the axes in reverse order."""
         return self.transpose()
+
+    @property
+    def mT(self) -> Self:
+        """A view with the last two axes swapped."""
+        return self.swapaxes(-1, -2)
 
     def transpose(self, *axes: Any) -> Self:
         """A view with the axes in the given order, or else reversed."""
@@ -258,6 +268,16 @@ class GlobalArray(Value):
     def __rmatmul__(self, other: object) -> "GlobalArray":
         return lift(self, other)[1] @ self
 
+    def __divmod__(self, other: object) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __contains__(self, value: object) -> bool:
+        return bool((self == value).any())
+
+    def __format__(self, spec: str) -> str:
+        """With a format such as ``.2f``, it reads the one element."""
+        return format(self._item(), spec) if spec else repr(self)
+
     def __getitem__(self, key: object) -> "GlobalArray":
         return indexing.index(self, key)
 
@@ -287,7 +307,7 @@ class GlobalArray(Value):
 
     @property
     def _native(self) -> NoReturn:  # type: ignore[override]
-        message = f"expected an array on tiles, and got a global array of {self.aval}"
+        message = f"expected an array on tiles, and got a global array of shape {self.shape}"
         remedy = "take its shards, or place it with tile_put_sharded or tile_put_replicated"
         raise failure(KindError, message, remedy)
 

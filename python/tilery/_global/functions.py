@@ -29,9 +29,38 @@ def full_like(a: GlobalArray, fill_value: float, dtype: DType = None) -> GlobalA
 
 
 @implements(np.clip)
-def clip(a: object, a_min: object = None, a_max: object = None) -> GlobalArray:
-    leader = next(it for it in (a, a_min, a_max) if isinstance(it, GlobalArray))
-    return lift(leader, a)[1].clip(a_min, a_max)
+def clip(
+    a: object, a_min: object = None, a_max: object = None, *, min: object = None, max: object = None
+) -> GlobalArray:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    leader = next(it for it in (a, low, high) if isinstance(it, GlobalArray))
+    return lift(leader, a)[1].clip(low, high)
+
+
+@implements(np.reshape)
+def reshape(a: GlobalArray, shape: _checks.Shape, order: str = "C") -> GlobalArray:
+    if order not in ("C", "F"):
+        raise failure(ArgumentError, f"reshape: the order is {order!r}", 'give "C" or "F"')
+    return a.reshape(shape) if order == "C" else a.T.reshape(_checks.lengths(shape)[::-1]).T
+
+
+@implements(np.tile)
+def tile(A: GlobalArray, reps: _checks.Shape) -> GlobalArray:
+    counts = _checks.shape(reps)
+    pairs = list(itertools.zip_longest(counts[::-1], A.shape[::-1], fillvalue=1))[::-1]
+    spaced = A.reshape([it for _, length in pairs for it in (1, length)])
+    repeated = broadcast_to(spaced, [it for pair in pairs for it in pair])
+    return repeated.reshape([count * length for count, length in pairs])
+
+
+@implements(np.repeat)
+def repeat(a: GlobalArray, repeats: int, axis: int | None = None) -> GlobalArray:
+    if axis is None:
+        return repeat(a.ravel(), repeats, 0)
+    at, count = a._axis(axis), _checks.count(repeats, "repeats")
+    before, length, after = a.shape[:at], a.shape[at], a.shape[at + 1 :]
+    repeated = broadcast_to(expand_dims(a, at + 1), (*before, length, count, *after))
+    return repeated.reshape(*before, length * count, *after)
 
 
 @implements(np.where)
@@ -269,7 +298,6 @@ IMPLEMENTED.update(
         np.ndim: lambda a: a.ndim,
         np.size: lambda a, axis=None: a.size if axis is None else a.shape[a._axis(axis)],
         np.result_type: lambda *given: np.result_type(*(getattr(it, "dtype", it) for it in given)),
-        np.reshape: lambda a, shape: a.reshape(shape),
         np.transpose: lambda a, axes=None: a.transpose(axes),
         np.take: lambda a, indices, axis=None: a.take(indices, axis),
         np.outer: lambda a, b: einsum("i,j", *(it.ravel() for it in lift(a, b))),
