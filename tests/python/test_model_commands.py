@@ -57,6 +57,7 @@ def test_run_inspect_and_bench(tilery, source):
     assert seen["totals"]["cycles"] == timed["cycles"] == ran["totals"]["cycles"] > 0
     assert timed["iterations"] == 2 and timed["host_seconds"]["min"] > 0
     assert "dense" in tilery(f"inspect {sized} --schedule")
+    assert ".rs:" not in tilery(f"run {source} -i both.npz")
 
     for line, text in [
         ("run {} -i x.npy", '"b" is missing'),

@@ -89,9 +89,11 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString>>) -> u8 {
     }
 }
 
-/// A line of this crate means nothing to the command's user.
+/// A line of Tilery's own means nothing to the command's user.
 fn without_source_line(error: &Error) -> String {
-    let own = error.source_line().filter(|line| line.file().contains(env!("CARGO_PKG_NAME")));
+    let own = error.source_line().filter(|line| {
+        line.line() == 0 || line.file().ends_with(".rs") && line.file().contains("tilery-")
+    });
     own.map_or(error.to_string(), |line| error.to_string().replace(&format!("\n  at {line}"), ""))
 }
 

@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tilery::onnx::Model;
-use tilery::{Device, Error, ErrorKind, Loader, Result, Spec, Tensor, TensorType, load_tensors};
+use tilery::{
+    Device, Error, ErrorKind, Loader, Result, SourceLine, Spec, Tensor, TensorType, load_tensors,
+};
 use tilery_programs::{Port, Portable, is_saved_program};
+use tilery_runtime::on_behalf_of;
 
 use crate::progress::Progress;
 
@@ -112,7 +115,7 @@ impl Source {
         let program = if has_data {
             let given = model.by_name(self.named_inputs(&model.input_names())?)?;
             progress.step("Compiling");
-            let program = model.compile_for(&device, &given)?;
+            let program = self.doing("compile", || model.compile_for(&device, &given))?;
             let taken = given.into_iter().zip(model.inputs()).filter(|(_, it)| !it.decides_shape);
             inputs.extend(taken.map(|(data, _)| data));
             program
@@ -122,9 +125,15 @@ impl Source {
             }
             progress.step("Compiling");
             let ones: Vec<_> = assumed.iter().map(|name| (name.clone(), 1)).collect();
-            with_dims(model, &ones)?.compile(&device)?
+            self.doing("compile", || with_dims(model, &ones)?.compile(&device))?
         };
         Ok(Opened { program: Portable::of(&program), inputs, assumed })
+    }
+
+    /// Makes profiles point at the model's file, which has no lines, rather than at this one.
+    pub fn doing<T>(&self, operation: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let file = self.model.file_name().unwrap_or_default().to_string_lossy();
+        on_behalf_of(operation, SourceLine::new(file, 0), work)
     }
 
     fn load(&self, has_data: bool) -> Result<Opened> {

@@ -52,7 +52,8 @@ impl Run {
             program.outputs.iter().map(|port| port.name.clone()).zip(data).collect()
         };
         progress.step("Running");
-        let (outputs, profile) = device.profile(|| program.run(&model.inputs).map(named))?;
+        let (outputs, profile) = device
+            .profile(|| self.source.doing("run", || program.run(&model.inputs)).map(named))?;
         progress.step("Writing");
         self.output.iter().try_for_each(|path| save_tensors(path, outputs.clone()))?;
         self.report.iter().try_for_each(|path| profile.save(path))?;
