@@ -5,8 +5,8 @@ fn spec() -> Result<Spec> {
 fn program(device: &Device) -> Result<Vec<TileShardedArray>> {
     let v0 = device.tile_constant_sharded(Vec::<f32>::from([1.6875, 5.5, 5.8125, 2.4375, -5.5, 4.75, 7.125, 2.125, 0.25, 1.375, -4.1875, 2.8125, -4.375, 1.8125, -5.0625, 2.0, -4.5625, -3.1875, 4.3125, 2.1875, -0.875, -5.8125, 5.25, -2.625, -4.875, 1.5625, 7.9375, 6.125, -3.4375, -1.125]).into_tensor()?.reshape([5, 1, 3, 2])?, [3, 5, 7, 9, 11])?; // 1
     let v1 = v0.slice(s![1..4;2, 0..1, 0..3, 0..2])?.tile_reshape([1, 3, 2])?; // 2
-    let v2 = device.loop_index(1)?.convert(DType::U32)?; // 3
-    let v3 = device.loop_index(3)?.convert(DType::U32)?; // 4
+    let v2 = device.loop_index(1)?.astype(DType::U32)?; // 3
+    let v3 = device.loop_index(3)?.astype(DType::U32)?; // 4
     let v4 = device.index_map(Op::Rem, (&v2, &v3))?; // 5
     let (v14,) = device.while_loop(|(v5,)| {
         let counter = v5.clone();

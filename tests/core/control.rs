@@ -16,7 +16,7 @@ fn the_index_is_an_operand_and_supports_arithmetic() {
         device.fori_loop(
             -2,
             1,
-            |i, x| x + i.convert(DType::F32)?,
+            |i, x| x + i.astype(DType::F32)?,
             device.tile_put_replicated(0.5f32, [0])?,
         )
     })

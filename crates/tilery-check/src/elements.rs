@@ -18,6 +18,7 @@ pub(crate) fn tensor_of(ty: TensorType, numbers: impl Iterator<Item = Number>) -
             DType::BF16 => bytes.extend(bf16::from_f64(float).to_ne_bytes()),
             DType::F32 => bytes.extend((float as f32).to_ne_bytes()),
             DType::F64 => bytes.extend(float.to_ne_bytes()),
+            other => unreachable!("no elements are drawn for {other}"),
         }
     }
     Tensor::from_bytes(ty, &bytes)

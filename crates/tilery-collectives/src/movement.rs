@@ -97,7 +97,7 @@ impl Root for &LoopIndex {
         // With the groups interleaved, a root that is out of range can't land in another group.
         let members = (0..groups.size()).flat_map(|at| groups.iter().map(move |group| group[at]));
         let interleaved = select(x, members)?;
-        let wide = if self.dtype().is_integer() { self.convert(DType::I64)? } else { self.clone() };
+        let wide = if self.dtype().is_integer() { self.astype(DType::I64)? } else { self.clone() };
         let first = device.index_map(Op::Mul, (wide, count))?;
         let rows = (0..count).map(|group| Ok((&first + group)?.as_value().clone()));
         let rows = rows.collect::<Result<Vec<_>>>()?;

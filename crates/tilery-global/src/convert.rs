@@ -102,6 +102,7 @@ impl GlobalArray {
     }
 }
 
+#[doc(hidden)]
 impl Sendable for GlobalArray {
     fn whole(&self) -> &TensorType {
         self.aval()

@@ -34,6 +34,7 @@ pub struct Input {
 
 /// The length of an input's axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dim {
     /// The model fixes it.
     Fixed(usize),

@@ -20,7 +20,7 @@ use tilery_runtime::{Arrays, Program, on_behalf_of};
 use tilery_tensor::{Result, SourceLine};
 
 /// Saves and times a [`Program`].
-pub trait Deploy {
+pub trait Deploy: sealed::Sealed {
     /// Writes one self-contained `.tilery` file, whole or not at all.
     ///
     /// Custom vertices are saved by name and parameters. Fails if the file can't be written.
@@ -51,7 +51,7 @@ impl<R: Arrays> Deploy for Program<R> {
 }
 
 /// Loads a saved [`Program`].
-pub trait Load: Sized {
+pub trait Load: Sized + sealed::Sealed {
     /// Loads a file onto a new device of the spec that it was saved with. [`Loader`] has options.
     ///
     /// The program takes an array of any kind for each input, and gives a global array for each
@@ -64,4 +64,10 @@ impl Load for Program<Vec<GlobalArray>> {
     fn load(path: impl AsRef<Path>) -> Result<Self> {
         Loader::new().load(path)
     }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<R> Sealed for super::Program<R> {}
 }

@@ -32,6 +32,7 @@ macro_rules! dtypes {
     ($($variant:ident: $rust:ident, $numpy:literal;)*) => {
         /// The type of an array's elements.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
         pub enum DType {
             $(#[doc = concat!("`", stringify!($rust), "`, NumPy's `", $numpy, "`.")] $variant,)*
         }
@@ -136,6 +137,8 @@ macro_rules! with_element {
                 type $T = $rust;
                 $body
             })*
+            #[allow(unreachable_patterns, reason = "other crates need this arm")]
+            other => unreachable!("with_element lacks {other}"),
         }
     };
 }

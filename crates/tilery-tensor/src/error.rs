@@ -74,12 +74,14 @@ enum FileName {
 
 impl SourceLine {
     /// A line of a program in any language.
+    #[doc(hidden)]
     pub fn new(file: impl Into<Arc<str>>, line: u32) -> Self {
         Self { file: FileName::Shared(file.into()), line }
     }
 
     /// The Rust line that called the outermost `#[track_caller]` function.
     #[track_caller]
+    #[doc(hidden)]
     pub fn caller() -> Self {
         let location = Location::caller();
         Self { file: FileName::Static(location.file()), line: location.line() }

@@ -44,6 +44,7 @@ impl Number {
     ///
     /// Fails if it doesn't fit: an integer dtype must hold it exactly, and a float dtype may round
     /// it, but not to infinity.
+    #[doc(hidden)]
     pub fn to_tensor(self, dtype: DType) -> Result<Tensor> {
         fn exact<T: TryFrom<i128> + IntoTensor>(number: Number) -> Option<Result<Tensor>> {
             T::try_from(number.to_integer()?).ok().map(T::into_tensor)

@@ -48,6 +48,7 @@ impl TensorType {
     }
 
     /// The type of `count` of these along a new axis 0. Fails as [`new`](Self::new) does.
+    #[doc(hidden)]
     pub fn stacked(&self, count: usize) -> Result<Self> {
         let shape: Shape = [count].iter().chain(&self.shape).copied().collect();
         Self::new(self.dtype, shape)
@@ -55,6 +56,7 @@ impl TensorType {
 
     /// The type without axis 0. A scalar stays a scalar.
     #[must_use]
+    #[doc(hidden)]
     pub fn row(&self) -> Self {
         Self { dtype: self.dtype, shape: self.shape.iter().skip(1).copied().collect() }
     }

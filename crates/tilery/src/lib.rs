@@ -27,6 +27,16 @@
 //! ```
 //!
 //! The [`guide`] has an example of each part.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | What it adds |
+//! | --- | --- |
+//! | `check` | `tilery::check`, the kit for property tests |
+//! | `onnx` | `tilery::onnx`, which runs ONNX models |
+//! | `pictures` | Heatmaps and error plots of comparisons, with an embedded font |
 
 #![forbid(unsafe_code)]
 
@@ -34,6 +44,21 @@ mod compare;
 
 #[doc = include_str!("../guide.md")]
 pub mod guide {}
+
+/// Property tests for tile programs. It needs the `check` feature.
+///
+/// [`assert_mirrors`](check::assert_mirrors) runs a function in every way that Tilery can.
+/// [`Checks`](check::Checks) has the same check as a `Result`, and those against a reference and
+/// across placements. A [`Budget`](check::Budget) bounds the cost. [`strategy`](check::strategy)
+/// draws the inputs, and [`RandomProgram`](check::RandomProgram) whole programs.
+#[cfg(feature = "check")]
+pub mod check {
+    #[doc(no_inline)]
+    pub use tilery_check::proptest;
+    pub use tilery_check::{
+        Budget, Checks, RandomProgram, SampleVertex, assert_mirrors, assert_moves_nothing, strategy,
+    };
+}
 
 /// Communication patterns on tile arrays, over all shards or along axes of a [`Mesh`].
 ///
@@ -74,15 +99,13 @@ pub mod onnx {
 }
 
 pub use compare::{Comparable, compare, compare_outputs, stats};
+#[doc(no_inline)]
 pub use ndarray;
 #[doc(inline)]
 pub use tilery_algorithms::linalg;
 pub use tilery_algorithms::{
     OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward,
 };
-#[cfg(feature = "check")]
-#[doc(inline)]
-pub use tilery_check as check;
 pub use tilery_collectives::Mesh;
 pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
@@ -118,18 +141,20 @@ pub use tilery_tensor::{
 
 /// What nearly every program needs, `ndarray`'s own prelude included.
 pub mod prelude {
+    #[doc(no_inline)]
     pub use ndarray::prelude::*;
 
-    pub use crate::{AsGlobal, GlobalArray, IntoGlobal, Layout, einsum, shard, visualize};
+    #[doc(no_inline)]
     pub use crate::{
-        Assumptions, DType, Device, Donated, Error, ErrorKind, Exchange, FnVertex, HostArray,
-        InPlace, IntoMapping, IntoTensor, IntoTiles, LoopIndex, Mesh, Op, Placeholder, Position,
-        Profile, Program, Result, Scratch, Shard, Signature, Spec, Tensor, TensorType,
-        TileShardedArray, Tiles, Vertex, bf16, f16, route, scope, vertex,
+        AsGlobal, Assumptions, DType, Deploy, Device, Donated, Error, ErrorKind, Exchange,
+        FnVertex, GlobalArray, HostArray, InPlace, IntoGlobal, IntoMapping, IntoTensor, IntoTiles,
+        Layout, Load, Loader, LoopIndex, Mesh, Op, Placeholder, Position, Profile, Program, Report,
+        Result, Runner, Scatter, ScatterReduction, Scratch, Shard, Signature, Spec, Statistic,
+        Tensor, TensorBuffer, TensorType, TileShardedArray, Tiles, Tolerance, Tolerances, Vertex,
+        bf16, compare, compare_outputs, einsum, f16, linalg, route, scatter_reduce,
+        scatter_reduce_backward, scope, shard, stats, vertex, visualize,
     };
-    pub use crate::{Deploy, Load, Loader, Runner, TensorBuffer};
     #[cfg(feature = "pictures")]
+    #[doc(no_inline)]
     pub use crate::{ImageFormat, Pictures, Scale};
-    pub use crate::{Report, Statistic, Tolerance, Tolerances, compare, compare_outputs, stats};
-    pub use crate::{Scatter, ScatterReduction, linalg, scatter_reduce, scatter_reduce_backward};
 }

@@ -140,7 +140,7 @@ impl RandomProgram {
                 let value = scalar.number(0).and_then(Number::to_integer).unwrap_or_default();
                 match scalar.dtype() {
                     DType::I32 => format!("device.loop_index({value})"),
-                    dtype => format!("device.loop_index({value})?.convert(DType::{dtype:?})"),
+                    dtype => format!("device.loop_index({value})?.astype(DType::{dtype:?})"),
                 }
             }
             NodeKind::Constant(Constant::Sharded(data, tiles)) => {

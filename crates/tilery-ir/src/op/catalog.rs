@@ -120,6 +120,7 @@ impl Op {
     }
 
     /// The op's entry in the [`catalog`].
+    #[doc(hidden)]
     pub fn info(&self) -> &'static OpInfo {
         &catalog()[self.row()]
     }
@@ -131,6 +132,7 @@ impl Op {
 
     /// Whether each element of the one result depends only on the same element of the operands,
     /// once they are broadcast.
+    #[doc(hidden)]
     pub fn is_elementwise(&self) -> bool {
         self.info().expression.is_some()
             || matches!(
@@ -140,11 +142,13 @@ impl Op {
     }
 
     /// Whether the op computes its results, rather than moving elements bit for bit.
+    #[doc(hidden)]
     pub fn is_arithmetic(&self) -> bool {
         self.info().tolerance != Tolerance::Moved
     }
 
     /// The axis of the first operand that the second one indexes, for the takes and the scatters.
+    #[doc(hidden)]
     pub fn indexed_axis(&self) -> Option<isize> {
         use Op::{Scatter, ScatterAdd, ScatterMax, ScatterMin, ScatterMul, Take, TakeAlongAxis};
         match *self {
@@ -156,6 +160,7 @@ impl Op {
     }
 
     /// Whether the op reads or changes the tile's random generators.
+    #[doc(hidden)]
     pub fn uses_generator(&self) -> bool {
         matches!(
             self,

@@ -80,6 +80,7 @@ impl Op {
     /// The cycles that one shard takes, launch included.
     ///
     /// `operands` and `results` are as [`result_types`](Self::result_types) took and gave them.
+    #[doc(hidden)]
     pub fn cycles(&self, spec: &Spec, operands: &[TensorType], results: &[TensorType]) -> u64 {
         let extra_operand = if operands.len() > 1 { SECOND_OPERAND } else { 0 };
         let launch = spec.rates().launch_cycles.saturating_add(MEASURED_EXCESS + extra_operand);

@@ -41,11 +41,12 @@ macro_rules! declare_ops {
         /// - Integers wrap.
         /// - `f16` and `bf16` are computed in `f32`, sums and products of many elements included,
         ///   and rounded once at the end of the op.
-        /// - An op that [does arithmetic](Self::is_arithmetic) gives only one NaN: the quiet one
-        ///   with no sign and no payload. If the spec flushes denormals, it replaces each subnormal
-        ///   in its result with a zero of the same sign. The other ops keep every bit.
+        /// - An op that does arithmetic gives only one NaN: the quiet one with no sign and no
+        ///   payload. If the spec flushes denormals, it replaces each subnormal in its result with
+        ///   a zero of the same sign. An op that only moves elements keeps every bit.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         #[allow(missing_docs, reason = "a variant's meaning covers its parameters")]
+        #[non_exhaustive]
         pub enum Op {
             $($(#[doc = $doc])+ $variant $({ $($param: $ty),+ })?,)*
         }

@@ -11,6 +11,7 @@ pub enum RoundingMethod {
 
 /// What is added to the ends of each axis before windows slide over it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Padding {
     /// Nothing.
     Valid,

@@ -22,6 +22,7 @@ enum Role {
 impl Op {
     /// The dtype that a plain number takes as operand `position`, if the op or its other operands
     /// settle that. In `dtypes`, the plain numbers are `None`.
+    #[doc(hidden)]
     pub fn number_dtype(&self, position: usize, dtypes: &[Option<DType>]) -> Option<DType> {
         match self.role(position) {
             Role::Data => (dtypes.iter().enumerate())

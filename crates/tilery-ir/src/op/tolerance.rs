@@ -33,6 +33,7 @@ pub struct Terms {
 
 impl Op {
     /// How near the device is to the mirror in a result of `dtype`.
+    #[doc(hidden)]
     pub fn tolerance(&self, dtype: DType) -> Tolerance {
         match self.info().tolerance {
             _ if !dtype.is_float() => Tolerance::Exact,

@@ -58,6 +58,11 @@ impl TileShardedArray {
         self.aval().dtype()
     }
 
+    /// The number of axes of the whole array.
+    pub fn ndim(&self) -> usize {
+        self.shape().len()
+    }
+
     /// The number of elements in the whole array.
     pub fn size(&self) -> usize {
         self.aval().size()

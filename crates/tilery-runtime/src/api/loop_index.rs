@@ -45,7 +45,7 @@ impl LoopIndex {
 
     /// The same number in another dtype, to use with an array of that dtype.
     #[track_caller]
-    pub fn convert(&self, dtype: DType) -> Result<Self> {
+    pub fn astype(&self, dtype: DType) -> Result<Self> {
         self.device().index_map(Op::convert(dtype), self)
     }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
-use tilery_tensor::{Number, Result, error};
+use tilery_tensor::{DType, Number, Result, error};
 
 use super::{LoopIndex, TileShardedArray, for_tuples};
 use crate::{Device, Input, MapInput, Value};
@@ -57,6 +57,14 @@ impl Device {
         let inputs: SmallVec<[_; 4]> = inputs.collect();
         let name = mapping.name().to_owned();
         self.call(&name, |call| wrap(call.map(mapping, &inputs)?))
+    }
+}
+
+impl TileShardedArray {
+    /// The values in another dtype, as [`Op::ConvertElementType`] gives them.
+    #[track_caller]
+    pub fn astype(&self, dtype: DType) -> Result<Self> {
+        self.device().tile_map(Op::convert(dtype), self)
     }
 }
 

@@ -60,4 +60,10 @@ impl Random<'_> {
         let (shape, mean, stddev) = (shape.as_ref().to_vec(), mean.into(), stddev.into());
         self.0.tile_map(Op::RandomNormal { shape, dtype, mean, stddev }.on(tiles), ())
     }
+
+    /// Rounds `f32` to `f16`, up or down at random, so that the mean is kept.
+    #[track_caller]
+    pub fn stochastic_round(self, x: &TileShardedArray) -> Result<TileShardedArray> {
+        self.0.tile_map(Op::StochasticRound, x)
+    }
 }

@@ -23,6 +23,7 @@ impl Op {
     ///
     /// Fails if the number of operands, their dtypes or their shapes don't suit the op and its
     /// parameters, or if a result or the work is beyond the limits.
+    #[doc(hidden)]
     pub fn result_types(&self, operands: &[TensorType]) -> Result<Vec<TensorType>> {
         let data = self.check_operands(operands)?;
         let result = match (self, operands) {

@@ -35,6 +35,7 @@ impl Op {
     /// its padding and defaults worked out. Other ops have none.
     ///
     /// Fails as [`result_types`](Self::result_types) does if the parameters don't suit the shapes.
+    #[doc(hidden)]
     pub fn window(&self, operands: &[TensorType]) -> Result<Vec<WindowAxis>> {
         match (self, operands) {
             (
