@@ -16,7 +16,7 @@ from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
 from ._global import GlobalArray, Picture, shard, visualize
-from ._jit import Benchmark, Jitted, Program, jit
+from ._jit import Jitted, jit
 from ._map import Op, tile_map
 from ._mesh import Layout, Mesh
 from ._placement import (
@@ -27,6 +27,7 @@ from ._placement import (
     tile_put_sharded,
 )
 from ._profile import Finding, OpCost, Profile, ProfileDiff, Split
+from ._program import Benchmark, Program
 from ._runner import Job, Runner, TensorBuffer, TensorInfo
 from ._scatter import scatter_reduce, scatter_reduce_backward
 from ._spec import Spec

@@ -1,67 +1,60 @@
-"""Checks of the paths, numbers and arrays that statistics, comparisons and files take."""
+"""The arguments of one call of a jitted function."""
 
-import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any
 
-import numpy as np
-
-from . import _native
+from . import _native, _tree
 from ._array import Value
 from ._errors import KindError, failure
-from ._host import to_tensor
+from ._host import as_array, dtype_name
+from ._types import TensorType
 
-FilePath: TypeAlias = str | os.PathLike[str]
-
-
-def path(given: FilePath) -> str:
-    try:
-        return os.fsdecode(given)
-    except TypeError:
-        raise failure(KindError, f"{given!r} is not a path", "give a str or a Path") from None
+Key = int | str
+"""An argument's position, or its keyword."""
 
 
-def real(given: Any, name: str) -> float:
-    try:
-        if not isinstance(given, str | bytes | bool | np.bool_):
-            return float(given)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise failure(KindError, f"{name} must be a number, not {given!r}", "give a float")
+class Arguments:
+    """One call's arguments: the static ones as they are, and the others as leaves."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], static: set[Key]) -> None:
+        given: dict[Key, Any] = {**dict(enumerate(args)), **dict(sorted(kwargs.items()))}
+        self.static = {
+            key: given.pop(key) for key in list(given) if is_among(key, static, len(args))
+        }
+        self.dynamic = given
+        self.leaves, self.structure = _tree.flatten(given)
+
+    def static_key(self) -> tuple[Any, ...]:
+        # The types and the text tell 1 from 1.0 and True, and 0.0 from -0.0.
+        key = tuple((name, value, _fingerprint(value)) for name, value in self.static.items())
+        try:
+            hash(key)
+        except TypeError as error:
+            message = f"jit: a static argument isn't hashable ({error})"
+            raise failure(KindError, message, "use a tuple, or make it an ordinary one") from None
+        return key
+
+    def call(self, function: Callable[..., Any], leaves: Iterable[Any]) -> Any:
+        given = {**self.static, **self.structure.rebuild(leaves)}
+        positions = sorted(key for key in given if isinstance(key, int))
+        return function(*[given.pop(position) for position in positions], **given)
 
 
-def text(given: object, name: str) -> str:
-    if not isinstance(given, str):
-        raise failure(KindError, f"{name} must be a string, not {given!r}", "give a str")
-    return given
+def _fingerprint(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_fingerprint, value))
+    return repr(value) if isinstance(value, float) else type(value)
 
 
-def pair(given: Any, name: str) -> tuple[Any, Any]:
-    try:
-        if not isinstance(given, str):
-            first, second = given
-            return first, second
-    except (TypeError, ValueError):
-        pass
-    raise failure(KindError, f"{name} must be a pair, not {given!r}", "give a tuple of two")
+def type_of(leaf: object) -> tuple[_native.Type, _native.Form | None]:
+    if isinstance(leaf, Value):
+        native, form = leaf._parts()
+        return native.type, form
+    if isinstance(leaf, TensorType):
+        return leaf._native, None
+    array = as_array(leaf)
+    return _native.Type(dtype_name(array.dtype), array.shape, None), None
 
 
-def instance(given: object, kind: type, name: str) -> None:
-    if not isinstance(given, kind):
-        message = f"{name} must be a {kind.__name__}, not {type(given).__name__}"
-        raise failure(KindError, message, "check the order of the arguments")
-
-
-def names(given: Iterable[str] | str, name: str) -> list[str]:
-    """One string counts as a list of one."""
-    instance(given, Iterable, name)
-    return [text(it, "a name") for it in ([given] if isinstance(given, str) else given)]
-
-
-def tensor(array: object) -> _native.Tensor:
-    """Host data, or a device's array, which is transferred without a copy through NumPy."""
-    if isinstance(array, Value):
-        return array._read()
-    if isinstance(array, Mapping):
-        raise failure(KindError, "one array is needed here, not a mapping", "pick one of them")
-    return to_tensor(array)
+def is_among(key: Key, chosen: set[Key], positional: int) -> bool:
+    return key in chosen or (isinstance(key, int) and key - positional in chosen)

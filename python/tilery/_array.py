@@ -274,6 +274,15 @@ def as_native(device: Device, data: object) -> _native.Value:
     return source if isinstance(source, _native.Value) else source.to_value()
 
 
+def as_tensor(array: object) -> _native.Tensor:
+    """Host data, or a device's array, which is transferred without a copy through NumPy."""
+    if isinstance(array, Value):
+        return array._read()
+    if isinstance(array, Mapping):
+        raise failure(KindError, "one array is needed here, not a mapping", "pick one of them")
+    return to_tensor(array)
+
+
 def as_source(device: Device, data: object) -> NativeSource:
     if isinstance(data, Value):
         return data._source()

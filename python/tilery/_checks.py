@@ -1,7 +1,8 @@
-"""Checks of the integers that users give, before they reach the native module."""
+"""Checks of the arguments that users give, before they reach the native module."""
 
 import itertools
 import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy.typing as npt
 
 from ._errors import ArgumentError, KindError, ListError, failure
 
+FilePath: TypeAlias = str | os.PathLike[str]
 Integers: TypeAlias = Iterable[SupportsIndex] | npt.NDArray[np.integer[Any]]
 Shape: TypeAlias = SupportsIndex | Integers
 
@@ -80,3 +82,47 @@ def function(value: Any, name: str) -> None:
     """Refuses what can't be called."""
     if not callable(value):
         raise failure(KindError, f"{name} must be a function, not {value!r}", "give a function")
+
+
+def path(given: FilePath) -> str:
+    try:
+        return os.fsdecode(given)
+    except TypeError:
+        raise failure(KindError, f"{given!r} is not a path", "give a str or a Path") from None
+
+
+def real(given: Any, name: str) -> float:
+    try:
+        if not isinstance(given, str | bytes | bool | np.bool_):
+            return float(given)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise failure(KindError, f"{name} must be a number, not {given!r}", "give a float")
+
+
+def text(given: object, name: str) -> str:
+    if not isinstance(given, str):
+        raise failure(KindError, f"{name} must be a string, not {given!r}", "give a str")
+    return given
+
+
+def pair(given: Any, name: str) -> tuple[Any, Any]:
+    try:
+        if not isinstance(given, str):
+            first, second = given
+            return first, second
+    except (TypeError, ValueError):
+        pass
+    raise failure(KindError, f"{name} must be a pair, not {given!r}", "give a tuple of two")
+
+
+def instance(given: object, kind: type, name: str) -> None:
+    if not isinstance(given, kind):
+        message = f"{name} must be a {kind.__name__}, not {type(given).__name__}"
+        raise failure(KindError, message, "check the order of the arguments")
+
+
+def names(given: Iterable[str] | str, name: str) -> list[str]:
+    """One string counts as a list of one."""
+    instance(given, Iterable, name)
+    return [text(it, "a name") for it in ([given] if isinstance(given, str) else given)]

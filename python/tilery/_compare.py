@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy.typing as npt
 
-from . import _arguments, _native
-from ._arguments import FilePath
-from ._array import TileShardedArray
+from . import _checks, _native
+from ._array import TileShardedArray, as_tensor
+from ._checks import FilePath
 from ._errors import KindError, failure
 from ._stats import Stats
 
@@ -78,12 +78,12 @@ class Outcome:
         The last two axes are the image, and the others count images, up to 98 on a page. Raises
         ``ValueError`` if no shapes agree, or if a file can't be written.
         """
-        format = _arguments.text(format, "format")
-        return self._source.save_heatmaps(_arguments.path(folder), bool(log), format)
+        format = _checks.text(format, "format")
+        return self._source.save_heatmaps(_checks.path(folder), bool(log), format)
 
     def save_error_plot(self, path: FilePath) -> None:
         """Plots both errors against the reference's magnitude, in a ``.png`` or ``.svg`` file."""
-        self._source.save_error_plot(_arguments.path(path))
+        self._source.save_error_plot(_checks.path(path))
 
     def __bool__(self) -> bool:
         return self.passed
@@ -203,10 +203,10 @@ def compare(
     """
     settings = (atol, rtol, statistic, quantile, equal_nan)
     by_name = [setting for setting in settings if isinstance(setting, Mapping)]
-    first, second = (_arguments.text(it, "a name") for it in _arguments.pair(names, "names"))
+    first, second = (_checks.text(it, "a name") for it in _checks.pair(names, "names"))
     others = _tolerance(settings, _OTHERS)
     if isinstance(actual, Mapping) and isinstance(reference, Mapping):
-        outputs = {_arguments.text(name, "a name") for setting in by_name for name in setting}
+        outputs = {_checks.text(name, "a name") for setting in by_name for name in setting}
         named = [(name, _tolerance(settings, name)) for name in outputs - {_OTHERS}]
         return Comparisons(
             _native.Comparisons(_sides(actual), _sides(reference), others, named, (first, second))
@@ -224,17 +224,17 @@ def _tolerance(settings: Sequence[Any], output: str) -> "_native._Tolerance":
         for given, default in zip(settings, usual, strict=True)
     )
     return (
-        _arguments.real(atol, "atol"),
-        _arguments.real(rtol, "rtol"),
-        _arguments.text(statistic, "statistic"),
-        _arguments.real(quantile, "quantile"),
+        _checks.real(atol, "atol"),
+        _checks.real(rtol, "rtol"),
+        _checks.text(statistic, "statistic"),
+        _checks.real(quantile, "quantile"),
         bool(equal_nan),
     )
 
 
 def _side(array: object) -> "_native._Side":
-    return _arguments.tensor(array), array.tiles if isinstance(array, TileShardedArray) else None
+    return as_tensor(array), array.tiles if isinstance(array, TileShardedArray) else None
 
 
 def _sides(outputs: Mapping[Any, Any]) -> list[tuple[str, "_native._Side"]]:
-    return [(_arguments.text(name, "a name"), _side(array)) for name, array in outputs.items()]
+    return [(_checks.text(name, "a name"), _side(array)) for name, array in outputs.items()]

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy.typing as npt
 
-from . import _arguments, _native
-from ._arguments import FilePath
+from . import _checks, _native
+from ._array import as_tensor
+from ._checks import FilePath
 from ._errors import KindError, failure
 from ._host import NDArray, to_numpy
 
@@ -15,7 +16,7 @@ def load_tensor(path: FilePath) -> NDArray:
 
     Raises ``ValueError`` as ``load_tensors`` does, and if the file holds no tensor or several.
     """
-    return to_numpy(_native.load_tensor(_arguments.path(path)))
+    return to_numpy(_native.load_tensor(_checks.path(path)))
 
 
 def load_tensors(path: FilePath) -> dict[str, NDArray]:
@@ -24,12 +25,12 @@ def load_tensors(path: FilePath) -> dict[str, NDArray]:
     Raises ``ValueError`` if the file is missing, damaged or of another kind, or holds a dtype that
     Tilery lacks. Pickles are never run.
     """
-    return {name: to_numpy(data) for name, data in _native.load_tensors(_arguments.path(path))}
+    return {name: to_numpy(data) for name, data in _native.load_tensors(_checks.path(path))}
 
 
 def save_tensor(path: FilePath, array: npt.ArrayLike) -> None:
     """Writes one array as ``save_tensors`` does, named ``arr_0`` if the format has names."""
-    _native.save_tensor(_arguments.path(path), _arguments.tensor(array))
+    _native.save_tensor(_checks.path(path), as_tensor(array))
 
 
 def save_tensors(path: FilePath, arrays: Mapping[str, npt.ArrayLike]) -> None:
@@ -40,5 +41,5 @@ def save_tensors(path: FilePath, arrays: Mapping[str, npt.ArrayLike]) -> None:
     if not isinstance(arrays, Mapping):
         message = f"the arrays must be in a mapping, not in {type(arrays).__name__}"
         raise failure(KindError, message, "give them names in a dict, or use save_tensor")
-    named = [(_arguments.text(key, "a name"), _arguments.tensor(it)) for key, it in arrays.items()]
-    _native.save_tensors(_arguments.path(path), named)
+    named = [(_checks.text(key, "a name"), as_tensor(it)) for key, it in arrays.items()]
+    _native.save_tensors(_checks.path(path), named)

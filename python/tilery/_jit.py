@@ -1,294 +1,17 @@
 """Compiling Python functions."""
 
-import copy
-import dataclasses
 import functools
 import inspect
-import itertools
 import types
 from collections.abc import Callable, Iterable
-from typing import Any, Self, overload
+from typing import Any, overload
 
-from . import _arguments, _checks, _native, _nesting, _tree
-from ._array import Value, as_parts, device_of, wrap
-from ._device import Device, current_device
-from ._errors import ArgumentError, KindError, failure
-from ._host import as_array, dtype_name
-from ._profile import Profile
-from ._spec import Spec
-from ._types import TensorType
-from ._vertex import BoundVertex, Vertex
-
-_Key = int | str
-"""An argument's position, or its keyword."""
-
-
-class _Arguments:
-    """One call's arguments: the static ones as they are, and the others as leaves."""
-
-    def __init__(self, jitted: "Jitted", args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        given: dict[_Key, Any] = {**dict(enumerate(args)), **dict(sorted(kwargs.items()))}
-        self.static = {key: given.pop(key) for key in list(given) if jitted._is_static(key, args)}
-        self.dynamic = given
-        self.leaves, self.structure = _tree.flatten(given)
-
-    def static_key(self) -> tuple[Any, ...]:
-        # The types and the text tell 1 from 1.0 and True, and 0.0 from -0.0.
-        key = tuple((name, value, _fingerprint(value)) for name, value in self.static.items())
-        try:
-            hash(key)
-        except TypeError as error:
-            message = f"jit: a static argument isn't hashable ({error})"
-            raise failure(KindError, message, "use a tuple, or make it an ordinary one") from None
-        return key
-
-    def call(self, function: Callable[..., Any], leaves: Iterable[Any]) -> Any:
-        given = {**self.static, **self.structure.rebuild(leaves)}
-        positions = sorted(key for key in given if isinstance(key, int))
-        return function(*[given.pop(position) for position in positions], **given)
-
-
-def _fingerprint(value: object) -> object:
-    if isinstance(value, tuple):
-        return tuple(map(_fingerprint, value))
-    return repr(value) if isinstance(value, float) else type(value)
-
-
-def _type_of(leaf: object) -> tuple[_native.Type, _native.Form | None]:
-    if isinstance(leaf, Value):
-        native, form = leaf._parts()
-        return native.type, form
-    if isinstance(leaf, TensorType):
-        return leaf._native, None
-    array = as_array(leaf)
-    return _native.Type(dtype_name(array.dtype), array.shape, None), None
-
-
-@dataclasses.dataclass(frozen=True)
-class Benchmark:
-    """The host's seconds for a run, beside the simulated time. ``str()`` is a report."""
-
-    iterations: int
-    min: float
-    median: float
-    mean: float
-    cycles: int
-    simulated_seconds: float
-    _text: str = dataclasses.field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text
-
-
-class Program:
-    """A compiled function, from ``jit(f).compile(*args)``. It runs many times, from any thread."""
-
-    _loaded: _native.Portable | None = None
-    """Moves the arguments of a loaded program to where it takes them."""
-
-    def __init__(
-        self, jitted: "Jitted", device: Device, arguments: _Arguments, donated: list[bool]
-    ) -> None:
-        self._device, self._arguments = device, arguments.structure
-        self._static = arguments.static
-        described = [_type_of(leaf) for leaf in arguments.leaves]
-        self._argument_forms = [form for _, form in described]
-
-        def trace(inputs: list[_native.Value]) -> list[_native.Value]:
-            values = (wrap(device, *it) for it in zip(inputs, self._argument_forms, strict=True))
-            leaves, self._results = _tree.flatten(arguments.call(jitted._function, values))
-            # Whatever isn't an array was fixed when the function was traced.
-            self._constants = {at: it for at, it in enumerate(leaves) if not isinstance(it, Value)}
-            parts = [leaf._parts() for leaf in leaves if isinstance(leaf, Value)]
-            self._result_forms = [form for _, form in parts]
-            return [native for native, _ in parts]
-
-        with device:
-            types_ = [type_ for type_, _ in described]
-            self._native = _native.Compiled(device._native, types_, donated, trace)
-        self._input_names = _nesting.argument_names(jitted._function, self._arguments)
-        names = enumerate(_nesting.result_names(self._results))
-        self._output_names = [name for at, name in names if at not in self._constants]
-
-    @classmethod
-    def _flat(
-        cls, device: Device, native: _native.Compiled, inputs: list[str], outputs: list[str]
-    ) -> Self:
-        """A program that no Python function made. It takes arrays by position, and gives a list."""
-        program = object.__new__(cls)
-        program._device, program._native, program._static = device, native, {}
-        program._input_names, program._output_names = inputs, _nesting.unique(outputs)
-        program._argument_forms, program._result_forms = [None] * len(inputs), [None] * len(outputs)
-        array = _nesting.ARRAY
-        program._nest(dict.fromkeys(range(len(inputs)), array), [array] * len(outputs))
-        return program
-
-    def _nest(self, arguments: Any, results: Any) -> bool:
-        """Takes on the structure of two trees, and says whether they suit its arrays."""
-        taken, self._arguments = _tree.flatten(arguments)
-        given, self._results = _tree.flatten(results)
-        self._constants = {at: it for at, it in enumerate(given) if it is not _nesting.ARRAY}
-        counts = len(taken), len(given) - len(self._constants)
-        return counts == (len(self._input_names), len(self._output_names))
-
-    @classmethod
-    def load(
-        cls,
-        path: _arguments.FilePath,
-        vertices: Iterable[Vertex] = (),
-        *,
-        device: Device | None = None,
-    ) -> Self:
-        """Reads and verifies a ``.tilery`` file. ``vertices`` are the custom ones that it names.
-
-        It goes on ``device``, or on the current device if that has the file's spec, or else on a
-        new one that has. It takes an array of any kind for each input.
-        """
-        _arguments.instance(vertices, Iterable, "vertices")
-        supplied, chosen = list(vertices), device or current_device()
-        _arguments.instance(chosen, Device, "device")
-        for vertex in supplied:
-            _arguments.instance(vertex, Vertex, "each of vertices")
-
-        def choose(spec: _native.Spec) -> _native.Device:
-            nonlocal chosen
-            if device is None and spec != chosen.spec._native:
-                chosen = Device(Spec._wrap(spec), threads=chosen.threads, host=chosen.is_host)
-            return chosen._native
-
-        binders = [(it.name, functools.partial(BoundVertex, it)) for it in supplied]
-        loaded = _native.Portable.load(_arguments.path(path), choose, binders)
-        inputs, outputs = dict(loaded.inputs), dict(loaded.outputs)
-        program = cls._flat(chosen, loaded.compiled, list(inputs), list(outputs))
-        program._argument_forms, program._result_forms = [*inputs.values()], [*outputs.values()]
-        program._loaded = loaded
-        if loaded.nesting is not None:
-            trees = _nesting.loads(loaded.nesting)
-            if trees is None or not program._nest(*trees):
-                message = f"load: {path}: it doesn't describe a valid program: its nesting is wrong"
-                raise failure(ArgumentError, message, "save the program again")
-        return program
-
-    def save(self, path: _arguments.FilePath) -> None:
-        """Writes one self-contained ``.tilery`` file, whole or not at all.
-
-        Custom vertices are saved by name and parameters. Static arguments are built in.
-        """
-        arrays, positions = itertools.repeat(_nesting.ARRAY), itertools.count()
-        arguments = {
-            next(positions) if isinstance(key, int) else key: argument
-            for key, argument in self._arguments.rebuild(arrays).items()
-        }
-        results = self._results.rebuild(map(self._constants.get, itertools.count(), arrays))
-        self._portable().save(_arguments.path(path), _nesting.dumps(arguments, results))
-
-    def benchmark(
-        self, iterations: int = 5, *, evict_caches: bool = False, seed: int = 0
-    ) -> Benchmark:
-        """Warms up, and then times runs on seeded random inputs.
-
-        ``evict_caches`` overwrites the host's caches before each run, outside the timed part.
-        """
-        iterations, seed = _checks.count(iterations, "iterations"), _checks.count(seed, "seed")
-        times = self._portable().benchmark(iterations, bool(evict_caches), seed)
-        least, median, mean = times[0]
-        return Benchmark(iterations, least, median, mean, *times[1:])
-
-    @property
-    def device(self) -> Device:
-        """The device that it runs on."""
-        return self._device
-
-    @property
-    def input_names(self) -> list[str]:
-        """The name of each array that it takes: at first, the function's own, as in ``layer.w``."""
-        return list(self._input_names)
-
-    @property
-    def output_names(self) -> list[str]:
-        """The name of each array that it gives: a dict's keys, or else ``output0`` and so on."""
-        return list(self._output_names)
-
-    def with_names(
-        self, inputs: Iterable[str] | None = None, outputs: Iterable[str] | None = None
-    ) -> Self:
-        """The same program with other names for its arrays, for its file and its runners."""
-        program = copy.copy(self)
-        if inputs is not None:
-            program._input_names = _arguments.names(inputs, "inputs")
-        if outputs is not None:
-            program._output_names = _arguments.names(outputs, "outputs")
-        portable = program._portable()
-        program._loaded = self._loaded and portable
-        return program
-
-    def _portable(self) -> _native.Portable:
-        def side(names: list[str], forms: list[_native.Form | None]) -> list[Any]:
-            return list(zip(names, itertools.chain(forms, itertools.repeat(None)), strict=False))
-
-        inputs = side(self._input_names, self._argument_forms)
-        return _native.Portable(self._native, inputs, side(self._output_names, self._result_forms))
-
-    def run(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Runs the program, and returns what the function returns. Results stay on the device.
-
-        The arguments must have the types and tiles that it was compiled for, but a global array
-        is resharded to the layout that it was compiled for. Static arguments may be left out.
-        The arrays may also be given by their ``input_names``.
-        """
-        if not args and kwargs and kwargs.keys() == set(self._input_names):
-            return self._run([kwargs[name] for name in self._input_names])
-        positions = [key for key in self._arguments.keys if isinstance(key, int)]
-        if len(args) != len(positions):
-            positions = list(range(len(args)))
-        given: dict[_Key, Any] = dict([*zip(positions, args, strict=True), *kwargs.items()])
-        for key, fixed in self._static.items():
-            if given.pop(key, fixed) != fixed:
-                message = f"run: static argument {key} was compiled as {fixed!r}"
-                raise failure(ArgumentError, message, "compile the function again for this value")
-        if self._loaded:
-            leaves, structure = _tree.flatten(given)
-            given = _nesting.without_classes(structure).rebuild(leaves)
-        return self._run(_tree.leaves_like(given, self._arguments, ("the program", "this call")))
-
-    __call__ = run
-
-    def _run(self, leaves: list[Any]) -> Any:
-        if any(isinstance(leaf, TensorType) for leaf in leaves):
-            message = "run: a TensorType has no data to run on"
-            raise failure(KindError, message, "pass an array, or call compile(...).estimate()")
-        device, given = self._device, zip(leaves, self._argument_forms, strict=True)
-        if self._loaded:
-            arguments = self._loaded.accept([as_parts(device, leaf) for leaf in leaves])
-        else:
-            arguments = [as_parts(device, it, form or "read")[0] for it, form in given]
-        natives = self._native.run(arguments)
-        results = [wrap(device, *it) for it in zip(natives, self._result_forms, strict=True)]
-        for position, constant in self._constants.items():
-            results.insert(position, copy.copy(constant))
-        return self._results.rebuild(results)
-
-    def estimate(
-        self, *, trips: Iterable[int] | int = (), branches: Iterable[bool] | bool = ()
-    ) -> Profile:
-        """The profile of a run on a device that holds only the arguments, with no data.
-
-        ``trips`` has the trips of each ``while_loop`` that depends on data, and ``branches`` the
-        predicate of each ``cond``, in the order in which the run would meet them; the last entry
-        repeats. Without them, the profile says what it assumed.
-        """
-        flags = (
-            _checks.items(branches, "branches") if isinstance(branches, Iterable) else [branches]
-        )
-        return Profile(self._native.estimate(_checks.shape(trips), [bool(it) for it in flags]))
-
-    def schedule(self) -> str:
-        """The supersteps in order with their costs, and the addresses on the fullest tile."""
-        return self._native.schedule()
-
-    def lowered(self) -> str:
-        """The graph, one node a line."""
-        return self._native.lowered()
+from . import _checks, _tree
+from ._arguments import Arguments, Key, is_among, type_of
+from ._array import as_parts, device_of, wrap
+from ._device import Device
+from ._errors import ArgumentError, failure
+from ._program import Program
 
 
 class Jitted:
@@ -309,7 +32,7 @@ class Jitted:
         self._donated = _both_spellings(function, _checks.lengths(donate_argnums))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments = _Arguments(self, args, kwargs)
+        arguments = Arguments(args, kwargs, self._static)
         device = device_of(arguments.leaves)
         if device._native.is_tracing:
             inputs = (wrap(device, *as_parts(device, leaf)) for leaf in arguments.leaves)
@@ -318,34 +41,27 @@ class Jitted:
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Program:
         """The program for these arguments, any of which may be a ``TensorType``."""
-        arguments = _Arguments(self, args, kwargs)
+        arguments = Arguments(args, kwargs, self._static)
         return self._program(device_of(arguments.leaves), arguments, args)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def _is_static(self, key: _Key, args: tuple[Any, ...]) -> bool:
-        return _is_among(key, self._static, len(args))
-
-    def _program(self, device: Device, arguments: _Arguments, args: tuple[Any, ...]) -> Program:
+    def _program(self, device: Device, arguments: Arguments, args: tuple[Any, ...]) -> Program:
         programs = device._programs.setdefault(self, {})
-        key = (arguments.static_key(), arguments.structure, *map(_type_of, arguments.leaves))
+        key = (arguments.static_key(), arguments.structure, *map(type_of, arguments.leaves))
         program: Program | None = programs.get(key)
         if program is None:
             donated = [
-                _is_among(name, self._donated, len(args))
+                is_among(name, self._donated, len(args))
                 for name, argument in arguments.dynamic.items()
                 for _ in _tree.flatten(argument)[0]
             ]
-            program = programs[key] = Program(self, device, arguments, donated)
+            program = programs[key] = Program(self._function, device, arguments, donated)
         return program
 
 
-def _is_among(key: _Key, chosen: set[_Key], positional: int) -> bool:
-    return key in chosen or (isinstance(key, int) and key - positional in chosen)
-
-
-def _both_spellings(function: Callable[..., Any], keys: Iterable[_Key]) -> set[_Key]:
+def _both_spellings(function: Callable[..., Any], keys: Iterable[Key]) -> set[Key]:
     """Adds the name of each position and the position of each name, since a call may use either."""
     chosen = set(keys)
     if not chosen:

@@ -1,21 +1,13 @@
 """What a stretch of work cost."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _checks, _native
+from ._checks import FilePath
 from ._errors import KindError, failure
-
-if TYPE_CHECKING:
-    from ._arguments import FilePath
-
-
-def _path(path: "FilePath") -> str:
-    from . import _arguments  # It needs arrays, which need devices, which need this module.
-
-    return _arguments.path(path)
 
 
 class OpCost(NamedTuple):
@@ -149,24 +141,24 @@ class Profile:
         """The totals, a small chip map, the findings and the costliest calls, as text."""
         return self._figures.summary
 
-    def save(self, path: "FilePath") -> None:
+    def save(self, path: FilePath) -> None:
         """Writes the report to a ``.html`` file, or the form that loads back to a ``.json`` file.
 
         Raises ``ValueError`` for any other extension, or if the file can't be written.
         """
-        self._figures.save(_path(path))
+        self._figures.save(_checks.path(path))
 
-    def save_trace(self, path: "FilePath") -> None:
+    def save_trace(self, path: FilePath) -> None:
         """Writes the timeline in the JSON trace format that Perfetto opens."""
-        self._figures.save_trace(_path(path))
+        self._figures.save_trace(_checks.path(path))
 
     @classmethod
-    def load(cls, path: "FilePath") -> "Profile":
+    def load(cls, path: FilePath) -> "Profile":
         """Reads a ``.json`` file that this or any earlier Tilery saved.
 
         Raises ``ValueError`` if the file is missing, damaged or of a later version.
         """
-        return cls(_native.Profile.load(_path(path)))
+        return cls(_native.Profile.load(_checks.path(path)))
 
     def to_html(self) -> str:
         """One self-contained page with every view, which works offline."""
@@ -179,9 +171,7 @@ class Profile:
     @classmethod
     def from_json(cls, json: str) -> "Profile":
         """Reads such text. Raises ``ValueError`` if it is damaged or of a later version."""
-        from . import _arguments
-
-        return cls(_native.Profile.from_json(_arguments.text(json, "the JSON")))
+        return cls(_native.Profile.from_json(_checks.text(json, "the JSON")))
 
     def diff(self, baseline: "Profile") -> "ProfileDiff":
         """What has changed since ``baseline``, in total and call by call."""
@@ -227,9 +217,9 @@ class ProfileDiff:
         """The later profile's page, which opens on the difference."""
         return self._native.to_html(False)
 
-    def save(self, path: "FilePath") -> None:
+    def save(self, path: FilePath) -> None:
         """Writes that page. Raises ``ValueError`` unless the extension is ``.html``."""
-        self._native.save(_path(path))
+        self._native.save(_checks.path(path))
 
     def _repr_html_(self) -> str:
         return self._native.to_html(True)

@@ -7,11 +7,12 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from . import _arguments, _checks, _native
+from . import _checks, _native
+from ._array import as_tensor
 from ._device import Device
 from ._errors import ArgumentError, KindError, failure
 from ._host import NDArray, dtype_name, numpy_dtype, to_numpy
-from ._jit import Program
+from ._program import Program
 
 Arrays: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
@@ -125,11 +126,11 @@ class Runner:
         *,
         device: Device | None = None,
     ) -> None:
-        _arguments.instance(program, Program, "the program")
-        _arguments.instance(device or program.device, Device, "device")
-        _arguments.instance({} if fix_points is None else fix_points, Mapping, "fix_points")
+        _checks.instance(program, Program, "the program")
+        _checks.instance(device or program.device, Device, "device")
+        _checks.instance({} if fix_points is None else fix_points, Mapping, "fix_points")
         positions = [
-            (_arguments.text(name, "a name"), _checks.integer(position, "a position"))
+            (_checks.text(name, "a name"), _checks.integer(position, "a position"))
             for name, position in (fix_points or {}).items()
         ]
         self._native = _native.Runner(
@@ -137,7 +138,7 @@ class Runner:
             (device or program.device)._native,
             _checks.count(queue_depth, "queue_depth"),
             positions,
-            _arguments.names(batched, "batched"),
+            _checks.names(batched, "batched"),
         )
         self._inputs = [_info(*it) for it in self._native.inputs]
         self._outputs = [_info(*it) for it in self._native.outputs]
@@ -165,7 +166,7 @@ class Runner:
         may be changed as soon as this returns. With ``dynamic``, the batched tensors may have any
         number of rows.
         """
-        tensors = [_arguments.tensor(it) for it in _in_order(inputs, self._inputs, "inputs")]
+        tensors = [as_tensor(it) for it in _in_order(inputs, self._inputs, "inputs")]
         arrays = [_writable(*it) for it in enumerate(_in_order(outputs, self._outputs, "outputs"))]
         types, delivery = [(dtype_name(it.dtype), it.shape) for it in arrays], _Delivery(arrays)
         return Job(self._native.submit(tensors, types, bool(dynamic), delivery), delivery)
@@ -185,7 +186,7 @@ class Runner:
 
         ``wait`` then gives its outcome.
         """
-        _arguments.instance(jobs, Iterable, "jobs")
+        _checks.instance(jobs, Iterable, "jobs")
         listed = list(jobs)
         return listed[self._native.wait_any([_known(job) for job in listed], _seconds(timeout))]
 
@@ -246,7 +247,7 @@ def _known(job: object) -> _native.Job:
 
 
 def _seconds(timeout: float | None) -> float | None:
-    seconds = None if timeout is None else _arguments.real(timeout, "timeout")
+    seconds = None if timeout is None else _checks.real(timeout, "timeout")
     if seconds is not None and not seconds >= 0:
         raise failure(ArgumentError, f"timeout is {seconds}", "give 0 or more seconds, or None")
     return seconds

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy.typing as npt
 
-from . import _arguments, _native
+from . import _checks, _native
+from ._array import as_tensor
 
 
 class Histogram(str):
@@ -56,7 +57,7 @@ class Stats:
     def histogram(self, range: tuple[float, float] | None = None) -> Histogram:
         """Counts the finite values in ten bins, over ``range`` or from ``min`` to ``max``."""
         if range is not None:
-            low, high = (_arguments.real(end, "an end") for end in _arguments.pair(range, "range"))
+            low, high = (_checks.real(end, "an end") for end in _checks.pair(range, "range"))
             range = (low, high)
         text, edges, counts, outside = self._source.histogram(range)
         histogram = Histogram(text)
@@ -74,4 +75,4 @@ def stats(a: npt.ArrayLike) -> Stats:
     >>> figures.mean, figures.argmax, figures.nan_count
     (3.0, (1, 0), 1)
     """
-    return Stats._wrap(_native.Stats(_arguments.tensor(a)))
+    return Stats._wrap(_native.Stats(as_tensor(a)))

@@ -13,7 +13,7 @@ count within it.
 
 from collections.abc import Callable
 
-from . import _arguments, _checks, _mesh, _native, _params
+from . import _checks, _mesh, _native, _params
 from ._array import LoopIndex, TileShardedArray, Value, tile_arrays, wrap_tiles
 from ._errors import ArgumentError, KindError, RangeError, failure
 from ._mesh import AxisNames, Mesh
@@ -44,7 +44,7 @@ def all_reduce(
     ``algorithm`` is ``"ring"``, ``"tree"`` or ``"scatter_gather"``. The default is the cheapest
     that fits.
     """
-    name = None if algorithm is None else _arguments.text(algorithm, "algorithm")
+    name = None if algorithm is None else _checks.text(algorithm, "algorithm")
     return _run("all_reduce", x, mesh, axis, lambda it: it.all_reduce(_op(op), name))
 
 
@@ -118,7 +118,7 @@ def halo(
     ``fill`` value chooses the last. With a mesh and no axis, or several axes, the ``k``-th mesh
     axis extends axis ``k`` of the shard, corners included.
     """
-    beyond: str | float | None = "wrap" if edge is None else _arguments.text(edge, "edge")
+    beyond: str | float | None = "wrap" if edge is None else _checks.text(edge, "edge")
     if edge == "fill" or fill is not None:
         beyond = _params.number(0 if fill is None else fill)
     if beyond is None or (fill is not None and edge not in (None, "fill")):
@@ -159,7 +159,7 @@ def _run(
 
 
 def _op(op: object) -> str:
-    return _arguments.text(op, "op")
+    return _checks.text(op, "op")
 
 
 def _position(root: object) -> int:

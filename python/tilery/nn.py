@@ -8,7 +8,7 @@ an amount or a pair ``(before, after)``.
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from . import _arguments, _checks
+from . import _checks
 from ._checks import Shape
 from ._global import GlobalArray, lift
 
@@ -63,7 +63,7 @@ def avg_pool(
 def _sliding(stride: Shape | None, padding: _Padding, dilation: Shape) -> _Sliding:
     def sides(amount: object) -> tuple[int, int]:
         is_pair = isinstance(amount, tuple | list)
-        before, after = _arguments.pair(amount, "padding") if is_pair else (amount, amount)
+        before, after = _checks.pair(amount, "padding") if is_pair else (amount, amount)
         return _checks.integer(before, "padding"), _checks.integer(after, "padding")
 
     listed = padding if isinstance(padding, tuple | list) else [padding]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _arguments, _checks, _native, _params
+from .. import _checks, _native, _params
 from .._errors import ArgumentError, KindError, failure
 from .array import IMPLEMENTED, Axes, DType, GlobalArray, lift, plain_number
 
@@ -232,7 +232,7 @@ def _padded(a: GlobalArray, axis: int, low: int, high: int, mode: str) -> list[G
 
 @implements(np.einsum)
 def einsum(subscripts: str, *operands: object, optimize: object = None) -> GlobalArray:
-    text, arrays = _arguments.text(subscripts, "the subscripts"), lift(*operands)
+    text, arrays = _checks.text(subscripts, "the subscripts"), lift(*operands)
     return arrays[0]._like(_native.Global.einsum(text, [array._global for array in arrays]))
 
 
@@ -242,8 +242,7 @@ def tensordot(a: object, b: object, axes: Any = 2) -> GlobalArray:
     if isinstance(axes, int | np.integer):
         axes = (range(-_checks.count(axes, "axes"), 0), range(axes))
     ours, theirs = (
-        it._axes(named)
-        for it, named in zip((left, right), _arguments.pair(axes, "axes"), strict=True)
+        it._axes(named) for it, named in zip((left, right), _checks.pair(axes, "axes"), strict=True)
     )
     if [left.shape[it] for it in ours] != [right.shape[it] for it in theirs]:
         message = (

@@ -5,11 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _arguments, _checks, _native
+from .. import _checks, _native
+from .._array import as_tensor
 from .._device import current_device
 from .._errors import ArgumentError, KindError, failure
 from .._host import NDArray, to_numpy
-from .._jit import Benchmark, Program
+from .._program import Benchmark, Program
 
 Inputs: TypeAlias = Sequence[object] | Mapping[str, object]
 
@@ -60,7 +61,7 @@ class Model:
         compiled = self._native.compile(device._native, tensors)
         return Program._flat(device, compiled, taken, self.output_names)
 
-    def save(self, path: _arguments.FilePath, inputs: Inputs | None = None) -> None:
+    def save(self, path: _checks.FilePath, inputs: Inputs | None = None) -> None:
         """Writes ``compile(inputs)`` as a ``.tilery`` file, which ``Program.load`` reads."""
         self.compile(inputs).save(path)
 
@@ -80,15 +81,12 @@ class Model:
 
     def _tensors(self, inputs: Inputs) -> list[_native.Tensor]:
         if isinstance(inputs, Mapping):
-            named = [
-                (_arguments.text(key, "a name"), _arguments.tensor(it))
-                for key, it in inputs.items()
-            ]
+            named = [(_checks.text(key, "a name"), as_tensor(it)) for key, it in inputs.items()]
             return self._native.by_name(named)
         if not isinstance(inputs, list | tuple):
             message = f"the inputs must be a list or a dict, not {type(inputs).__name__}"
             raise failure(KindError, message, "put a single array in a list")
-        return [_arguments.tensor(array) for array in inputs]
+        return [as_tensor(array) for array in inputs]
 
     def __repr__(self) -> str:
         return repr(self._native)
@@ -109,7 +107,7 @@ def load(
     if not isinstance(dims, Mapping | None):
         raise failure(KindError, f"load: dims is {dims!r}", 'give a dict, such as {"batch": 1}')
     sizes = [
-        (_arguments.text(name, "a dimension"), _checks.count(size, name))
+        (_checks.text(name, "a dimension"), _checks.count(size, name))
         for name, size in (dims or {}).items()
     ]
 
@@ -119,5 +117,5 @@ def load(
     elif isinstance(path_or_bytes, bytes | bytearray | memoryview):
         source = bytes(path_or_bytes)
     else:
-        source = _arguments.path(path_or_bytes)
+        source = _checks.path(path_or_bytes)
     return Model(_native.Model(source, sizes), layout)
