@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 from . import _checks, _native
 from ._errors import KindError, failure
 
-SpecLike: TypeAlias = "str | os.PathLike[str] | Spec"
 # Within the class, `_native` is its attribute rather than the module.
 _NativeSpec: TypeAlias = _native.Spec
 
@@ -23,7 +22,7 @@ class Spec:
 
     def __init__(
         self,
-        base: SpecLike = "mk2",
+        base: "SpecLike" = "mk2",
         *,
         tiles: int | None = None,
         tile_bytes: int | None = None,
@@ -123,3 +122,6 @@ def _starting_point(base: object) -> _native.Spec:
         return _native.Spec.load(os.fsdecode(base))
     message = f"a spec is a preset's name, a path or a Spec, not {base!r}"
     raise failure(KindError, message, 'try Device("mk2", tiles=8)')
+
+
+SpecLike: TypeAlias = str | os.PathLike[str] | Spec
