@@ -1,7 +1,7 @@
 //! Arrays that need no transfer: those that the tiles make, and constants.
 
 use tilery_ir::op::Op;
-use tilery_ir::{IntoMapping, IntoTiles};
+use tilery_ir::{IntoMapping, IntoTiles, Spec};
 use tilery_runtime::{Device, library};
 use tilery_tensor::{DType, Number, Result, Tensor, TensorType};
 
@@ -46,15 +46,7 @@ impl GlobalArray {
         if device.is_host() {
             return Ok(whole);
         }
-        // Leading axes are split first, so that a block is mostly whole rows.
-        let least_block = device.spec().tile_bytes().div_ceil(512) as usize;
-        let mut budget = (data.ty().bytes() / least_block).clamp(1, device.num_tiles());
-        let split = |&len: &usize| {
-            let parts = len.div_ceil(len.div_ceil(budget).max(1)).max(1);
-            budget /= parts;
-            parts
-        };
-        let parts: Vec<_> = data.shape().iter().map(split).collect();
+        let parts = thin_grid(device.spec(), data.ty());
         let tiles =
             (0..parts.iter().product()).map(|it: usize| (first_tile + it) % device.num_tiles());
         let layout = Layout::grid(tiles.into_tiles()?, &parts)?;
@@ -72,6 +64,27 @@ impl GlobalArray {
             job.run(|site, _| site.trips(0, counter))?.astype(dtype)
         })
     }
+}
+
+/// The parts of each axis that spread an array evenly, in blocks of whole rows if those will do.
+fn thin_grid(spec: &Spec, ty: &TensorType) -> Vec<usize> {
+    let least_block = spec.tile_bytes().div_ceil(512) as usize;
+    let tiles = (ty.bytes() / least_block).clamp(1, spec.num_tiles());
+    let grid = |most_parts: usize| {
+        let mut budget = tiles;
+        let split = |&len: &usize| {
+            let parts = len.div_ceil(len.div_ceil(budget.min(most_parts)).max(1)).max(1);
+            budget /= parts;
+            parts
+        };
+        ty.shape().iter().map(split).collect::<Vec<_>>()
+    };
+    let even_enough = ty.bytes() / tiles + 4 * least_block;
+    let block_bytes = |parts: &Vec<usize>| {
+        let block = ty.shape().iter().zip(parts).map(|(len, &parts)| len.div_ceil(parts));
+        (block.product::<usize>() * ty.dtype().width()).max(even_enough)
+    };
+    (1..=tiles).rev().map(grid).min_by_key(block_bytes).expect("there is a tile")
 }
 
 fn creation<'a>(device: &'a Device, ty: &TensorType) -> Job<'a> {
