@@ -1,0 +1,106 @@
+"""Tilery, called from Python."""
+
+import functools
+
+import numpy as np
+import tilery as tl
+from tilery import ops
+from workloads import ACROSS, BLOCK, DOWN, RATE, SLOTS, STEPS, TILES
+
+
+def prepare(way, workload, inputs):
+    device = tl.Device("mk2", threads=1 if way == "one_thread" else None)
+    function, place, read = globals()[workload], on_own_tiles, np.asarray
+    if workload == "heat":
+        function = functools.partial(heat, relax_by_ops if way == "ops" else relax_by_vertex)
+        place, read = in_blocks, from_blocks
+    elif workload.startswith("scatter"):
+        place = tl.shard
+
+    with device:
+        inputs = [place(it) for it in inputs]
+        if way != "eager":
+            function = tl.jit(function).compile(*inputs).run
+
+    def profiled():
+        with device.profile():
+            return function(*inputs)
+
+    return profiled if way == "profiled" else lambda: function(*inputs), read
+
+
+def on_own_tiles(rows):
+    return tl.tile_put_sharded(rows, range(TILES))
+
+
+def chain(x, y):
+    t = ops.max(x * y + x, y)
+    return ops.sqrt(abs(t * t - y)) + x
+
+
+def ring(x):
+    def step(_, carry):
+        x = tl.collectives.shift(carry[0], 1)
+        return x, carry[1] + x
+
+    return tl.fori_loop(0, STEPS, step, (x, x * 0))[1]
+
+
+tanh, all_reduce = ops.tanh, tl.collectives.all_reduce
+
+
+def matmul(a, b):
+    return ops.dot_general(a, b, (((1,), (0,)), ((), ())))
+
+
+def in_blocks(grid):
+    blocks = grid.reshape(DOWN, BLOCK, ACROSS, BLOCK).swapaxes(1, 2)
+    return on_own_tiles(blocks.reshape(TILES, BLOCK, BLOCK))
+
+
+def from_blocks(x):
+    blocks = np.asarray(x).reshape(DOWN, ACROSS, BLOCK, BLOCK)
+    return blocks.swapaxes(1, 2).reshape(DOWN * BLOCK, ACROSS * BLOCK)
+
+
+def edges(x):
+    """The nearest row or column of each neighbour, or zeros where there is none."""
+    last = BLOCK - 1
+    rows, columns = [range(ACROSS, TILES)], [DOWN, range(1, ACROSS), BLOCK]
+    pieces = [
+        (rows, lambda t: ((t - ACROSS, last), t)),
+        (rows, lambda t: ((t, 0), t - ACROSS)),
+        (columns, lambda r, c, i: ((r * ACROSS + c - 1, i, last), (r * ACROSS + c, i))),
+        (columns, lambda r, c, i: ((r * ACROSS + c, i, 0), (r * ACROSS + c - 1, i))),
+    ]
+    return [tl.tile_exchange(tl.Piece(x, *piece), range(TILES), BLOCK) for piece in pieces]
+
+
+def heat(relax, x):
+    return tl.fori_loop(0, STEPS, lambda _, x: relax(x, *edges(x)), x)
+
+
+@tl.vertex()
+def relax_by_vertex(block, north, south, west, east):
+    vertical = np.vstack([north, block, south])
+    horizontal = np.column_stack([west, block, east])
+    around = (vertical[:-2] + vertical[2:]) + (horizontal[:, :-2] + horizontal[:, 2:])
+    return block + RATE * (around - 4 * block)
+
+
+def relax_by_ops(block, north, south, west, east):
+    north, south = (edge.tile_reshape((1, BLOCK)) for edge in (north, south))
+    west, east = (edge.tile_reshape((BLOCK, 1)) for edge in (west, east))
+    above = ops.concatenate([north, block[:, :-1]], 0)
+    below = ops.concatenate([block[:, 1:], south], 0)
+    left = ops.concatenate([west, ops.slice(block, (0, 0), (BLOCK, BLOCK - 1))], 1)
+    right = ops.concatenate([ops.slice(block, (0, 1), (BLOCK, BLOCK)), east], 1)
+    return block + RATE * ((above + below) + (left + right) - 4 * block)
+
+
+def scatter_sum(rows, slots):
+    return tl.scatter_reduce(rows, slots, SLOTS, axis=0, reduction="sum")
+
+
+def scatter_max(rows, slots):
+    return tl.scatter_reduce(rows, slots, SLOTS, axis=0, reduction="max")
