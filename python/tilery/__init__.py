@@ -7,7 +7,7 @@
 [[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
 """
 
-from . import _native, collectives, linalg, nn, onnx, ops, random, testing
+from . import _native, collectives, linalg, nn, onnx, ops, puzzles, random, testing
 from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
@@ -85,6 +85,7 @@ __all__ = [
     "nn",
     "onnx",
     "ops",
+    "puzzles",
     "random",
     "save_tensor",
     "save_tensors",
