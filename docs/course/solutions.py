@@ -54,7 +54,7 @@ def transpose(x):
     def route(s, i, t, j):
         return (s, i, 2 * t + j), (t, j, 2 * s + i)
 
-    return tl.tile_exchange(tl.Piece(x, over=(8, 2, 8, 2), route=route), x.tiles, x.tile_shape)
+    return tl.tile_exchange(tl.Piece(x, over=(4, 2, 4, 2), route=route), x.tiles, x.tile_shape)
 
 
 # 4. Barriers, and groups of tiles that overlap
@@ -62,6 +62,7 @@ def transpose(x):
 
 def lend(a, b):
     # Two exchanges of a few hundred cycles let the idle tiles take 55,000 cycles of work.
+    # This one comes first: after the sines, the idle tiles would wait for them to end.
     away = tl.tile_put_sharded(b, range(4, 8))
     sines, cosines = ops.sin(a), ops.cos(away)
     # This makes the groups meet, so it comes after the work of both.
@@ -150,6 +151,15 @@ def grid_product(a, b):
 # 8. Finding a sharding bug with properties
 
 
+def holds_on_any_tiles(running_total):
+    # The property that finds the first bug. Only the tiles change, so it needs no reference.
+    def run(tiles, cells):
+        return running_total(tl.tile_put_sharded(cells.reshape(len(tiles), -1), tiles))
+
+    cells = np.arange(12, dtype=np.float32)
+    tl.testing.assert_same_on_any_placement(run, cells, tile_counts=[1, 2, 3, 4])
+
+
 def running_total(x):
     # The bug compared a shard's position with a tile's number, which agree only on 0, 1, 2, ...
     n = len(x)
@@ -157,6 +167,17 @@ def running_total(x):
     totals = tl.tile_put_replicated(local[:, -1], x.tiles)
     earlier = np.float32([[other < shard for other in range(n)] for shard in range(n)])
     return local + ops.reduce_sum(totals * tl.tile_constant_sharded(earlier, x.tiles), axes=(0,))
+
+
+def holds_for_any_count(largest):
+    # The property that finds the second. Each shard has the maximum of one column, so none can be
+    # left out, and all the values are negative, so no zero can be let in.
+    def run(cells):
+        return largest(tl.tile_put_sharded(cells, range(len(cells))))
+
+    for count in range(1, 9):
+        cells = np.eye(count, dtype=np.float32) - 2
+        tl.testing.assert_matches_reference(run, lambda a: a.max(axis=0, keepdims=True), cells)
 
 
 def largest(x):
@@ -171,3 +192,5 @@ def largest(x):
 if __name__ == "__main__":
     for name in tl.puzzles.names():
         print(tl.puzzles.Puzzle(name).check(globals()[name]))
+    holds_on_any_tiles(running_total)
+    holds_for_any_count(largest)

@@ -100,23 +100,29 @@ def reverse_in_one_piece(x):
 
 @naive("transpose", "exchange_bytes")
 def transpose_everything_everywhere(x):
-    return own_part(ops.transpose(collectives.all_gather(x).tile_reshape(16, 16), (1, 0)), 2)
+    return own_part(ops.transpose(collectives.all_gather(x).tile_reshape(8, 8), (1, 0)), 2)
 
 
 @good("transpose")
 def transpose_by_all_to_all(x):
-    blocks = collectives.all_to_all(ops.transpose(x.tile_reshape(2, 8, 2), (1, 0, 2)))
-    return ops.transpose(blocks, (2, 0, 1)).tile_reshape(2, 16)
+    blocks = collectives.all_to_all(ops.transpose(x.tile_reshape(2, 4, 2), (1, 0, 2)))
+    return ops.transpose(blocks, (2, 0, 1)).tile_reshape(2, 8)
 
 
 @good("transpose")
 def transpose_as_a_global_array(x):
-    return tl.tile_put_sharded(x.array.reshape(16, 16).T.reshape(8, 2, 16), x.tiles)
+    return tl.tile_put_sharded(x.array.reshape(8, 8).T.reshape(4, 2, 8), x.tiles)
 
 
 @naive("lend", "cycles")
 def lend_nothing(a, b):
     return ops.sin(a), ops.cos(b)
+
+
+@naive("lend", "cycles")
+def lend_too_late(a, b):
+    sines = ops.sin(a)
+    return sines, tl.tile_put_sharded(ops.cos(tl.tile_put_sharded(b, range(4, 8))), b.tiles)
 
 
 @good("lend")
@@ -184,6 +190,17 @@ def everywhere_by_a_ring(x):
 good("everywhere")(collectives.all_reduce)
 
 
+@good("everywhere")
+def everywhere_by_a_ring_of_ones_own(x):
+    def rows(step):
+        return join([x[tile, (tile - step) % 8] for tile in range(8)])
+
+    sums = rows(0)
+    for step in range(1, 8):
+        sums = rotate(sums) + rows(step)
+    return tl.tile_put_replicated(rotate(sums), x.tiles)
+
+
 def sum_of_neighbours(tall):
     wide = ops.pad(tall[:, 1:-1], 0, [(0, 0, 0), (1, 1, 0)])
     sides = ops.slice(wide, (0, 0), (4, 8)) + ops.slice(wide, (0, 2), (4, 10))
@@ -244,6 +261,22 @@ def grid_product_from_whole_panels(a, b):
     row = collectives.all_gather(a, mesh=MESH, axis="j")
     column = collectives.all_gather(b, mesh=MESH, axis="i")
     return ops.dot_general(row, column, dimension_numbers=(((0, 2), (0, 1)), ((), ())))
+
+
+def panel_blocks(a, b, k):
+    left = tl.tile_gather(a, [tile // 4 * 4 + k for tile in range(16)], a.tiles)
+    return left, tl.tile_gather(b, [4 * k + tile % 4 for tile in range(16)], b.tiles)
+
+
+@naive("grid_product", "tile_bytes")
+def grid_product_fetching_first(a, b):
+    pairs = [panel_blocks(a, b, k) for k in range(4)]
+    return add_up(left @ right for left, right in pairs)
+
+
+@good("grid_product")
+def grid_product_by_pythons_sum(a, b):
+    return sum(operator.matmul(*panel_blocks(a, b, k)) for k in range(4))
 
 
 @good("grid_product")

@@ -48,9 +48,12 @@ def test_a_page_prints_what_it_quotes_and_saves_its_pictures_reports(page, capsy
         assert (tmp_path / f"{name}.html").exists()
 
 
-def test_the_bugs_of_the_last_chapter_hide_from_the_plain_case(capsys):
-    variables = run(CHAPTERS[7], capsys)
-    for name in "running_total", "largest":
+def test_the_bugs_of_the_last_chapter_hide_from_the_plain_case_but_not_a_property(capsys):
+    variables, solutions = run(CHAPTERS[7], capsys), runpy.run_path(str(COURSE / "solutions.py"))
+    for name, holds in ("running_total", "holds_on_any_tiles"), ("largest", "holds_for_any_count"):
+        solutions[holds](solutions[name])
+        with pytest.raises(AssertionError, match="differs"):
+            solutions[holds](variables[name])
         faults = tl.puzzles.Puzzle(name).check(variables[name], seed=0).faults
         assert "passes the plain case, but not this one" in faults["values"]
 

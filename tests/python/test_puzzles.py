@@ -178,7 +178,11 @@ def test_the_wrong_number_of_results_or_elements():
     ("answer", "said"),
     [
         (lambda x: 1 // 0, "ZeroDivisionError"),
-        (lambda x: x.sum(), "tl.ops"),
+        (lambda x: x.sum(), "Try tl.ops.reduce_sum."),
+        (lambda x: x.T, "Try tl.ops.transpose."),
+        (lambda x: ops.concatenat(x), "Try tl.ops.concatenate."),
+        (lambda x: x.tolist(), "@tl.vertex"),
+        (lambda x: tl.vertex(lambda shard: shard.fill(0))(x), "x.copy()"),
         (lambda x: x[0] + x[1], "tile_map never moves data"),
         (lambda x: tl.vertex(lambda shard: shard[9])(x), "tile 0"),
     ],
@@ -187,6 +191,16 @@ def test_an_exception_is_explained_with_the_students_lines_alone(answer, said):
     text = fault("reverse", answer, "error")
     assert said in text and f'File "{__file__}"' in text
     assert str(pathlib.Path(tl.__file__).parent) not in text
+
+
+def test_reading_an_argument_that_is_still_on_the_host():
+    text = fault("spread", lambda a: tl.tile_put_sharded(np.split(a, 8), range(8)), "host")
+    assert "straight to a put" in text
+
+
+def test_a_vertex_that_changes_the_shape_is_told_of_outputs():
+    inner = tl.vertex(lambda strip: strip[1:-1])
+    assert "outputs=" in fault("neighbours", lambda x: inner(tl.collectives.halo(x, 1)), "result")
 
 
 def test_the_wrong_parameters():

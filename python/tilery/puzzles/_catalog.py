@@ -1,6 +1,6 @@
 """The puzzles, in the order of the course.
 
-Each budget lies well above the cost of several good answers, and below that of the naive one.
+Each budget admits several good answers, and not the naive one.
 """
 
 from collections.abc import Iterable
@@ -160,18 +160,18 @@ _PUZZLES = [
     Rules(
         "transpose",
         chapter=3,
-        task="Tile t holds rows 2t and 2t + 1 of a 16 by 16 matrix. "
-        "Return its transpose, laid out in the same way.",
-        tiles=8,
-        case=_like(x=_on(range(8), 2, 16)),
-        reference=lambda x: x.reshape(16, 16).T,
+        task="Tile t holds rows 2t and 2t + 1 of an 8 by 8 matrix. "
+        "Return its transpose, in the same layout.",
+        tiles=4,
+        case=_like(x=_on(range(4), 2, 8)),
+        reference=lambda x: x.reshape(8, 8).T,
         hint="x[s, i, c] is in row 2s + i. If c is 2t + j, it belongs at [t, j, 2s + i].",
         limits={
-            "tile_bytes": Limit(640, _SMALL_SHARDS),
+            "tile_bytes": Limit(320, _SMALL_SHARDS),
             "exchange_bytes": Limit(
-                1024,
+                256,
                 "A tile needs only 2 by 2 elements from each other tile. "
-                "A tl.Piece can send each element straight to its place.",
+                "A tl.Piece of four loops can send each element straight to its place.",
             ),
             "host_bytes": _NO_HOST,
             "cycles": Limit(1500, _FEW_CALLS),
@@ -194,7 +194,8 @@ _PUZZLES = [
             "cycles": Limit(
                 70_000,
                 "A tile does one thing at a time, so lend half of the work to tiles 4 to 7. "
-                "An exchange makes both ends wait: set both groups to work before you fetch back.",
+                "An exchange makes both ends wait: send the data before either group starts, "
+                "and fetch it back after both have.",
             ),
         },
         allows_vertices=False,
@@ -325,7 +326,7 @@ _PUZZLES = [
             "tile_bytes": Limit(
                 14_336,
                 "All of K is 16,384 bytes, so no tile can hold it. "
-                "Fetch one shard of it at a time, and keep only the product.",
+                "Fetch one shard of it, multiply, and only then fetch the next.",
             ),
             "exchange_bytes": Limit(131_072, "Each tile needs to see each shard of k just once."),
             "host_bytes": _NO_HOST,
@@ -336,8 +337,8 @@ _PUZZLES = [
     Rules(
         "grid_product",
         chapter=7,
-        task="A and B are 64 by 64, in blocks of 16 by 16. Tile 4i + j holds block (i, j) of each. "
-        "Return A @ B, laid out in the same way.",
+        task="Return A @ B. Each of the three is 64 by 64, in blocks of 16 by 16, "
+        "and has its block (i, j) on tile 4i + j.",
         tiles=16,
         case=Case(
             {"a": _on(range(16), 16, 16), "b": _on(range(16), 16, 16)}, [_on(range(16), 16, 16)]
@@ -346,7 +347,7 @@ _PUZZLES = [
         hint="Block (i, j) of the result is the sum over k of A[i, k] @ B[k, j].",
         limits={
             "tile_bytes": Limit(
-                10_240,
+                9216,
                 "A row of A's blocks and a column of B's don't fit at once. "
                 "Fetch one block of each, multiply, add, and only then fetch the next pair.",
             ),

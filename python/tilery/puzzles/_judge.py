@@ -61,14 +61,14 @@ class _Trial:
                 program = self._compile()
             except Exception as error:
                 self._rehearse()
-                return _mistakes.from_exception(error)
+                return _mistakes.from_exception(error, self.case)
             try:
                 for _ in range(_TRIALS):
                     self._check_values(program)
                 if self.case is self._rules.case:
                     self._check_costs_are_real(program)
             except Exception as error:
-                return _mistakes.from_exception(error)
+                return _mistakes.from_exception(error, self.case)
         return None
 
     def _compile(self) -> Program:

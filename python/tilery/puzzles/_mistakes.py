@@ -1,5 +1,6 @@
 """The ways in which an answer goes wrong, in words that teach."""
 
+import difflib
 import inspect
 import os
 import traceback
@@ -8,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from .._array import TileShardedArray
 from .._compare import Comparison
 from .._errors import TileryError, TraceError
 from .._global import GlobalArray
+from .._map import Op
 from .._profile import OpCost
 from .._types import TensorType
 from .._vertex import Vertex
@@ -19,9 +22,14 @@ from ._rules import Case, describe, describe_result
 
 _LIBRARIES = tuple(os.path.dirname(it) + os.sep for it in (os.path.dirname(__file__), np.__file__))
 _MOST_FRAMES = 4
+_NUMPY_NAMES = {"T": "transpose", "flip": "rev", "mean": "sum", "reduce_mean": "sum"}
 _ON_THE_TILES = (
     "np.asarray(x), float(x), `if x` and NumPy's functions all read a tile array back to the host. "
     "Leave it on the tiles: use operators, tl.ops or a vertex to compute, and exchanges to move."
+)
+_STILL_HIDDEN = (
+    "The checker hides the values, so np.array and lists of slices can't read them. "
+    "Reshape or slice the argument, and pass that straight to a put."
 )
 
 
@@ -32,7 +40,7 @@ class Mistake(Exception):
         self.topic, self.text = topic, f"{problem}\nHint: {hint}"
 
 
-def from_exception(error: Exception) -> Mistake:
+def from_exception(error: Exception, case: Case) -> Mistake:
     """Explains an exception, with the student's own lines of its traceback."""
     if isinstance(error, Mistake):
         return error
@@ -41,18 +49,36 @@ def from_exception(error: Exception) -> Mistake:
     lines = "".join(traceback.format_list(own)).rstrip()
     if isinstance(error, TraceError):
         problem = f"Your function asks for its data on the host.\n{lines}"
-        return Mistake("host", problem, _ON_THE_TILES)
+        is_placed = any(it.tiles for it in case.arguments.values())
+        return Mistake("host", problem, _ON_THE_TILES if is_placed else _STILL_HIDDEN)
 
-    if isinstance(error, AttributeError) and isinstance(error.obj, TileShardedArray):
-        hint = "A tile array has few of NumPy's methods. The work is in tl.ops: see dir(tl.ops)."
-    elif isinstance(error, TileryError):
-        hint = "The line that starts with `help` says what to change."
-    else:
-        hint = "To debug it, call your function yourself: answer(*puzzle.inputs())."
     name = "TileryError" if isinstance(error, TileryError) else type(error).__name__
     said = "\n".join([f"{name}: {error}", *getattr(error, "__notes__", ())])
     parts = ["Your function raised an exception.", lines, said]
-    return Mistake("error", "\n".join(filter(None, parts)), hint)
+    return Mistake("error", "\n".join(filter(None, parts)), _remedy(error))
+
+
+def _remedy(error: Exception) -> str:
+    if isinstance(error, TileryError):
+        return "The line that starts with `help` says what to change."
+    if isinstance(error, AttributeError) and isinstance(error.obj, TileShardedArray):
+        return f"A tile array has few of NumPy's methods. {_ops_like(error.name)}"
+    if isinstance(error, AttributeError) and error.obj is ops:
+        return f"The ops have the names of jax.lax. {_ops_like(error.name)}"
+    if isinstance(error, ValueError) and "read-only" in str(error):
+        return "A vertex can't write to its inputs. Write to a copy, x.copy(), and return that."
+    return "To debug it, call your function yourself: answer(*puzzle.inputs())."
+
+
+def _ops_like(missing: str | None) -> str:
+    """Points at the ops that someone who tried this name may have wanted."""
+    name = _NUMPY_NAMES.get(missing or "", missing or "")
+    known = [it for it in dir(ops) if isinstance(getattr(ops, it), Op)]
+    exact = [it for it in (f"reduce_{name}", name) if it in known]
+    similar = exact or difflib.get_close_matches(name, known, cutoff=0.75)
+    if not similar:
+        return "See dir(tl.ops), or write NumPy in a @tl.vertex, which gets one shard."
+    return f"Try {' or '.join(f'tl.ops.{it}' for it in similar)}."
 
 
 def check_signature(answer: Callable[..., Any], names: Sequence[str]) -> None:
@@ -103,7 +129,10 @@ def _check_result(name: str, result: object, wanted: TensorType) -> None:
             return
         hint = "Each element should be on just one tile."
     elif result.shape != wanted.shape:
-        hint = "Axis 0 counts the shards, and the other axes are those of one shard."
+        hint = (
+            "Axis 0 counts the shards, and the other axes are those of one shard. "
+            "A vertex's result has the shape of its first input, unless outputs= gives another."
+        )
     elif result.tiles != wanted.tiles:
         hint = "tl.tile_put_sharded(x, tiles) moves shard i to tiles[i]."
     else:

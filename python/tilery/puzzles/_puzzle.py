@@ -67,9 +67,10 @@ class Puzzle:
     def __repr__(self) -> str:
         rules, case = self._rules, self._rules.case
         limits = [f"{most:,} {FIGURES[figure]}" for figure, most in self.budget.items()]
+        results = enumerate(case.results)
         rows = [
             *((name, describe(type_)) for name, type_ in case.arguments.items()),
-            ("returns", ", and ".join(map(describe_result, case.results))),
+            *(("and" if at else "returns", describe_result(it)) for at, it in results),
             ("budget", "; ".join(limits)),
         ]
         indent = " " * 11
