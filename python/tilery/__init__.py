@@ -7,7 +7,10 @@
 [[10.0, 12.0], [2.0, 4.0], [6.0, 8.0]]
 """
 
-from . import _native, collectives, linalg, nn, onnx, ops, puzzles, random, testing
+import importlib
+import typing
+
+from . import _native, collectives, linalg, nn, onnx, ops, random, testing
 from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
@@ -34,6 +37,17 @@ from ._spec import Spec
 from ._stats import Histogram, Stats, stats
 from ._types import TensorType
 from ._vertex import Context, Vertex, vertex
+
+if typing.TYPE_CHECKING:
+    from . import puzzles
+else:
+
+    def __getattr__(name: str) -> object:
+        # The puzzles load on first use, so that other programs and the command start sooner.
+        if name == "puzzles":
+            return importlib.import_module(".puzzles", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__: str = _native.VERSION
 

@@ -5,9 +5,8 @@ import pathlib
 import sys
 import textwrap
 
-from .. import _checks
+from .. import Profile, _checks
 from .._errors import ArgumentError, failure
-from .._profile import Profile
 
 WIDTH = 96
 FIGURES = {

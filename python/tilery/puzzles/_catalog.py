@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .. import TensorType
 from .._host import NDArray
-from .._types import TensorType
 from ._rules import Case, Limit, Rules
 
 

@@ -11,13 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._array import TileShardedArray
-from .._compare import compare
-from .._device import Device
+from .. import Device, Profile, Program, TileShardedArray, compare, jit
 from .._host import NDArray
-from .._jit import jit
-from .._profile import Profile
-from .._program import Program
 from ..testing import assert_within_budget
 from . import _mistakes
 from ._mistakes import Mistake

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
-from .._array import TileShardedArray
-from .._compare import Comparison
-from .._errors import TileryError, TraceError
-from .._global import GlobalArray
-from .._map import Op
-from .._profile import OpCost
-from .._types import TensorType
-from .._vertex import Vertex
+from .. import (
+    Comparison,
+    GlobalArray,
+    Op,
+    OpCost,
+    TensorType,
+    TileryError,
+    TileShardedArray,
+    Vertex,
+    ops,
+)
+from .._errors import TraceError
 from ._rules import Case, describe, describe_result
 
 _LIBRARIES = tuple(os.path.dirname(it) + os.sep for it in (os.path.dirname(__file__), np.__file__))

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import TensorType, tile_put_sharded
 from .._host import NDArray
-from .._placement import tile_put_sharded
-from .._types import TensorType
 
 
 class Limit(NamedTuple):
