@@ -30,6 +30,17 @@ fn every_spec_reads_back_from_its_own_text() -> Result<()> {
 }
 
 #[test]
+fn a_file_of_version_1_opens_whole() -> Result<()> {
+    let spec = Spec::load(concat!(env!("CARGO_MANIFEST_DIR"), "/core/spec-v1.toml"))?;
+    assert_eq!((spec.num_tiles(), spec.rates().sync_cycles), (36, 200));
+    let written = spec.to_toml();
+    for line in include_str!("spec-v1.toml").lines().filter(|it| !it.starts_with("version")) {
+        assert!(written.lines().any(|it| it == line), "{line} was lost");
+    }
+    Ok(())
+}
+
+#[test]
 fn line_ends_and_a_byte_order_mark_do_not_matter() -> Result<()> {
     assert_eq!(
         Spec::from_toml("\u{feff}tiles = 1_000 # a comment\r\n")?,

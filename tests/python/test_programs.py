@@ -130,3 +130,17 @@ def test_benchmark(device):
     for iterations in (0, -1):
         with pytest.raises(ValueError, match="iteration"):
             program.benchmark(iterations)
+
+
+def test_a_file_of_version_1_keeps_its_nesting_and_its_vertex():
+    @tl.vertex
+    def roll(x, by):
+        return np.roll(x, by)
+
+    program = tl.Program.load(pathlib.Path(__file__).with_name("nested-v1.tilery"), [roll])
+    x, w = X[:2, :3], X[:, 3:]
+    results = program.run({"w": w}, x)
+    product, *constants = results["rest"]
+    np.testing.assert_array_equal(results["rolled"], np.roll(x, 1, axis=1))
+    np.testing.assert_array_equal(product, x @ w)
+    assert (program.input_names, constants) == (["layer.w", "x"], ["label", None])
