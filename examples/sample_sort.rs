@@ -10,7 +10,7 @@ const PADDING: u64 = u64::MAX;
 /// Sorts `u32` keys. Gives each tile's keys with padding after them, their counts, and the rounds.
 fn sample_sort(device: &Device, keys: &TileShardedArray) -> Result<[TileShardedArray; 3]> {
     let (tiles, len) = (keys.num_tiles(), keys.tile_shape()[0]);
-    let sort = |x| device.tile_map(Op::Sort { dimension: 0, num_keys: 1 }, [x]);
+    let sort = |x| device.tile_map(Op::sort(), [x]);
     let full = |shape: &[usize], value: u64, dtype| {
         device.tile_map(Op::full(shape.to_vec(), value, dtype).on(keys.tiles()), ())
     };

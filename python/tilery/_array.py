@@ -229,6 +229,14 @@ class TileShardedArray(Value):
         """A view without the axes of length 1. Axis 0 always stays."""
         return self._view(_native.squeeze)
 
+    def full_like(self, value: _params.Number) -> "TileShardedArray":
+        """An array of this shape and dtype, on these tiles, that holds ``value`` throughout."""
+        params = {"shape": self.tile_shape, "fill_value": value, "dtype": self.dtype}
+        plain = {name: _params.plain(it) for name, it in params.items()}
+        with self._device:
+            full: TileShardedArray = run_map("full", (), plain, tiles=self.tiles)[0]
+        return full
+
     @classmethod
     def concatenate(cls, arrays: Iterable["TileShardedArray"]) -> "TileShardedArray":
         """Joins arrays along axis 0, tile lists too. Nothing moves."""

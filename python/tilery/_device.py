@@ -23,6 +23,7 @@ class Device:
     core, and changes no result. ``allow_overflow`` carries on when a tile is out of memory.
     ``check`` runs each vertex several times, and fails one that depends on the order of shards or
     on hidden state. ``check_finite`` fails the first op or vertex to give a NaN or an infinity.
+    ``shuffle`` is a seed, from which each vertex gets its shards in another order.
 
     ``with device:`` makes it this thread's current device, where host data is put. An array stays
     with the device that made it.
@@ -39,12 +40,14 @@ class Device:
         host: bool = False,
         check: bool = False,
         check_finite: bool = False,
+        shuffle: int | None = None,
         allow_overflow: bool = False,
     ) -> None:
         spec = Spec(spec, tiles=tiles, tile_bytes=tile_bytes, chips=chips)
         threads = None if threads is None else _checks.count(threads, "threads")
+        seed = None if shuffle is None else _checks.count(shuffle, "shuffle")
         flags = bool(host), bool(check), bool(check_finite), bool(allow_overflow)
-        self._adopt(_native.Device(spec._native, threads, *flags), spec)
+        self._adopt(_native.Device(spec._native, threads, seed, *flags), spec)
 
     @classmethod
     def _around(cls, native: _native.Device, spec: Spec) -> "Device":

@@ -5,7 +5,10 @@ import sys
 from types import FrameType
 from typing import TypeVar
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+import numpy as np
+
+# NumPy's own functions call ours, to read an array or to run on a global one.
+_LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (__file__, np.__file__))
 
 
 class TileryError(Exception):
@@ -90,10 +93,10 @@ def from_native(kind: str, text: str, shortfall: tuple[int, int, int] | None) ->
 
 
 def user_line() -> tuple[str, int]:
-    """The innermost line on the stack that isn't Tilery's own."""
+    """The innermost line on the stack that is neither Tilery's nor NumPy's."""
     frame: FrameType | None = sys._getframe(0)
     while frame is not None:
-        if not frame.f_code.co_filename.startswith(_PACKAGE):
+        if not frame.f_code.co_filename.startswith(_LIBRARIES):
             return frame.f_code.co_filename, frame.f_lineno or 0
         frame = frame.f_back
     return "<unknown>", 0

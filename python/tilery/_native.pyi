@@ -126,6 +126,7 @@ class Device:
         cls,
         spec: Spec,
         threads: int | None,
+        shuffle: int | None,
         host: bool,
         check: bool,
         check_finite: bool,

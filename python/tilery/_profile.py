@@ -113,6 +113,12 @@ class Profile:
         return np.array(self._figures.peak_bytes, np.int64)
 
     @property
+    def fullest_tile(self) -> tuple[int, int]:
+        """The tile with the highest peak (the lowest of them in a tie), and that peak."""
+        peaks = self.peak_bytes
+        return int(peaks.argmax()), int(peaks.max())
+
+    @property
     def excess_bytes(self) -> int:
         """How far the fullest tile went beyond its capacity, which takes ``allow_overflow``."""
         return self._figures.excess_bytes

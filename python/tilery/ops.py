@@ -6,12 +6,28 @@ its meaning in its docstring.
 
 from . import _map
 
+_NUMPY_NAMES = {
+    "maximum": "max",
+    "minimum": "min",
+    "sum": "reduce_sum",
+    "prod": "reduce_prod",
+    "where": "select",
+    "clip": "clamp",
+    "flip": "rev",
+    "dot": "dot_general",
+    "matmul": "dot_general",
+    "arange": "iota",
+    "zeros": "full",
+    "ones": "full",
+}
+
 
 def __getattr__(name: str) -> _map.Op:
     try:
         return _map.OPS[name]
     except KeyError:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}") from None
+        hint = f"; jax.lax calls it {_NUMPY_NAMES[name]!r}" if name in _NUMPY_NAMES else ""
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}") from None
 
 
 def __dir__() -> list[str]:

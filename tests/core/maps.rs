@@ -21,6 +21,21 @@ fn operators_take_arrays_and_plain_numbers() {
 }
 
 #[test]
+fn a_literal_may_be_on_the_left() {
+    run(|device| 6 / (1.0 - &put(device, [3f32, -2.])?)?).is([-3f32, 2.]);
+    run(|device| (10 - put(device, [3u8, 4])?.array())?.shards()).is(array![[7u8], [6]]);
+    fails(ErrorKind::Type, &["mul: ", "astype"], |device| 0.5 * put(device, [1i32])?);
+}
+
+#[test]
+fn full_like_keeps_the_type_and_the_tiles() {
+    run(|device| put(device, array![[f32::NAN, 1.], [2., 3.]])?.full_like(7))
+        .is(Array2::from_elem((2, 2), 7f32))
+        .on([1, 0]);
+    fails(ErrorKind::Type, &["-1"], |device| put(device, [1u8])?.full_like(-1));
+}
+
+#[test]
 fn comparisons_select_convert_and_reductions() {
     run(|device| {
         let x = put(device, array![[9f32, -4.], [-16., 25.]])?;

@@ -91,6 +91,20 @@ def test_reshape_squeeze_and_concatenate(way):
     )
 
 
+def test_full_like_keeps_the_type_and_the_tiles(way):
+    def filled(a):
+        return tl.tile_put_sharded(a, (5, 2)).full_like(7)
+
+    a = np.float16([[np.nan, 1], [2, 3]])
+    way.check(filled, a, expected=np.full_like(a, 7), tiles=(5, 2))
+
+
+def test_an_op_under_its_numpy_name_says_what_lax_calls_it():
+    with pytest.raises(AttributeError, match="calls it 'select'"):
+        _ = ops.where
+    assert all(hasattr(ops, name) for name in ops._NUMPY_NAMES.values())
+
+
 def test_sharding_names_both_numbers(way):
     way.fails(ValueError, "3 entries.*2 tiles", lambda a: tl.tile_put_sharded(a, [0, 1]), BLOCK)
 

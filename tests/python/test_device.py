@@ -23,6 +23,12 @@ def test_presets_and_custom_sizes():
     assert device.threads == 3 and device.memory_used().tolist() == [0] * 8
 
 
+def test_the_fullest_tile_is_the_lowest_of_a_tie(device):
+    with device.profile() as profile:
+        _held = put_bytes(8, [1]), put_bytes(24, [7, 3])
+    assert profile.fullest_tile == (3, 24)
+
+
 def test_a_spec_from_a_file(tmp_path):
     path = tmp_path / "toy.toml"
     path.write_text('preset = "mk1"\ntiles = 4\nclock_hz = 1e6\n')

@@ -187,3 +187,19 @@ def test_a_dropped_function_frees_what_it_captured(device):
     del f
     gc.collect()
     assert device.memory_used()[0] == 0
+
+
+def test_an_error_within_numpy_points_at_the_callers_line(device):
+    with pytest.raises(TypeError, match="compute on it with ops") as caught:
+        tl.jit(lambda x: np.zeros_like(x))(put(np.ones((1, 2))))
+    assert f"at {__file__}:" in str(caught.value)
+
+
+def test_a_number_that_should_be_static_is_told_so(device):
+    def scale(x, by):
+        return x * by
+
+    x = put(np.ones((1, 2)))
+    with pytest.raises(TypeError, match="static_argnames"):
+        tl.jit(scale)(x, 2.0)
+    assert np.asarray(tl.jit(scale, static_argnames="by")(x, 2.0)).tolist() == [[2, 2]]

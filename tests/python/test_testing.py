@@ -103,6 +103,20 @@ def test_budgets(device):
         tl.testing.moves_nothing(tl.Device(host=True)).__enter__()
 
 
+def test_shuffle_changes_the_order_of_shards_and_no_value():
+    seen = []
+
+    @tl.vertex
+    def negate(x, ctx):
+        seen.append(ctx.shard)
+        return -x
+
+    with tl.Device(shuffle=1):
+        negated = negate(tl.tile_put_sharded(np.arange(16), range(16)))
+    np.testing.assert_array_equal(negated, -np.arange(16))
+    assert seen != sorted(seen) == list(range(16))
+
+
 def test_check_mode_catches_hidden_state_and_can_stop_at_a_nan():
     with tl.Device(check=True):
         x = tl.tile_put_sharded(DATA[:2], (9, 4))

@@ -184,7 +184,7 @@ fn concatenated(first: &ValueType, arrays: &[&ValueType]) -> Result<ValueType> {
         let (shard, expected) = (array.shard(), first.shard());
         ensure!(shard.dtype() == expected.dtype(), Type,
             "array {position} holds {}, but array 0 holds {}", shard.dtype(), expected.dtype();
-            "convert one with convert_element_type");
+            "convert one with astype");
         ensure!(shard == expected, Shape,
             "array {position} has shards of {shard}, but array 0 has shards of {expected}";
             "all shards of an array have one shape: pad or reshape them first");

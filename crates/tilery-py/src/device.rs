@@ -99,6 +99,7 @@ impl Device {
     fn new(
         spec: &Spec,
         threads: Option<usize>,
+        shuffle: Option<u64>,
         host: bool,
         check: bool,
         check_finite: bool,
@@ -111,6 +112,9 @@ impl Device {
             .allow_overflow(allow_overflow);
         if let Some(threads) = threads {
             builder = builder.threads(threads);
+        }
+        if let Some(seed) = shuffle {
+            builder = builder.shuffle(seed);
         }
         builder.build().map(Self).map_err(raise)
     }

@@ -83,8 +83,8 @@ impl Value {
             Contents::Resident(shards, _) => shards.to_tensor(self.ty().whole()),
             Contents::Traced(..) => Err(error!(Trace,
                 "{} is traced, so it has no data to read or branch on", self.ty();
-                "return it from the compiled function and read the result; \
-                 branch with cond, while_loop or select")),
+                "compute on it with ops, and branch with cond, while_loop or select; \
+                 to read it, return it from the compiled function")),
         }
     }
 

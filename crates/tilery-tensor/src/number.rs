@@ -70,7 +70,7 @@ impl Number {
         };
         tensor.unwrap_or_else(|| {
             Err(error!(Type, "the number {self} doesn't fit {dtype}";
-                "dtypes are never promoted: convert the array with convert_element_type first"))
+                "dtypes are never promoted: convert the array with astype first"))
         })
     }
 

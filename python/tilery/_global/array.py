@@ -309,6 +309,11 @@ class GlobalArray(Value):
     def _native(self) -> NoReturn:  # type: ignore[override]
         message = f"expected an array on tiles, and got a global array of shape {self.shape}"
         remedy = "take its shards, or place it with tile_put_sharded or tile_put_replicated"
+        if not self.shape and self.layout is None:
+            remedy = (
+                "jit makes a number an input: name it in static_argnames, "
+                "or place it with tile_put_replicated"
+            )
         raise failure(KindError, message, remedy)
 
     def _describe(self) -> str:

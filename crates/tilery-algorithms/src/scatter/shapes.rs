@@ -185,6 +185,6 @@ fn check_groups(name: &str, operand: &TensorType, groups: usize) -> Result<()> {
 
 pub(super) fn check_dtype(name: &str, operand: &TensorType, src: &TensorType) -> Result<()> {
     ensure!(operand.dtype() == src.dtype(), Type, "{name} is {operand}, but src is {src}";
-        "dtypes are never promoted: convert one of them");
+        "dtypes are never promoted: convert one with astype");
     Ok(())
 }

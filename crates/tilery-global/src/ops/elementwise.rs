@@ -173,6 +173,8 @@ macro_rules! operators {
         operators!(@unary $Self, Neg neg Neg, Not not BitwiseNot);
         operators!(@binary $Self, Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem,
             BitAnd bitand BitwiseAnd, BitOr bitor BitwiseOr, BitXor bitxor BitwiseXor);
+        operators!(@left f64, $Self, Add add, Sub sub, Mul mul, Div div);
+        operators!(@left i32, $Self, Add add, Sub sub, Mul mul, Div div);
     };
     (@unary $Self:ty, $($Trait:ident $method:ident $op:ident),*) => {$(
         impl std::ops::$Trait for $Self {
@@ -191,6 +193,16 @@ macro_rules! operators {
             #[track_caller]
             fn $method(self, other: T) -> Self::Output {
                 GlobalArray::map(Op::$op, (self, other))
+            }
+        }
+    )*};
+    (@left $Number:ty, $Self:ty, $($Trait:ident $method:ident),*) => {$(
+        impl std::ops::$Trait<$Self> for $Number {
+            type Output = Result<GlobalArray>;
+
+            #[track_caller]
+            fn $method(self, other: $Self) -> Self::Output {
+                GlobalArray::map(Op::$Trait, (self, other))
             }
         }
     )*};

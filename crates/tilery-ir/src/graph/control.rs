@@ -124,7 +124,7 @@ pub fn check_predicate(predicate: &ValueType) -> Result<()> {
     ensure!(predicate.dtype() == DType::Bool, Type, "the predicate is {predicate}, not bool";
         "compare it with something");
     ensure!(predicate.whole().size() == 1, Shape, "the predicate is {predicate}, not one value";
-        "reduce it to a single element on a single shard");
+        "reduce it to one element on one shard; if all its shards agree, slice out the first");
     Ok(())
 }
 

@@ -45,6 +45,11 @@ impl Op {
         Self::Transpose { permutation: permutation.into_iter().collect() }
     }
 
+    /// The elements in ascending order along the last axis.
+    pub fn sort() -> Self {
+        Self::Sort { dimension: -1, num_keys: 1 }
+    }
+
     /// A shard of `shape` and `dtype` that holds `value` throughout.
     pub fn full(
         shape: impl IntoIterator<Item = usize>,

@@ -68,7 +68,7 @@ impl Op {
                 let first = *data.get_or_insert(operand);
                 ensure!(first.dtype() == operand.dtype(), Type,
                     "the operands {first} and {operand} have different dtypes";
-                    "dtypes are never promoted: convert one with convert_element_type");
+                    "dtypes are never promoted: convert one with astype");
             }
         }
         Ok(data.map(TensorType::dtype))

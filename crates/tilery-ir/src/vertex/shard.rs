@@ -158,7 +158,7 @@ fn missing(role: &str, index: usize) -> Error {
 
 pub(super) fn check_dtype(role: &str, index: usize, ty: &TensorType, wanted: DType) -> Result<()> {
     ensure!(ty.dtype() == wanted, Type, "{role} {index} is {ty}, but the vertex takes {wanted}";
-        "dtypes are never promoted: convert it with convert_element_type");
+        "dtypes are never promoted: convert it with astype");
     Ok(())
 }
 

@@ -66,6 +66,15 @@ impl TileShardedArray {
     pub fn astype(&self, dtype: DType) -> Result<Self> {
         self.device().tile_map(Op::convert(dtype), self)
     }
+
+    /// An array of this shape and dtype, on these tiles, that holds `value` throughout.
+    ///
+    /// Fails if the value doesn't fit the dtype, or if a tile is out of memory.
+    #[track_caller]
+    pub fn full_like(&self, value: impl Into<Number>) -> Result<Self> {
+        let full = Op::full(self.tile_shape().to_vec(), value, self.dtype());
+        self.device().tile_map(full.on(self.tiles()), ())
+    }
 }
 
 /// An operand, whatever its Rust type.
@@ -146,6 +155,9 @@ macro_rules! operand {
         operand!(@binary $Self, $Handle, $map,
             Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem,
             BitAnd bitand BitwiseAnd, BitOr bitor BitwiseOr, BitXor bitxor BitwiseXor);
+        // One type for each kind of literal, so that `1.0 - &x` needs no suffix.
+        operand!(@left f64, $Self, $Handle, $map, Add add, Sub sub, Mul mul, Div div);
+        operand!(@left i32, $Self, $Handle, $map, Add add, Sub sub, Mul mul, Div div);
     };
     (@unary $Self:ty, $Handle:ty, $map:ident, $($Trait:ident $method:ident $op:ident),*) => {$(
         impl std::ops::$Trait for $Self {
@@ -164,6 +176,16 @@ macro_rules! operand {
             #[track_caller]
             fn $method(self, other: O) -> Result<$Handle> {
                 self.device().clone().$map(Op::$op, (self, other))
+            }
+        }
+    )*};
+    (@left $Number:ty, $Self:ty, $Handle:ty, $map:ident, $($Trait:ident $method:ident),*) => {$(
+        impl std::ops::$Trait<$Self> for $Number {
+            type Output = Result<$Handle>;
+
+            #[track_caller]
+            fn $method(self, other: $Self) -> Result<$Handle> {
+                other.device().clone().$map(Op::$Trait, (self, other))
             }
         }
     )*};
