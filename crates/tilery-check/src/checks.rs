@@ -206,14 +206,7 @@ impl Checks {
     }
 
     fn tolerance_for(&self, dtype: DType) -> Tolerance {
-        let bound = match dtype {
-            DType::F64 => 1e-10,
-            DType::F32 => 1e-4,
-            DType::F16 => 1e-2,
-            DType::BF16 => 5e-2,
-            _ => 0.0,
-        };
-        self.tolerance.unwrap_or(Tolerance::new(bound, bound).with_equal_nan(true))
+        self.tolerance.unwrap_or(Tolerance::for_reordered(dtype))
     }
 
     fn same_elements(&self, Pair { actual, reference: (name, reference) }: Pair) -> Result<()> {

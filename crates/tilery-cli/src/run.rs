@@ -72,16 +72,11 @@ impl Run {
         Ok(Ran { model, profile, check, written })
     }
 
-    /// The two sides sum in different orders, and a model's layers compound that.
     fn tolerance(&self, dtype: DType) -> Tolerance {
-        let usual = match dtype {
-            DType::BF16 => 5e-2,
-            DType::F16 => 1e-2,
-            DType::F32 => 1e-4,
-            DType::F64 => 1e-10,
-            _ => 0.0,
-        };
-        Tolerance::new(self.atol.unwrap_or(usual), self.rtol.unwrap_or(usual)).with_equal_nan(true)
+        let mut tolerance = Tolerance::for_reordered(dtype);
+        tolerance.atol = self.atol.unwrap_or(tolerance.atol);
+        tolerance.rtol = self.rtol.unwrap_or(tolerance.rtol);
+        tolerance
     }
 }
 

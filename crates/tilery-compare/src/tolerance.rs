@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tilery_tensor::{Result, ensure, error};
+use tilery_tensor::{DType, Result, ensure, error};
 
 use crate::ElementError;
 
@@ -82,6 +82,19 @@ impl Tolerance {
     /// Bounds on each element's absolute and relative error.
     pub const fn new(atol: f64, rtol: f64) -> Self {
         Self { atol, rtol, statistic: Statistic::Elemwise, equal_nan: false }
+    }
+
+    /// What a check of a whole program allows, where the two sides sum in different orders.
+    #[doc(hidden)]
+    pub const fn for_reordered(dtype: DType) -> Self {
+        let bound = match dtype {
+            DType::F64 => 1e-10,
+            DType::F32 => 1e-4,
+            DType::F16 => 1e-2,
+            DType::BF16 => 5e-2,
+            _ => 0.0,
+        };
+        Self::new(bound, bound).with_equal_nan(true)
     }
 
     /// Sets what is held against the bounds.

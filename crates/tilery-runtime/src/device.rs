@@ -13,7 +13,7 @@ use crate::state::State;
 use crate::{Event, Watcher};
 
 /// The most host threads that a device may use.
-pub const MAX_THREADS: usize = 1024;
+const MAX_THREADS: usize = 1024;
 
 /// A simulated chip, or its host mirror. Clones are handles on the same device.
 ///

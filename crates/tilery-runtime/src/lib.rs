@@ -26,7 +26,7 @@ pub use api::{
     Source, Supplied, TileShardedArray, check_names,
 };
 pub use call::{Call, Input, MapInput, Sendable};
-pub use device::{Device, DeviceBuilder, MAX_THREADS};
+pub use device::{Device, DeviceBuilder};
 pub use exec::{Assumptions, halt_on};
 pub use inspect::{Allocation, Recording, Tile};
 pub use library::{library, on_behalf_of};

@@ -27,6 +27,7 @@ pub enum AnyTerm {
     Number(Number),
 }
 
+#[doc(hidden)]
 impl Term for AnyTerm {
     fn into_any(self) -> AnyTerm {
         self
