@@ -1,6 +1,7 @@
 """What a device is made of."""
 
 import os
+import tomllib
 from typing import Any, TypeAlias
 
 from . import _checks, _native
@@ -87,6 +88,12 @@ class Spec:
     def flush_denormals(self) -> bool:
         """Whether built-in ops flush subnormal results to zero."""
         return self._native.flush_denormals
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """The cost model's parameters, under their keys in a TOML spec."""
+        others = ("version", "name", "tiles", "chips", "tile_bytes", "flush_denormals")
+        return {key: it for key, it in tomllib.loads(self.to_toml()).items() if key not in others}
 
     @staticmethod
     def from_toml(text: str) -> "Spec":

@@ -34,6 +34,8 @@ def test_a_spec_from_a_file(tmp_path):
     path.write_text('preset = "mk1"\ntiles = 4\nclock_hz = 1e6\n')
     spec = tl.Device(path, chips=2).spec
     assert (spec.num_tiles, spec.tile_bytes, spec.clock_hz) == (8, 262144, 1e6)
+    assert spec.rates == {**tl.Spec("mk1").rates, "clock_hz": 1e6}
+    assert spec.rates["sync_cycles"] == 212 and "tiles" not in spec.rates
     assert pickle.loads(pickle.dumps(spec)) == spec == tl.Spec(str(path), chips=2)
 
     path.write_text("tiles = 0")

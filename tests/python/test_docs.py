@@ -35,3 +35,20 @@ def test_the_python_blocks_of_a_page(page, tmp_path, monkeypatch):
     assert blocks
     with tl.Device():
         exec("\n".join(blocks), {})
+
+
+def test_links_lead_to_files_and_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings}
+
+    def exists(page, path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = [
+        (page, *link)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+        for link in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())
+    ]
+    assert links and [link for link in links if not exists(*link)] == []

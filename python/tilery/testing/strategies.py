@@ -22,6 +22,18 @@ except ImportError as _missing:
         "tilery.testing.strategies needs Hypothesis: pip install hypothesis"
     ) from _missing
 
+__all__ = [
+    "distinct_tiles",
+    "dtypes",
+    "gathers",
+    "overlapping_tiles",
+    "shapes",
+    "slices",
+    "specs",
+    "tensors",
+    "tile_lists",
+]
+
 Integers = tuple[int, ...]
 
 
