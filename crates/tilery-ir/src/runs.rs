@@ -36,12 +36,14 @@ impl Run {
     }
 
     /// The run without its first `count` values.
+    #[inline]
     #[must_use]
     pub fn skip(self, count: usize) -> Self {
         Self { first: self.at(count), len: self.len - count, ..self }
     }
 
     /// The leading values that stay within `bounds`, which must hold the first.
+    #[inline]
     #[must_use]
     pub fn while_within(self, bounds: Range<usize>) -> Self {
         let room =
@@ -124,14 +126,23 @@ impl Runs {
         let mut selected = Builder::default();
         for mut wanted in positions.runs() {
             while wanted.len > 0 {
-                let Placed { position, run } = self.holder(wanted.first);
-                let len = wanted.while_within(position..position + run.len).len;
-                let step = run.step.wrapping_mul(wanted.step);
-                selected.push_run(Run { first: run.at(wanted.first - position), step, len });
-                wanted = wanted.skip(len);
+                let run = self.leading(wanted);
+                selected.push_run(run);
+                wanted = wanted.skip(run.len);
             }
         }
         selected.finish()
+    }
+
+    /// The values at the first of `positions` and on, for as long as they lie in one run.
+    #[inline]
+    pub fn leading(&self, positions: Run) -> Run {
+        let Placed { position, run } = self.holder(positions.first);
+        Run {
+            first: run.at(positions.first - position),
+            step: run.step.wrapping_mul(positions.step),
+            len: positions.while_within(position..position + run.len).len,
+        }
     }
 
     /// Every value plus `offset`.

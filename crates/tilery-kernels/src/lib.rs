@@ -8,8 +8,6 @@
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
-#![forbid(unsafe_code)]
-
 mod elementwise;
 mod prefetch;
 mod simd;
@@ -21,4 +19,4 @@ pub use elementwise::Elementwise;
 pub use prefetch::prefetch;
 pub use simd::SimdLevel;
 pub use strided::{CopyAxis, copy_strided, fill};
-pub use structured::Kernel;
+pub use structured::{Accumulator, Kernel};

@@ -10,6 +10,8 @@ pub trait Value: Pod + PartialOrd + Send + Sync {
     const ONE: Self;
     const LOWEST: Self;
     const HIGHEST: Self;
+    /// The one that ops give. An integer has none, and this is never used.
+    const NAN: Self;
 
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
@@ -24,15 +26,18 @@ pub trait Value: Pod + PartialOrd + Send + Sync {
     fn is_unordered(self) -> bool {
         self.partial_cmp(&self).is_none()
     }
+}
 
-    /// Replaces any NaN with the one that ops give.
-    ///
-    /// Which payload an instruction keeps depends on the order of its operands, and the compiler
-    /// may choose one order in a loop's body and the other in its tail.
+/// A function that replaces any NaN with the one that ops give.
+///
+/// Which payload an instruction keeps depends on the order of its operands, and the compiler may
+/// choose one order in a loop's body and the other in its tail.
+#[inline(always)]
+pub fn canonicalizer<T: Value>() -> impl Fn(T) -> T + Copy {
+    // If the compiler could see that this is a NaN, it might take any other NaN for it.
+    let nan = std::hint::black_box(T::NAN);
     #[inline(always)]
-    fn canonical(self) -> Self {
-        self
-    }
+    move |value| if value.is_unordered() { nan } else { value }
 }
 
 macro_rules! integers {
@@ -43,6 +48,7 @@ macro_rules! integers {
             const ONE: Self = 1;
             const LOWEST: Self = Self::MIN;
             const HIGHEST: Self = Self::MAX;
+            const NAN: Self = 0;
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
@@ -80,6 +86,7 @@ macro_rules! floats {
             const ONE: Self = 1.0;
             const LOWEST: Self = Self::NEG_INFINITY;
             const HIGHEST: Self = Self::INFINITY;
+            const NAN: Self = Self::from_bits($nan);
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
@@ -106,14 +113,6 @@ macro_rules! floats {
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
                 -(-self).lesser(-other)
-            }
-
-            #[inline(always)]
-            fn canonical(self) -> Self {
-                // On the bits, since the compiler may take one NaN for another.
-                let bits = self.to_bits();
-                let is_nan = bits & (!0 >> 1) > Self::INFINITY.to_bits();
-                Self::from_bits(if is_nan { $nan } else { bits })
             }
         }
     )*};

@@ -25,7 +25,7 @@ pub struct Piece {
 }
 
 /// A distance or a position in an array, as a shard and an element within it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stride {
     /// Along the tile axis. Always 0 for a host tensor.
     pub shard: isize,
@@ -38,6 +38,22 @@ impl std::ops::Add for Stride {
 
     fn add(self, other: Self) -> Self {
         Self { shard: self.shard + other.shard, element: self.element + other.element }
+    }
+}
+
+impl std::ops::Sub for Stride {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { shard: self.shard - other.shard, element: self.element - other.element }
+    }
+}
+
+impl std::ops::Mul<usize> for Stride {
+    type Output = Self;
+
+    fn mul(self, times: usize) -> Self {
+        Self { shard: self.shard * times as isize, element: self.element * times as isize }
     }
 }
 

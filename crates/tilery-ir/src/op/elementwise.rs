@@ -12,7 +12,7 @@
 /// | --- | --- | --- |
 /// | `float` | all floats | `f32` for `f16`, `bf16` and `f32`; `f64` for `f64` |
 /// | `single` | `f16`, `bf16`, `f32` | `f32` |
-/// | `double` | `f64` | `f64`, one element at a time |
+/// | `double` | `f64` | `f64` |
 /// | `wide` | all floats | `f64`, one element at a time |
 /// | `stored` | all floats | the dtype itself |
 /// | `int` | all integers | the dtype itself |
@@ -60,19 +60,19 @@ macro_rules! elementwise_ops {
             int: x.wrapping_pow(y.unsigned_abs())
         }
         /// `e` to the power `x`.
-        Exp = exp(x), EXP, Ulps(4) => { single: vector::exp(x), double: libm::exp(x) }
+        Exp = exp(x), EXP, Ulps(4) => { single: single::exp(x), double: double::exp(x) }
         /// 2 to the power `x`.
         Exp2 = exp2(x), EXP, Ulps(4) => { wide: libm::exp2(x) }
         /// `exp(x) - 1`, accurate near 0.
         Expm1 = expm1(x), LOG, Ulps(4) => { wide: libm::expm1(x) }
         /// The natural logarithm.
-        Log = log(x), LOG, Ulps(4) => { single: vector::log(x), double: libm::log(x) }
+        Log = log(x), LOG, Ulps(4) => { single: single::log(x), double: libm::log(x) }
         /// `log(1 + x)`, accurate near 0.
         Log1p = log1p(x), LOG, Ulps(4) => { wide: libm::log1p(x) }
         /// `1 / (1 + exp(-x))`, accurate down to subnormal results.
         Logistic = logistic(x), LOGISTIC, Ulps(4) => {
-            single: vector::logistic(x),
-            double: special::logistic(x)
+            single: single::logistic(x),
+            double: double::logistic(x)
         }
         /// The sine.
         Sin = sin(x), SIN, Ulps(4) => { wide: libm::sin(x) }
@@ -91,7 +91,7 @@ macro_rules! elementwise_ops {
         /// The hyperbolic cosine.
         Cosh = cosh(x), ERF, Ulps(4) => { wide: libm::cosh(x) }
         /// The hyperbolic tangent.
-        Tanh = tanh(x), TANH, Ulps(4) => { single: vector::tanh(x), double: libm::tanh(x) }
+        Tanh = tanh(x), TANH, Ulps(4) => { single: single::tanh(x), double: double::tanh(x) }
         /// The inverse hyperbolic sine.
         Asinh = asinh(x), ERF, Ulps(4) => { wide: libm::asinh(x) }
         /// The inverse hyperbolic cosine.
@@ -99,7 +99,7 @@ macro_rules! elementwise_ops {
         /// The inverse hyperbolic tangent.
         Atanh = atanh(x), ERF, Ulps(4) => { wide: libm::atanh(x) }
         /// The error function.
-        Erf = erf(x), ERF, Ulps(4) => { single: vector::erf(x), double: libm::erf(x) }
+        Erf = erf(x), ERF, Ulps(4) => { single: single::erf(x), double: libm::erf(x) }
         /// `1 - erf(x)`, accurate for large `x`.
         Erfc = erfc(x), ERF, Ulps(4) => { wide: libm::erfc(x) }
         /// The inverse of `erf`: infinite at -1 and 1, and NaN beyond them.

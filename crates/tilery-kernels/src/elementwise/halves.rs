@@ -11,6 +11,10 @@ use crate::value::{cast, cast_mut};
 const BLOCK: usize = 256;
 const MAX_OPERANDS: usize = 3;
 
+/// The widened operands and the unrounded result. No vector straddles two cache lines.
+#[repr(align(64))]
+struct Blocks([[f32; BLOCK]; MAX_OPERANDS + 1]);
+
 pub fn is_half(dtype: DType) -> bool {
     matches!(dtype, DType::F16 | DType::BF16)
 }
@@ -21,12 +25,11 @@ pub fn through_f32(level: SimdLevel, body: Loop, operands: DType, result: DType)
         return body;
     }
     Arc::new(move |inputs, output| {
-        let mut widened = [[0f32; BLOCK]; MAX_OPERANDS];
-        let mut unrounded = [0f32; BLOCK];
+        let Blocks([widened @ .., unrounded]) = &mut Blocks([[0.0; _]; _]);
         for (block, output) in output.chunks_mut(BLOCK * result.width()).enumerate() {
             let len = output.len() / result.width();
             let mut blocks: [&[u8]; MAX_OPERANDS] = [&[]; _];
-            for ((slot, input), wide) in blocks.iter_mut().zip(inputs).zip(&mut widened) {
+            for ((slot, input), wide) in blocks.iter_mut().zip(inputs).zip(&mut *widened) {
                 *slot = &input[block * BLOCK * operands.width()..][..len * operands.width()];
                 if is_half(operands) {
                     widen(level, operands, slot, &mut wide[..len]);
@@ -54,7 +57,13 @@ const SUBNORMAL_BASE: f32 = 0.5;
 // as most ops. These conversions have no branches, so they vectorise.
 
 fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
-    let pairs = singles.iter_mut().zip(cast::<u16>(halves));
+    let halves = cast::<u16>(halves);
+    let done = match dtype {
+        #[cfg(target_arch = "x86_64")]
+        DType::F16 => super::f16c::widen(level, halves, singles),
+        _ => 0,
+    };
+    let pairs = singles[done..].iter_mut().zip(&halves[done..]);
     level.vectorize(
         #[inline(always)]
         || {
@@ -68,7 +77,13 @@ fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
 }
 
 fn narrow(level: SimdLevel, dtype: DType, singles: &[f32], halves: &mut [u8]) {
-    let pairs = cast_mut::<u16>(halves).iter_mut().zip(singles);
+    let halves = cast_mut::<u16>(halves);
+    let done = match dtype {
+        #[cfg(target_arch = "x86_64")]
+        DType::F16 => super::f16c::narrow(level, singles, halves),
+        _ => 0,
+    };
+    let pairs = halves[done..].iter_mut().zip(&singles[done..]);
     level.vectorize(
         #[inline(always)]
         || {

@@ -7,20 +7,20 @@ use bytemuck::Pod;
 
 use super::Loop;
 use crate::SimdLevel;
-use crate::value::{Value, cast, cast_mut};
+use crate::value::{Value, canonicalizer, cast, cast_mut};
 
 /// What a scalar function returns, and how that is stored.
-pub trait Output {
+pub trait Output: Sized {
     type Stored: Pod;
-    fn stored(self) -> Self::Stored;
+    fn storer() -> impl Fn(Self) -> Self::Stored;
 }
 
 impl<T: Value> Output for T {
     type Stored = T;
 
     #[inline(always)]
-    fn stored(self) -> T {
-        self.canonical()
+    fn storer() -> impl Fn(T) -> T {
+        canonicalizer()
     }
 }
 
@@ -28,8 +28,8 @@ impl Output for bool {
     type Stored = u8;
 
     #[inline(always)]
-    fn stored(self) -> u8 {
-        self.into()
+    fn storer() -> impl Fn(bool) -> u8 {
+        u8::from
     }
 }
 
@@ -62,9 +62,9 @@ fn apply<T: Pod, R: Output, const N: usize>(
     // Zipped, not indexed: a bounds check would make the last vector's worth run one at a time.
     let operand = |position: usize| cast::<T>(inputs[position.min(N - 1)]);
     let operands = operand(0).iter().zip(operand(1)).zip(operand(2));
-    let output = cast_mut::<R::Stored>(output);
+    let (output, stored) = (cast_mut::<R::Stored>(output), R::storer());
     assert_eq!(operands.len(), output.len(), "the operands and the result differ in length");
     for (result, ((&x, &y), &z)) in output.iter_mut().zip(operands) {
-        *result = function(array::from_fn(|position| [x, y, z][position])).stored();
+        *result = stored(function(array::from_fn(|position| [x, y, z][position])));
     }
 }

@@ -1,13 +1,16 @@
 //! Kernels in which each element of the result depends on the same element of the operands.
 
 mod convert;
+mod double;
+#[cfg(target_arch = "x86_64")]
+mod f16c;
 mod halves;
 mod integer;
 mod loops;
 mod select;
+mod single;
 mod special;
 mod table;
-mod vector;
 
 use std::fmt;
 use std::sync::Arc;

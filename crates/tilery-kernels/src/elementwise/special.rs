@@ -21,11 +21,6 @@ pub fn integer_pow(x: f32, y: i32) -> f32 {
     (if y < 0 { 1.0 / power } else { power }) as f32
 }
 
-pub fn logistic(x: f64) -> f64 {
-    let small = libm::exp(-x.abs());
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
-}
-
 pub fn erf_inv(x: f64) -> f64 {
     let size = x.abs();
     if size < 1e-9 {

@@ -8,7 +8,7 @@ use super::halves::through_f32;
 use super::integer::Integer;
 use super::loops::{portable, vectorized};
 use super::special::{self, NextAfter};
-use super::{Loop, vector};
+use super::{Loop, double, single};
 use crate::SimdLevel;
 use crate::value::{Value, with_integer};
 
@@ -27,7 +27,7 @@ macro_rules! class {
         })
     };
     (double, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
-        ($dtype == F64).then(|| portable(function!(f64, $operands, $kernel)))
+        ($dtype == F64).then(|| vectorized($level, function!(f64, $operands, $kernel)))
     };
     (wide, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         $dtype.is_float().then(|| in_f64($level, function!(f64, $operands, $kernel), $dtype))

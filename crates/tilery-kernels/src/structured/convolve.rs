@@ -7,7 +7,7 @@ use tilery_ir::op::{ConvDimensions, Op};
 use tilery_tensor::{Shape, TensorType, row_major_strides};
 
 use super::layout::Rearrangement;
-use super::matrix::{Entry, Product, panel_bytes, with_entry};
+use super::matrix::{Entry, Product, entry_dtype, panel_bytes, with_entry};
 use super::plan::carve;
 use super::window::Window;
 use super::{Plan, Types, product};
@@ -36,7 +36,7 @@ pub fn plan(types: Types<'_>, op: &Op) -> Plan {
     else {
         unreachable!("{op} is no convolution")
     };
-    let dtype = types.working();
+    let dtype = entry_dtype(types.working());
     let [lhs, rhs] = [0, 1].map(|position| types.operands[position].with_dtype(dtype));
     if rhs.size() == 0 {
         return product::zeros();
@@ -110,6 +110,7 @@ impl Convolution {
                         columns,
                         accumulate,
                         panel,
+                        upcoming: [&[]; 2],
                     }
                     .run(level);
                 }

@@ -3,15 +3,14 @@
 //! Each element is one chain of fused multiply-adds along the depth, whichever tile it falls in.
 //! So the size of the tiles can follow the SIMD level without changing a bit of the result.
 
-use std::array;
-
 use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
+use tilery_tensor::DType;
 
 use super::fold::Sum;
 use super::reduce::{PARTIALS, join_partials};
-use crate::SimdLevel;
 use crate::value::Value;
+use crate::{SimdLevel, prefetch};
 
 /// The rows of a tile, which stays in registers.
 const TILE_ROWS: usize = 4;
@@ -38,6 +37,8 @@ pub struct Product<'a, T> {
     /// Whether to add to the result, rather than replace it.
     pub accumulate: bool,
     pub panel: &'a mut [T],
+    /// The operands of the next product, which are fetched a little with each tile.
+    pub upcoming: [&'a [T]; 2],
 }
 
 /// A type whose matrices can be multiplied. Signed integers wrap as unsigned ones do.
@@ -72,7 +73,6 @@ macro_rules! entries {
 entries! {
     f32: S::f32s, |x, simd, vector, sums| simd.mul_add_f32s(simd.splat_f32s(x), vector, sums);
     f64: S::f64s, |x, simd, vector, sums| simd.mul_add_f64s(simd.splat_f64s(x), vector, sums);
-    u8: [u8; 16], |x, _, vector, sums| array::from_fn(|i| x.times_plus(vector[i], sums[i]));
     u16: S::u16s, |x, simd, vector, sums| {
         simd.add_u16s(simd.mul_u16s(simd.splat_u16s(x), vector), sums)
     };
@@ -82,12 +82,17 @@ entries! {
     u64: u64, |x, _, vector, sums| x.times_plus(vector, sums);
 }
 
-/// Evaluates `$body` with `$T` naming the [`Entry`] type of the working dtype `$dtype`.
+/// The dtype to multiply in for a working dtype. No processor has vector products of bytes.
+pub fn entry_dtype(working: DType) -> DType {
+    if working.width() == 1 { DType::U16 } else { working }
+}
+
+/// Evaluates `$body` with `$T` naming the [`Entry`] type of an [`entry_dtype`].
 macro_rules! with_entry {
     ($dtype:expr, $T:ident => $body:expr) => {{
         use tilery_tensor::DType::*;
         $crate::value::with_type!($dtype, $T => $body,
-            I8 | U8 => u8, I16 | U16 => u16, I32 | U32 => u32, I64 | U64 => u64,
+            I16 | U16 => u16, I32 | U32 => u32, I64 | U64 => u64,
             F32 => f32, F64 => f64)
     }};
 }
@@ -116,8 +121,11 @@ const fn lanes<T: Entry, S: Simd>() -> usize {
 /// Some columns of the right operand, over part of the depth.
 #[derive(Clone, Copy)]
 struct Panel<'a, T> {
+    /// Whole rows.
     elements: &'a [T],
     stride: usize,
+    /// The first element to load from each row, and how many.
+    loaded: (usize, usize),
     depth: usize,
     /// The columns that are real, and not padding.
     columns: usize,
@@ -172,25 +180,31 @@ impl<T: Entry> Product<'_, T> {
     #[inline(always)]
     fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, start: usize, column: usize) {
         let width = VECTORS * lanes::<T, S>();
+        let columns = width.min(self.columns - column);
         let mut panel = Panel {
-            elements: &self.right[start * self.columns + column..],
+            elements: &self.right[start * self.columns..],
             stride: self.columns,
+            loaded: (column, columns),
             depth: PANEL_DEPTH.min(self.depth - start),
-            columns: width.min(self.columns - column),
+            columns,
             accumulate: self.accumulate || start > 0,
         };
         // Rows that lie far apart compete for the same sets of the cache.
         let worth_packing =
             self.rows > 2 * TILE_ROWS && self.columns * size_of::<T>() > WIDEST_TILE;
-        if panel.columns < width || worth_packing {
+        if columns < lanes::<T, S>() || worth_packing {
             for (row, packed) in self.panel.chunks_exact_mut(width).take(panel.depth).enumerate() {
-                let source = &panel.elements[row * panel.stride..][..panel.columns];
+                let source = &panel.elements[row * panel.stride + column..][..columns];
                 store(load::<T, T::Vector<S>, VECTORS>(source), packed);
             }
-            panel = Panel { elements: self.panel, stride: width, ..panel };
+            panel = Panel { elements: self.panel, stride: width, loaded: (0, width), ..panel };
         }
         let mut row = 0;
         while row < self.rows {
+            for upcoming in &mut self.upcoming {
+                let share = upcoming.split_off(..TILE_ROWS * width).unwrap_or_default();
+                prefetch(bytemuck::cast_slice(share));
+            }
             let left = (&self.left[row * self.left_stride + start..], self.left_stride);
             let result = (&mut self.result[row * self.columns + column..], self.columns);
             row += match self.rows - row {
@@ -201,30 +215,33 @@ impl<T: Entry> Product<'_, T> {
     }
 }
 
-/// Reads a row into vectors, with zeros after it if it is short.
+/// Reads a row into vectors. The last one ends where the row does, and so may overlap the one
+/// before it. A row that is shorter than one vector is followed by zeros.
 #[inline(always)]
 fn load<T: Pod, V: Pod, const VECTORS: usize>(row: &[T]) -> [V; VECTORS] {
-    let bytes: &[u8] = bytemuck::cast_slice(row);
-    let mut vectors = [V::zeroed(); VECTORS];
-    if bytes.len() == size_of_val(&vectors) {
-        for (vector, bytes) in vectors.iter_mut().zip(bytes.chunks_exact(size_of::<V>())) {
-            *vector = bytemuck::pod_read_unaligned(bytes);
+    let (bytes, size): (&[u8], _) = (bytemuck::cast_slice(row), size_of::<V>());
+    if VECTORS > 1 || bytes.len() >= size {
+        let mut vectors = [V::zeroed(); VECTORS];
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            let start = if index + 1 < VECTORS { index * size } else { bytes.len() - size };
+            *vector = bytemuck::pod_read_unaligned(&bytes[start..][..size]);
         }
         return vectors;
     }
     // A copy of unknown length keeps its target out of registers, so it gets one of its own.
-    let mut padded = vectors;
+    let mut padded = [V::zeroed(); VECTORS];
     bytemuck::cast_slice_mut(&mut padded)[..bytes.len()].copy_from_slice(bytes);
     padded
 }
 
-/// Writes as much of `vectors` as `row` holds.
+/// The inverse of [`load`].
 #[inline(always)]
 fn store<T: Pod, V: Pod, const VECTORS: usize>(vectors: [V; VECTORS], row: &mut [T]) {
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(row);
-    if bytes.len() == size_of_val(&vectors) {
-        for (vector, bytes) in vectors.iter().zip(bytes.chunks_exact_mut(size_of::<V>())) {
-            bytes.copy_from_slice(bytemuck::bytes_of(vector));
+    let (bytes, size): (&mut [u8], _) = (bytemuck::cast_slice_mut(row), size_of::<V>());
+    if VECTORS > 1 || bytes.len() >= size {
+        for (index, vector) in vectors.iter().enumerate() {
+            let start = if index + 1 < VECTORS { index * size } else { bytes.len() - size };
+            bytes[start..][..size].copy_from_slice(bytemuck::bytes_of(vector));
         }
     } else {
         let spilled = std::hint::black_box(vectors);
@@ -248,9 +265,9 @@ fn tile<T: Entry, S: Simd, const ROWS: usize, const VECTORS: usize>(
             sums[row] = load(&result[row * result_stride..][..panel.columns]);
         }
     }
-    for step in 0..panel.depth {
-        let right: [_; VECTORS] =
-            load(&panel.elements[step * panel.stride..][..VECTORS * lanes::<T, S>()]);
+    let (first, len) = panel.loaded;
+    for (step, row) in (0..panel.depth).zip(panel.elements.chunks_exact(panel.stride)) {
+        let right: [_; VECTORS] = load(&row[first..][..len.max(lanes::<T, S>())]);
         for (sums, left) in sums.iter_mut().zip(left_rows) {
             for (sum, vector) in sums.iter_mut().zip(right) {
                 *sum = left[step].scale_onto(simd, vector, *sum);

@@ -1,5 +1,6 @@
 //! Kernels that see a whole shard: everything but the element-wise ops.
 
+mod accumulate;
 mod convolve;
 mod fold;
 mod generate;
@@ -17,12 +18,13 @@ use std::fmt;
 use tilery_ir::op::{Op, Seeds, resolve_axis};
 use tilery_tensor::{DType, Result, TensorType};
 
+pub use self::accumulate::Accumulator;
 use self::fold::Fold;
 use self::layout::Rearrangement;
 use self::plan::{Call, Plan};
 use crate::SimdLevel;
 use crate::elementwise::flush;
-use crate::value::{Value, cast_mut, working_dtype};
+use crate::value::{Value, canonicalizer, cast_mut, working_dtype};
 
 /// The kernel of an op that is not element-wise, for shards of given types.
 pub struct Kernel {
@@ -72,6 +74,11 @@ impl Kernel {
         self.plan.scratch_bytes
     }
 
+    /// Whether one run may take several shards, end to end. Such a kernel never fails.
+    pub fn takes_stacks(&self) -> bool {
+        self.plan.takes_stacks
+    }
+
     /// Runs on one shard. `scratch` starts on a 64-byte boundary, and `seeds` is the tile's state
     /// if the op [uses the generator](Op::uses_generator).
     ///
@@ -112,8 +119,9 @@ fn canonicalize<T: Value>(level: SimdLevel, values: &mut [T]) {
     level.vectorize(
         #[inline(always)]
         || {
+            let canonical = canonicalizer();
             for value in values {
-                *value = value.canonical();
+                *value = canonical(*value);
             }
         },
     );

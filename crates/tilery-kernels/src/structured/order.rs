@@ -8,7 +8,9 @@ use tilery_tensor::{DType, TensorType};
 
 use super::plan::carve;
 use super::{Lanes, Plan, Types};
-use crate::value::{Value, cast, cast_mut, with_integer, with_value, with_width, working_dtype};
+use crate::value::{
+    Value, canonicalizer, cast, cast_mut, with_integer, with_value, with_width, working_dtype,
+};
 
 pub fn extreme_position(types: Types<'_>, lanes: Lanes, largest: bool) -> Plan {
     let Types { level, operands, result } = types;
@@ -48,7 +50,7 @@ type Key = fn(&[u8], usize) -> u64;
 fn key_of<const SIGNED_ZEROS: bool>(dtype: DType) -> Key {
     fn float<T: bytemuck::Pod + Into<f64>, const SIGNED_ZEROS: bool>(x: &[u8], at: usize) -> u64 {
         let value: f64 = cast::<T>(x)[at].into();
-        let bits = (if SIGNED_ZEROS { value } else { value + 0.0 }).canonical().to_bits();
+        let bits = canonicalizer()(if SIGNED_ZEROS { value } else { value + 0.0 }).to_bits();
         if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
     }
     match dtype {

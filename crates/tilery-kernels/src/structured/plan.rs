@@ -23,6 +23,8 @@ type Body = dyn Fn(Call<'_, '_>) -> Result<()> + Send + Sync;
 pub struct Plan {
     pub scratch_bytes: usize,
     pub body: Box<Body>,
+    /// Whether the body takes any number of shards, end to end.
+    pub takes_stacks: bool,
 }
 
 /// Splits `bytes` off the front of `scratch`, and leaves the rest aligned.
@@ -37,11 +39,21 @@ fn aligned(bytes: usize) -> usize {
 
 impl Plan {
     pub fn new(body: impl Fn(Call<'_, '_>) + Send + Sync + 'static) -> Self {
-        let body = move |call: Call<'_, '_>| {
+        Self::fallible(0, move |call| {
             body(call);
             Ok(())
-        };
-        Self { scratch_bytes: 0, body: Box::new(body) }
+        })
+    }
+
+    pub fn fallible(
+        scratch_bytes: usize,
+        body: impl Fn(Call<'_, '_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { scratch_bytes, body: Box::new(body), takes_stacks: false }
+    }
+
+    pub fn taking_stacks(self) -> Self {
+        Self { takes_stacks: true, ..self }
     }
 
     pub fn nothing() -> Self {
@@ -60,7 +72,7 @@ impl Plan {
         bytes: usize,
         prepare: impl Fn(&[u8], &mut [u8]) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        let Self { scratch_bytes, body } = self.with_scratch(bytes);
+        let Self { scratch_bytes, body, .. } = self.with_scratch(bytes);
         let body = move |Call { inputs, outputs, mut scratch, seeds }: Call<'_, '_>| {
             let prepared = carve(&mut scratch, bytes);
             prepare(inputs[position], prepared)?;
@@ -68,7 +80,7 @@ impl Plan {
             inputs[position] = prepared;
             body(Call { inputs: &inputs, outputs, scratch, seeds })
         };
-        Self { scratch_bytes, body: Box::new(body) }
+        Self::fallible(scratch_bytes, body)
     }
 
     /// Has the body write `bytes` to scratch, from which `finish` makes result `position`.
@@ -78,7 +90,7 @@ impl Plan {
         bytes: usize,
         finish: impl Fn(&[u8], &mut [u8]) + Send + Sync + 'static,
     ) -> Self {
-        let Self { scratch_bytes, body } = self.with_scratch(bytes);
+        let Self { scratch_bytes, body, .. } = self.with_scratch(bytes);
         let body = move |Call { inputs, outputs, mut scratch, seeds }: Call<'_, '_>| {
             let mut outputs: SmallVec<[_; 2]> = outputs.iter_mut().map(|out| &mut **out).collect();
             let result = std::mem::replace(&mut outputs[position], carve(&mut scratch, bytes));
@@ -86,7 +98,7 @@ impl Plan {
             finish(outputs[position], result);
             Ok(())
         };
-        Self { scratch_bytes, body: Box::new(body) }
+        Self::fallible(scratch_bytes, body)
     }
 
     /// Gives the body operand `position`, whose type is `operand`, as `dtype`.

@@ -6,7 +6,7 @@ use tilery_ir::op::DotDimensions;
 use tilery_tensor::{DType, TensorType};
 
 use super::layout::Rearrangement;
-use super::matrix::{Entry, Product, panel_bytes, with_entry};
+use super::matrix::{Entry, Product, entry_dtype, panel_bytes, with_entry};
 use super::plan::carve;
 use super::{Plan, Types, resolve_axes};
 use crate::SimdLevel;
@@ -19,7 +19,8 @@ pub fn zeros() -> Plan {
 
 pub fn dot(types: Types<'_>, roles: &DotDimensions) -> Plan {
     // A count of true products is not zero exactly when one of them is true.
-    let dtype = if types.result.dtype() == DType::Bool { DType::F32 } else { types.working() };
+    let dtype =
+        if types.result.dtype() == DType::Bool { DType::F32 } else { entry_dtype(types.working()) };
     let [lhs, rhs] = [0, 1].map(|position| types.operands[position].with_dtype(dtype));
     let [lhs_batch, lhs_summed, lhs_free] = split(&lhs, &roles.lhs_batch, &roles.lhs_contracting);
     let [rhs_batch, rhs_summed, rhs_free] = split(&rhs, &roles.rhs_batch, &roles.rhs_contracting);
@@ -51,16 +52,39 @@ fn split(x: &TensorType, batch: &[isize], contracting: &[isize]) -> [Vec<usize>;
 fn products<T: Entry>(level: SimdLevel, [rows, depth, columns]: [usize; 3]) -> Plan {
     let plan = Plan::new(move |mut call| {
         let panel = cast_mut::<T>(carve(&mut call.scratch, panel_bytes(depth)));
-        let lefts = cast::<T>(call.inputs[0]).chunks_exact(rows * depth);
-        let rights = cast::<T>(call.inputs[1]).chunks_exact(depth * columns);
-        let results = cast_mut::<T>(call.outputs[0]).chunks_exact_mut(rows * columns);
-        for ((left, right), result) in lefts.zip(rights).zip(results) {
-            let (left_stride, accumulate) = (depth, false);
-            Product { left, left_stride, right, result, rows, depth, columns, accumulate, panel }
-                .run(level);
+        let (mut lefts, mut rights) = (cast::<T>(call.inputs[0]), cast::<T>(call.inputs[1]));
+        let results = cast_mut::<T>(call.outputs[0]);
+        if [rows, depth, columns] == [1; 3] {
+            return level.vectorize(
+                #[inline(always)]
+                move || {
+                    for ((result, &left), &right) in results.iter_mut().zip(lefts).zip(rights) {
+                        *result = left.times_plus(right, T::ZERO);
+                    }
+                },
+            );
+        }
+        for result in results.chunks_exact_mut(rows * columns) {
+            let (left, right);
+            ((left, lefts), (right, rights)) =
+                (lefts.split_at(rows * depth), rights.split_at(depth * columns));
+            let (left_stride, accumulate, upcoming) = (depth, false, [lefts, rights]);
+            Product {
+                left,
+                left_stride,
+                right,
+                result,
+                rows,
+                depth,
+                columns,
+                accumulate,
+                panel,
+                upcoming,
+            }
+            .run(level);
         }
     });
-    plan.with_scratch(panel_bytes(depth))
+    plan.with_scratch(panel_bytes(depth)).taking_stacks()
 }
 
 pub fn rotation(types: Types<'_>) -> Plan {

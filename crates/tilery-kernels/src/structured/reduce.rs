@@ -47,6 +47,7 @@ fn reduce<T: Value, F: Combine<T>>(level: SimdLevel, lanes: Lanes) -> Plan {
             reduce_lanes::<T, F>(lanes, x, totals);
         }
     })
+    .taking_stacks()
 }
 
 #[inline(always)]
@@ -55,8 +56,9 @@ fn reduce_lanes<T: Value, F: Combine<T>>(
     x: &[T],
     totals: &mut [T],
 ) {
-    if len == 0 {
+    if len <= 1 {
         totals.fill(F::identity());
+        F::accumulate(totals, x);
     } else if inner == 1 {
         for (total, lane) in totals.iter_mut().zip(x.chunks_exact(len)) {
             *total = reduce_contiguous::<T, F>(lane);

@@ -52,6 +52,25 @@ fn the_vectorised_functions_are_within_four_ulps_everywhere() {
 }
 
 #[test]
+fn the_vectorised_doubles_are_within_four_ulps_of_the_platform() {
+    let logistic = |x: f64| x.min(0.0).exp() / (1.0 + (-x.abs()).exp());
+    let functions: [(_, fn(f64) -> f64); _] =
+        [(Op::Exp, f64::exp), (Op::Tanh, f64::tanh), (Op::Logistic, logistic)];
+    let scales = [1e-310, 1e-3, 0.7, 3.0, 30.0, 760.0];
+    let spread = |scale| (-4000..4000).map(move |step| scale * f64::from(step) / 3989.0);
+    let points: Vec<_> = scales.into_iter().flat_map(spread).collect();
+    for (op, exact) in functions {
+        let results = evaluate(&op, &[points.as_slice().into_tensor().unwrap()]);
+        for (&x, result) in points.iter().zip(results.as_slice::<f64>().unwrap()) {
+            assert!(
+                result.to_bits().abs_diff(exact(x).to_bits()) <= 4,
+                "{op}({x:e}) is {result:e}"
+            );
+        }
+    }
+}
+
+#[test]
 fn the_powers_are_within_four_ulps_everywhere() {
     assert_within_four_ulps(Op::Rsqrt, |x| 1.0 / x.sqrt());
     assert_within_four_ulps(Op::IntegerPow { y: 7 }, |x| x.powi(7));

@@ -1,7 +1,8 @@
 //! Every element-wise op of the catalog, in every dtype that it takes.
 
 use tilery_ir::op::{Op, OpInfo, RoundingMethod, catalog};
-use tilery_tensor::{DType, Tensor, TensorType};
+use tilery_kernels::{Accumulator, SimdLevel};
+use tilery_tensor::{Buffer, DType, Tensor, TensorType};
 
 use crate::run::{check, evaluate};
 use crate::samples::{corners, mixed, raw, tensor};
@@ -96,4 +97,24 @@ fn a_result_does_not_depend_on_its_position_or_the_length() {
             assert_eq!(evaluate(op, &parts), part(&whole, len), "{op} of {len} {dtypes:?}");
         }
     });
+}
+
+#[test]
+fn accumulating_over_either_operand_gives_the_same_bits() {
+    let mut cases = 0;
+    for_each_case(|op, dtypes| {
+        for level in SimdLevel::available() {
+            let Some(accumulator) = Accumulator::new(level, op, dtypes[0]) else { continue };
+            let operands = corner_operands(dtypes);
+            let expected = evaluate(op, &operands);
+            for (own, other) in [(0, 1), (1, 0)] {
+                let mut totals = Buffer::zeroed(expected.as_bytes().len()).unwrap();
+                totals.copy_from_slice(operands[own].as_bytes());
+                accumulator.run(&mut totals, operands[other].as_bytes());
+                assert_eq!(&totals[..], expected.as_bytes(), "{op} of {dtypes:?} at {level:?}");
+                cases += 1;
+            }
+        }
+    });
+    assert_eq!(cases, 4 * 10 * 2 * SimdLevel::available().len());
 }

@@ -35,7 +35,7 @@ proptest! {
         width in prop::sample::select(&[1usize, 2, 4, 8][..]),
         sides in prop::collection::vec(
             (
-                prop::sample::select(&[1usize, 2, 3, 8, 9, 11, 17, 0][..]),
+                prop::sample::select(&[1usize, 2, 3, 5, 8, 9, 11, 17, 35, 0][..]),
                 layout(&[1, 1, 1, 2, 0]),
                 layout(&[1, 1, 1, 2]),
             ),

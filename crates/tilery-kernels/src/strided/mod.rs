@@ -1,8 +1,11 @@
 //! Copies between strided boxes of elements: every exchange and every shape op is made of these.
 
+mod short_rows;
+
 use std::array;
 use std::cmp::Reverse;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 /// One axis of a box of elements that is read from one slice and written to another.
@@ -106,7 +109,7 @@ pub fn fill(target: &mut [u8], element: &[u8]) {
     }
 }
 
-fn copy_box<T: Copy>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: Place) {
+fn copy_box<T: Pod>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: Place) {
     let mut long = axes.iter().filter(|axis| axis.len > 1);
     if let (only, None) = (long.next(), long.next()) {
         return copy_line(*only.unwrap_or(&CopyAxis::SINGLE), source, target, start);
@@ -115,6 +118,15 @@ fn copy_box<T: Copy>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: P
     axes.sort_unstable_by_key(|axis| Reverse(axis.to.unsigned_abs()));
     merge(&mut axes);
     let mut inner = axes.pop().expect("merging leaves a long axis");
+    let width = size_of::<T>();
+    if (inner.from, inner.to) == (1, 1) && inner.len * width <= short_rows::LONGEST {
+        for CopyAxis { from, to, .. } in &mut axes {
+            (*from, *to) = (*from * width as isize, *to * width as isize);
+        }
+        let (source, target) = (cast_slice(source), cast_slice_mut(target));
+        let start = Place { from: start.from * width, to: start.to * width };
+        return short_rows::copy(inner.len * width, axes, source, target, start);
+    }
     let transposed = axes.iter().position(|axis| axis.from == 1 && axis.len >= TILE);
     if let Some(position) = transposed.filter(|_| inner.to == 1 && inner.len >= TILE)
         && inner.from.unsigned_abs() > 1
@@ -126,7 +138,10 @@ fn copy_box<T: Copy>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: P
     if let Some(outer) = axes.last_mut().filter(|outer| inner.len <= 3 && outer.len > inner.len) {
         std::mem::swap(outer, &mut inner);
     }
-    walk(&axes, start, &mut |place| copy_line(inner, source, target, place));
+    let lines = axes.pop().unwrap_or(CopyAxis::SINGLE);
+    walk(&axes, start, &mut |first| {
+        (0..lines.len).for_each(|line| copy_line(inner, source, target, first.along(lines, line)));
+    });
 }
 
 #[inline(always)]
@@ -138,6 +153,10 @@ fn copy_line<T: Copy>(axis: CopyAxis, source: &[T], target: &mut [T], start: Pla
         (-1, 1) => {
             let backwards = source[from + 1 - len..=from].iter().rev();
             target[to..][..len].iter_mut().zip(backwards).for_each(|(to, from)| *to = *from);
+        }
+        (_, 1) => {
+            let places = (0..len).map(|step| start.along(axis, step).from);
+            target[to..][..len].iter_mut().zip(places).for_each(|(to, from)| *to = source[from]);
         }
         _ => (0..len).map(|step| start.along(axis, step)).for_each(|Place { from, to }| {
             target[to] = source[from];
