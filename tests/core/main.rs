@@ -14,6 +14,7 @@ mod placement;
 mod plans;
 mod programs;
 mod random;
+mod shortcuts;
 mod specs;
 mod threads;
 mod vertices;

@@ -4,6 +4,7 @@
 //! code runs, so an array can be dropped or read at any time.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use tilery_machine::Machine;
@@ -24,6 +25,8 @@ pub(crate) struct State {
     process: u32,
     books: Mutex<Books>,
     running: Mutex<bool>,
+    /// Whether a thread has ever waited. Waking nobody would still cost a system call.
+    is_contended: AtomicBool,
     finished: Condvar,
 }
 
@@ -39,6 +42,7 @@ impl State {
             process: std::process::id(),
             books: Mutex::new(Books { machine, arrays: BTreeMap::new() }),
             running: Mutex::new(false),
+            is_contended: AtomicBool::new(false),
             finished: Condvar::new(),
         }
     }
@@ -61,6 +65,7 @@ impl State {
                 return Ok(Turn { state: self, _busy: busy });
             }
             self.check_process()?;
+            self.is_contended.store(true, Ordering::Relaxed);
             drop(self.finished.wait_timeout(running, POLL_INTERVAL));
             crew.check()?;
         }
@@ -87,6 +92,8 @@ impl State {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         *self.state.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
-        self.state.finished.notify_one();
+        if self.state.is_contended.load(Ordering::Relaxed) {
+            self.state.finished.notify_one();
+        }
     }
 }

@@ -3,10 +3,12 @@
 use smallvec::SmallVec;
 use tilery_ir::{Exchange, Graph, Node, NodeKind, Spec, ValueType};
 use tilery_machine::Operation;
-use tilery_tensor::{Number, Result, cast_slice, with_element};
+use tilery_tensor::{Buffer, Number, Result, cast_slice, with_element};
 
 use super::check::Checked;
+use super::memo::Memo;
 use super::reindex::Reindex;
+use super::stage::is_multicast;
 use super::sweep::Sweep;
 use super::{Runtime, Shards};
 
@@ -32,6 +34,11 @@ impl Slots {
 
     pub fn set(&mut self, key: Key, value: impl Into<Option<Shards>>) {
         self.0[key] = value.into();
+    }
+
+    /// The buffer of a value that nothing will read again, unless another value shares it.
+    pub(super) fn take_buffer(&mut self, key: Key) -> Option<Buffer> {
+        self.0[key].as_mut()?.take_buffer()
     }
 
     pub fn number(&self, key: Key, ty: &ValueType) -> Number {
@@ -70,12 +77,19 @@ impl<'a> Item<'a> {
             _ => None,
         }
     }
+
+    /// Whether it is an exchange that gives many shards the same elements.
+    pub(super) fn is_multicast(&self) -> bool {
+        matches!(self.operation.kind, NodeKind::Exchange(Exchange::Pieces { pieces, .. })
+            if is_multicast(&self.operation, pieces))
+    }
 }
 
 pub(crate) enum Action {
     Reindex(Box<Reindex>),
     Sweep(Sweep),
     Checked(Box<Checked>),
+    Memo(Box<Memo>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
     Forget(Vec<Key>),
 }
@@ -100,6 +114,7 @@ impl Action {
             Self::Reindex(reindex) => reindex.run(slots),
             Self::Sweep(sweep) => sweep.run(runtime, slots),
             Self::Checked(checked) => checked.run(runtime, slots),
+            Self::Memo(memo) => memo.run(runtime, slots),
             Self::Forget(keys) => {
                 keys.iter().for_each(|&key| slots.set(key, None));
                 Ok(())

@@ -8,6 +8,7 @@ mod check;
 mod crew;
 mod generators;
 mod interpreter;
+mod memo;
 mod reindex;
 mod script;
 mod shards;

@@ -1,11 +1,14 @@
 //! Turns the steps of a plan into actions, fusing neighbouring nodes into sweeps.
 
-use tilery_ir::{Graph, NodeKind, Spec, ValueId};
+use std::collections::BTreeMap;
+
+use tilery_ir::{Graph, Node, NodeKind, Spec, ValueId};
 use tilery_machine::{Routine, Step};
 use tilery_tensor::Result;
 
 use super::Checks;
 use super::action::{Action, Item, Key};
+use super::memo::{MEMO_BOUND, Memo};
 use super::sweep::Sweep;
 
 /// Bounds a sweep's scratch, and the time to wire it up.
@@ -61,7 +64,8 @@ impl Script {
                     nodes
                         .iter()
                         .filter(|&&node| !scalars_only || is_scalar(node))
-                        .try_for_each(|&node| writer.add(node))?;
+                        .try_for_each(|&node| writer.add_or_defer(node))?;
+                    writer.add_deferred()?;
                 }
                 Step::Clock { node, .. } => writer.use_up(&graph.nodes[*node].operands),
                 Step::Control(control) => {
@@ -84,17 +88,41 @@ struct Writer<'a> {
     graph: &'a Graph,
     checks: Checks,
     uses_left: Vec<usize>,
+    /// For each value, whether it is a constant or an arrangement of constants.
+    is_fixed: Vec<bool>,
     actions: Vec<Action>,
     /// The nodes of the sweep that is being gathered. Other actions may still go ahead of it.
     open: Vec<Item<'a>>,
     /// What to forget after that sweep.
     dead: Vec<Key>,
+    /// Maps that make an array from nothing, by their result. Each waits to join its first reader.
+    deferred: BTreeMap<ValueId, usize>,
 }
 
 impl<'a> Writer<'a> {
     fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks) -> Self {
-        let (actions, open, dead) = Default::default();
-        Self { spec, graph, checks, uses_left: graph.use_counts(), actions, open, dead }
+        let (actions, open, dead, deferred) = Default::default();
+        let (uses_left, is_fixed) = (graph.use_counts(), vec![false; graph.value_count()]);
+        Self { spec, graph, checks, uses_left, is_fixed, actions, open, dead, deferred }
+    }
+
+    fn add_or_defer(&mut self, node: usize) -> Result<()> {
+        let Node { kind, operands, results, .. } = &self.graph.nodes[node];
+        if let (NodeKind::Map(map), [], &[result]) = (kind, &operands[..], &results[..])
+            && !map.has_effects()
+            && !self.checks.any()
+        {
+            self.deferred.insert(result, node);
+            return Ok(());
+        }
+        for operand in operands {
+            self.deferred.remove(operand).map_or(Ok(()), |maker| self.add(maker))?;
+        }
+        self.add(node)
+    }
+
+    fn add_deferred(&mut self) -> Result<()> {
+        std::mem::take(&mut self.deferred).into_values().try_for_each(|node| self.add(node))
     }
 
     fn add(&mut self, node: usize) -> Result<()> {
@@ -103,11 +131,21 @@ impl<'a> Writer<'a> {
         let reads_open =
             self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key));
         let is_scalar = item.operation.results.first().is_some_and(|ty| ty.is_everywhere());
-        if item.shard_count().is_none() || is_scalar || self.checks.any() {
+        let is_fixed =
+            matches!(node.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
+                && item.operands.iter().all(|&key| self.is_fixed[key])
+                && (item.is_multicast() || item.operation.results[0].whole().bytes() <= MEMO_BOUND);
+        item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
+        // A multicast computes each distinct shard once, so it keeps step with no other node.
+        let joins_sweep = item.shard_count().is_some() && !item.is_multicast() && !is_scalar;
+        if !joins_sweep || is_fixed || self.checks.any() {
             if reads_open || self.checks.any() {
                 self.close_sweep()?;
             }
-            self.actions.extend(self.checks.action(self.spec, &item)?);
+            self.actions.extend(self.checks.action(self.spec, &item)?.map(|action| match action {
+                Action::Sweep(_) if is_fixed => Memo::of(action, item.results[0]),
+                _ => action,
+            }));
         } else {
             let fits = self.open.first().is_some_and(|first| {
                 first.shard_count() == item.shard_count()
@@ -162,7 +200,7 @@ fn runs_alone(item: &Item) -> bool {
 #[cfg(test)]
 mod tests {
     use tilery_ir::op::Op;
-    use tilery_ir::{FnVertex, InPlace, vertex};
+    use tilery_ir::{FnVertex, InPlace, IntoMapping, vertex};
     use tilery_machine::Plan;
     use tilery_tensor::SourceLine;
 
@@ -217,6 +255,16 @@ mod tests {
         assert_eq!(outline(reads_result), "sweep1 forget1 reindex forget1 sweep1 forget1");
         let reads_operand: Function = |_, x| (-&x)? + x.squeeze()?;
         assert_eq!(outline(reads_operand), "reindex sweep1 forget3");
+    }
+
+    #[test]
+    fn an_array_that_is_made_from_nothing_joins_the_sweep_that_reads_it() {
+        let function: Function = |device, x| {
+            let iota = Op::Iota { dtype: x.dtype(), size: 8 };
+            let made: TileShardedArray = device.tile_map(iota.on(0..4), ())?;
+            abs(x)?.squeeze()? + made
+        };
+        assert_eq!(outline(function), "sweep1 forget1 reindex forget1 sweep1 forget2");
     }
 
     #[test]

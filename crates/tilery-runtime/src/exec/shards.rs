@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tilery_ir::{Run, Runs};
+use tilery_kernels::{CopyAxis, copy_strided};
 use tilery_tensor::{Buffer, Result, Tensor, TensorType};
 
 /// Views, replicas and gathers of whole shards are new `starts` over the same buffer.
@@ -55,14 +56,20 @@ impl Shards {
         self.starts.len()
     }
 
+    /// The size of the buffer that it keeps alive.
+    pub fn host_bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
     #[inline]
     pub fn shard(&self, shard: usize) -> &[u8] {
         &self.buffer[self.starts.at(shard)..][..self.bytes]
     }
 
-    /// The whole buffer, and where a shard starts in it.
-    pub fn locate(&self, shard: usize) -> (&[u8], usize) {
-        (&self.buffer, self.starts.at(shard))
+    /// The whole buffer, and where `shards` start in it, for as long as they are evenly spaced.
+    #[inline]
+    pub fn locate(&self, shards: Run) -> (&[u8], Run) {
+        (&self.buffer, self.starts.leading(shards))
     }
 
     /// The bytes from one shard to the next, if that is the same throughout.
@@ -82,11 +89,26 @@ impl Shards {
     /// Fills `target` with the bytes from `offset` on, counting through the shards.
     pub fn copy_to(&self, mut offset: usize, mut target: &mut [u8]) {
         while !target.is_empty() {
-            let source = self.stretch(offset);
-            let (piece, rest) = target.split_at_mut(source.len().min(target.len()));
-            piece.copy_from_slice(&source[..piece.len()]);
-            (offset, target) = (offset + piece.len(), rest);
+            let copied = self.copy_some(offset, target);
+            (offset, target) = (offset + copied, &mut target[copied..]);
         }
+    }
+
+    /// Fills the start of `target`, with as much as one copy can. Returns how many bytes that was.
+    fn copy_some(&self, offset: usize, target: &mut [u8]) -> usize {
+        let Self { bytes, .. } = *self;
+        let starts = self.starts.run_from(offset / bytes);
+        let count = starts.len.min(target.len() / bytes);
+        if count > 1 && offset.is_multiple_of(bytes) {
+            let shards = CopyAxis { len: count, from: starts.step, to: bytes as isize };
+            let axes = [shards, CopyAxis { len: bytes, from: 1, to: 1 }];
+            copy_strided(1, &axes, &self.buffer, starts.first, target, 0);
+            return count * bytes;
+        }
+        let source = self.stretch(offset);
+        let len = source.len().min(target.len());
+        target[..len].copy_from_slice(&source[..len]);
+        len
     }
 
     pub fn select(&self, shards: &Runs) -> Self {
@@ -109,10 +131,21 @@ impl Shards {
         Ok(Self { buffer: self.buffer.clone(), starts: starts.into(), bytes })
     }
 
+    /// Takes the buffer away, if these shards fill it in order and nothing else can see it.
+    pub fn take_buffer(&mut self) -> Option<Buffer> {
+        let is_dense = self.is_dense();
+        let buffer = Arc::get_mut(&mut self.buffer).filter(|_| is_dense)?;
+        Some(std::mem::replace(buffer, Buffer::stale(0).ok()?))
+    }
+
+    fn is_dense(&self) -> bool {
+        let total = self.len() * self.bytes;
+        total == self.buffer.len() && (total == 0 || self.stretch(0).len() == total)
+    }
+
     pub fn to_tensor(&self, ty: &TensorType) -> Result<Tensor> {
-        let fills_buffer = ty.bytes() == self.buffer.len()
-            && (ty.bytes() == 0 || self.stretch(0).len() == ty.bytes());
-        let buffer = if fills_buffer { self.buffer.clone() } else { Self::joined(&[self])?.buffer };
+        let buffer =
+            if self.is_dense() { self.buffer.clone() } else { Self::joined(&[self])?.buffer };
         Ok(Tensor::from_buffer(ty.clone(), buffer))
     }
 }

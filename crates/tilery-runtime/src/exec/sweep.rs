@@ -12,11 +12,13 @@ use tilery_ir::Spec;
 use tilery_tensor::{Buffer, Result};
 
 use super::action::{Item, Key, Slots};
-use super::stage::{Chunk, Demands, Failures, Stage, Wiring};
+use super::stage::{Chunk, Demands, Failures, Stage, Wire, Wiring};
 use super::{Runtime, Shards};
 
 /// The bytes of a chunk's own values, which should fit in the first two levels of cache.
 const CHUNK_BYTES: usize = 64 << 10;
+/// The same, for a stage that needs more shards at a time.
+const MOST_CHUNK_BYTES: usize = 640 << 10;
 /// The least weight that is worth a task of its own.
 const TASK_WEIGHT: usize = 256 << 10;
 /// About the weight that one thread's cache holds.
@@ -35,6 +37,8 @@ pub(crate) struct Sweep {
     demands: Demands,
     /// The shards in a chunk.
     chunk: usize,
+    /// Sources that nothing reads later, and that the first output could overwrite.
+    spent: SmallVec<[(Wire, Key); 2]>,
 }
 
 /// The part of each output that a range of shards fills.
@@ -50,11 +54,20 @@ impl Sweep {
     ) -> Result<Self> {
         let mut wiring = Wiring::default();
         let stages = Stage::all(spec, items, &escapes, &mut wiring)?;
+        let count = stages[0].distinct_shards().map_or(count, |(distinct, _)| distinct);
+        let bytes = wiring.locals.iter().map(|local| local.bytes).sum::<usize>().max(1);
+        let preferred = stages.iter().map(Stage::preferred_chunk).max().unwrap_or(1);
         let chunk = match stages.len() {
             1 if wiring.locals.iter().all(|local| local.output.is_some()) => count,
-            _ => CHUNK_BYTES / wiring.locals.iter().map(|local| local.bytes).sum::<usize>().max(1),
+            _ => preferred.clamp(CHUNK_BYTES / bytes, MOST_CHUNK_BYTES / bytes),
         };
+        let overwritable = match &stages[..] {
+            [only] => only.overwritable(),
+            _ => SmallVec::new(),
+        };
+        let spent = overwritable.into_iter().filter_map(|wire| Some((wire, wiring.key(wire)?)));
         Ok(Self {
+            spent: spent.filter(|&(_, key)| !escapes(key)).collect(),
             count,
             stages,
             wiring,
@@ -86,10 +99,23 @@ impl Sweep {
         let outputs =
             self.wiring.locals.iter().filter_map(|local| Some((local.output?, local.bytes)));
         let blame = |error| self.stages[0].origin.blame(error);
-        let buffers = outputs.clone().map(|(_, bytes)| Buffer::stale(self.count * bytes));
+        let (overwritten, mut recycled) = self
+            .spent
+            .iter()
+            .find_map(|&(wire, key)| Some((wire, slots.take_buffer(key)?)))
+            .unzip();
+        let buffers = outputs.clone().map(|(_, bytes)| {
+            recycled.take().map_or_else(|| Buffer::stale(self.count * bytes), Ok)
+        });
         let mut buffers = buffers.collect::<Result<SmallVec<[_; 2]>>>().map_err(blame)?;
         let sources = self.wiring.sources(slots).map_err(blame)?;
-        let pass = Pass { sweep: self, runtime, sources: &sources, failures: Failures::default() };
+        let pass = Pass {
+            sweep: self,
+            runtime,
+            sources: &sources,
+            overwritten,
+            failures: Failures::default(),
+        };
 
         let (crew, demands) = (runtime.crew, &self.demands);
         let parts = buffers.iter_mut().map(|buffer| &mut buffer[..]).collect();
@@ -106,7 +132,11 @@ impl Sweep {
         pass.failures.into_result()?;
 
         for ((key, _), buffer) in outputs.zip(buffers) {
-            slots.set(key, Shards::dense(buffer, self.count));
+            let shards = Shards::dense(buffer, self.count);
+            match self.stages[0].distinct_shards() {
+                Some((_, copies)) => slots.set(key, shards.select(copies)),
+                None => slots.set(key, shards),
+            }
         }
         Ok(())
     }
@@ -130,6 +160,7 @@ struct Pass<'a> {
     sweep: &'a Sweep,
     runtime: &'a Runtime<'a>,
     sources: &'a [Shards],
+    overwritten: Option<Wire>,
     failures: Failures,
 }
 
@@ -152,7 +183,7 @@ impl Pass<'_> {
 
     fn task(&self, shards: Range<usize>, mut outputs: Outputs) -> Result<()> {
         let Sweep { stages, wiring, chunk, .. } = self.sweep;
-        let chunk = shards.len().clamp(1, *chunk);
+        let chunk = shards.len().div_ceil(shards.len().div_ceil(*chunk).max(1)).max(1);
         let padded = |bytes: usize| (chunk * bytes).next_multiple_of(CACHE_LINE);
         let temporaries = wiring.locals.iter().filter(|local| local.output.is_none());
         let workspace = stages.iter().map(Stage::workspace_bytes).max().unwrap_or(0);
@@ -173,7 +204,12 @@ impl Pass<'_> {
                 let mut locals: SmallVec<[_; 8]> = locals.collect();
                 for (position, stage) in stages.iter().enumerate() {
                     let (earlier, later) = locals.split_at_mut(stage.results.start);
-                    let chunk = Chunk { shards: shards.clone(), sources: self.sources, earlier };
+                    let chunk = Chunk {
+                        shards: shards.clone(),
+                        sources: self.sources,
+                        overwritten: self.overwritten,
+                        earlier,
+                    };
                     let results = &mut later[..stage.results.len()];
                     stage.run(
                         self.runtime,

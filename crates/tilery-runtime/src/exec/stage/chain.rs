@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tilery_ir::{Code, Map, NodeKind, Spec};
-use tilery_kernels::{CopyAxis, Elementwise, copy_strided, fill, prefetch};
-use tilery_tensor::{TensorType, row_major_strides};
+use tilery_kernels::{Accumulator, Elementwise, SimdLevel, fill, prefetch};
 
+use super::broadcast::Broadcast;
 use super::wiring::{Chunk, Wire, Wiring};
 use crate::exec::action::{Item, Key};
 
@@ -23,6 +23,8 @@ pub(super) struct Chain {
     instructions: SmallVec<[Instruction; 1]>,
     registers: usize,
     result_widths: SmallVec<[usize; 2]>,
+    /// The same work in place, if it is one op that keeps a running total.
+    accumulator: Option<Accumulator>,
 }
 
 struct Instruction {
@@ -57,8 +59,9 @@ impl Chain {
         mut broadcast: impl FnMut(Broadcast, &Wiring),
     ) -> Self {
         let size = items[0].operation.results[0].shard().size();
-        let (loads, instructions, result_widths) = Default::default();
-        let mut chain = Self { size, loads, instructions, registers: 0, result_widths };
+        let (loads, instructions, result_widths, accumulator) = Default::default();
+        let mut chain =
+            Self { size, loads, instructions, registers: 0, result_widths, accumulator };
         let (mut kept, mut spare_registers) = (Vec::new(), Vec::new());
         for (position, Item { operation, operands, results }) in items.iter().enumerate() {
             let NodeKind::Map(Map { code: Code::Op(op), .. }) = operation.kind else {
@@ -107,12 +110,20 @@ impl Chain {
 
             let dtypes: SmallVec<[_; 3]> = operation.operands.iter().map(|ty| ty.dtype()).collect();
             let kernel = Elementwise::new(op, &dtypes, spec.flush_denormals());
+            if items.len() == 1 && home.kept && chain.loads.len() == 2 && !spec.flush_denormals() {
+                chain.accumulator = Accumulator::new(SimdLevel::best(), op, result.dtype());
+            }
             chain.instructions.push(Instruction { kernel, operands: sources, result: home });
         }
         for (key, bytes) in kept {
             wiring.write(Some(key), bytes, escapes(key));
         }
         chain
+    }
+
+    /// The operands that the result can be computed over.
+    pub fn overwritable(&self) -> SmallVec<[Wire; 4]> {
+        self.accumulator.iter().flat_map(|_| &self.loads).map(|&(wire, _)| wire).collect()
     }
 
     pub fn workspace_bytes(&self) -> usize {
@@ -128,6 +139,17 @@ impl Chain {
                 fill(&mut staging[..total.min(BLOCK) * width], chunk.shard(wire, 0));
             }
         }
+        if let Some((accumulator, totals)) = self.accumulator.zip(chunk.overwritten) {
+            let other = usize::from(self.loads[0].0 == totals);
+            let ((wire, width), mut start) = (self.loads[other], 0);
+            while start < total {
+                let next = self.load(chunk, wire, width, start..total, staging[other]);
+                accumulator.run(&mut results[0][start * width..], next);
+                start += next.len() / width;
+            }
+            return;
+        }
+
         // Results first, and then registers.
         let first_register = results.len();
         let results = results.iter_mut().map(|result| &mut **result);
@@ -226,42 +248,6 @@ impl Chain {
                 }
                 source.copy_to(offset, staging);
                 staging
-            }
-        }
-    }
-}
-
-/// Repeats each shard of an operand to the shape of a result, as NumPy does.
-pub(super) struct Broadcast {
-    operand: Wire,
-    width: usize,
-    axes: Vec<CopyAxis>,
-}
-
-impl Broadcast {
-    fn new(operand: Wire, from: &TensorType, to: &TensorType) -> Self {
-        let own = from.shape().iter().zip(row_major_strides(from.shape())).rev();
-        let mut strides = own.map(|(&len, stride)| if len == 1 { 0 } else { stride as isize });
-        let axes = to.shape().iter().zip(row_major_strides(to.shape())).rev();
-        let axes = axes.map(|(&len, to)| CopyAxis {
-            len,
-            from: strides.next().unwrap_or(0),
-            to: to as isize,
-        });
-        let mut axes: Vec<_> = axes.collect();
-        axes.reverse();
-        Self { operand, width: from.dtype().width(), axes }
-    }
-
-    pub fn run(&self, chunk: &Chunk, result: &mut [u8]) {
-        if result.is_empty() {
-            return;
-        }
-        let targets = result.chunks_exact_mut(result.len() / chunk.shards.len());
-        for (shard, target) in chunk.shards.clone().zip(targets) {
-            match chunk.shard(self.operand, shard) {
-                element if element.len() == self.width => fill(target, element),
-                source => copy_strided(self.width, &self.axes, source, 0, target, 0),
             }
         }
     }

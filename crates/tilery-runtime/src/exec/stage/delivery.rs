@@ -1,112 +1,102 @@
-//! A general exchange, turned round so that each shard of the result fetches what it needs.
+//! The copies of a general exchange.
+
+use std::iter::once;
+use std::ops::Range;
 
 use smallvec::SmallVec;
-use tilery_ir::{Nest, NestAxis, Piece, Stride};
+use tilery_ir::{NestAxis, Piece, Run, Stride};
 use tilery_kernels::{CopyAxis, copy_strided, fill};
-use tilery_tensor::{Number, Result, Tensor, check_host_memory};
+use tilery_tensor::{Number, Result, Tensor};
 
+use super::itinerary::{Itinerary, Parcel};
 use super::wiring::{Chunk, Wiring};
 use crate::exec::action::Item;
 
+/// Reading less than this in one place wastes most of the trip to memory.
+const WORTHWHILE_READ: usize = 384;
+
 pub(super) struct Delivery {
+    pub itinerary: Itinerary,
     fill: Tensor,
-    routes: Vec<Route>,
-    /// By the shard that they go to, and then in the order of the pieces.
-    parcels: Vec<Parcel>,
-}
-
-/// The loops of a piece that stay within one shard of the result.
-struct Route {
-    source: usize,
-    axes: SmallVec<[NestAxis; 4]>,
-    elements: usize,
-}
-
-/// One run of a route.
-#[derive(Clone, Copy)]
-struct Parcel {
-    route: usize,
-    from: Stride,
-    to: Stride,
+    /// For each route.
+    sources: Vec<usize>,
 }
 
 impl Delivery {
     pub fn new(item: &Item, pieces: &[Piece], fill: Number, wiring: &mut Wiring) -> Result<Self> {
-        let result = item.operation.results[0];
-        let (mut routes, mut parcels) = (Vec::new(), Vec::new());
-        for piece in pieces {
-            let Some(Nest { from, to, axes }) =
-                piece.nest(item.operation.operands[piece.operand], result)
-            else {
-                continue;
-            };
-            let (across, within): (SmallVec<[NestAxis; 4]>, SmallVec<_>) =
-                axes.into_iter().partition(|axis| axis.to.shard != 0);
-            let count: usize = across.iter().map(|axis| axis.len).product();
-            check_host_memory((parcels.len() + count) * 2 * size_of::<Parcel>())?;
+        let itinerary = Itinerary::new(&item.operation, pieces)?;
+        let sources = itinerary.routes.iter().map(|route| {
+            let crosses_shards = route.axes.iter().any(|axis| axis.from.shard != 0);
+            wiring.source(item.operands[route.operand], crosses_shards)
+        });
+        let fill = fill.to_tensor(item.operation.results[0].dtype())?;
+        Ok(Self { sources: sources.collect(), itinerary, fill })
+    }
 
-            let first = parcels.len();
-            parcels.push(Parcel { route: routes.len(), from, to });
-            for axis in across.iter().rev() {
-                let inner = parcels.len() - first;
-                for earlier in first..first + inner * (axis.len - 1) {
-                    let Parcel { route, from, to } = parcels[earlier];
-                    parcels.push(Parcel { route, from: from + axis.from, to: to + axis.to });
-                }
-            }
-
-            let crosses_shards = within.iter().any(|axis: &NestAxis| axis.from.shard != 0);
-            let source = wiring.source(item.operands[piece.operand], crosses_shards);
-            routes.push(Route {
-                source,
-                elements: within.iter().map(|axis| axis.len).product(),
-                axes: within,
-            });
-        }
-        parcels.sort_by_key(|parcel| parcel.to.shard);
-        Ok(Self { fill: fill.to_tensor(result.dtype())?, routes, parcels })
+    /// The shards to make together. It is several if they are dealt scraps of the same cache lines.
+    pub fn preferred_chunk(&self) -> usize {
+        let steps = self.itinerary.bands.iter().flat_map(|band| &band.parcels).map(|it| it.1);
+        let scraps = steps.filter(|step| step.shard == 0 && step.element != 0);
+        let narrowest = scraps.map(|step| step.element.unsigned_abs()).min();
+        narrowest.map_or(1, |elements| WORTHWHILE_READ.div_ceil(elements * self.width()))
     }
 
     pub fn run(&self, chunk: &Chunk, result: &mut [u8]) {
-        let width = self.fill.dtype().width();
-        let first =
-            self.parcels.partition_point(|parcel| parcel.to.shard < chunk.shards.start as isize);
-        let mut rest = &self.parcels[first..];
-        for shard in chunk.shards.clone() {
-            let count = rest.iter().take_while(|parcel| parcel.to.shard == shard as isize).count();
-            let parcels;
-            (parcels, rest) = rest.split_at(count);
-            let part = chunk.part(result, shard);
-            let target = &mut result[part];
-            if !self.covers(parcels, target.len() / width) {
+        let (wanted, bands) = (&chunk.shards, &self.itinerary.bands);
+        let bytes = result.len() / wanted.len();
+        let bands = &bands[bands.partition_point(|band| band.shards.end <= wanted.start)..];
+        for band in bands.iter().take_while(|band| band.shards.start < wanted.end) {
+            let shards = band.shards.start.max(wanted.start)..band.shards.end.min(wanted.end);
+            let target = &mut result[(shards.start - wanted.start) * bytes..];
+            let target = &mut target[..shards.len() * bytes];
+            if !band.is_covered {
                 fill(target, self.fill.as_bytes());
             }
-            for Parcel { route, from, to } in parcels {
-                let route = &self.routes[*route];
-                let source = &chunk.sources[route.source];
-                let spacing = source.spacing().unwrap_or(0) / width as isize;
-                let axes = route.axes.iter().map(|NestAxis { len, from, to }| CopyAxis {
-                    len: *len,
-                    from: from.shard * spacing + from.element,
-                    to: to.element,
-                });
-                let axes: SmallVec<[_; 4]> = axes.collect();
-                let (buffer, start) = source.locate(from.shard as usize);
-                copy_strided(
-                    width,
-                    &axes,
-                    buffer,
-                    start / width + from.element as usize,
-                    target,
-                    to.element as usize,
-                );
+            let members = shards.start - band.shards.start..shards.end - band.shards.start;
+            for &(parcel, step) in &band.parcels {
+                self.fetch(chunk, parcel, step, members.clone(), target);
             }
         }
     }
 
-    /// A piece never writes an element twice, so counting shows whether it fills a shard alone.
-    fn covers(&self, parcels: &[Parcel], size: usize) -> bool {
-        let mut pieces = parcels.chunk_by(|a, b| a.route == b.route);
-        pieces.any(|piece| piece.len() * self.routes[piece[0].route].elements == size)
+    /// Copies one parcel to each of some `members` of a band, whose shards are `target`.
+    fn fetch(
+        &self,
+        chunk: &Chunk,
+        parcel: Parcel,
+        step: Stride,
+        members: Range<usize>,
+        target: &mut [u8],
+    ) {
+        let (source, width) = (&chunk.sources[self.sources[parcel.route]], self.width());
+        let size = target.len() / members.len() / width;
+        let spacing = source.spacing().unwrap_or(0) / width as isize;
+        let within = self.itinerary.routes[parcel.route].axes.iter();
+        let within = within.map(|&NestAxis { len, from, to }| CopyAxis {
+            len,
+            from: from.shard * spacing + from.element,
+            to: to.element,
+        });
+
+        let mut done = 0;
+        while done < members.len() {
+            let from = parcel.from + step * (members.start + done);
+            let len = members.len() - done;
+            let (buffer, starts) =
+                source.locate(Run { first: from.shard as usize, step: step.shard, len });
+            let across = CopyAxis {
+                len: starts.len,
+                from: starts.step / width as isize + step.element,
+                to: size as isize,
+            };
+            let axes: SmallVec<[_; 6]> = once(across).chain(within.clone()).collect();
+            let first = starts.first / width + from.element as usize;
+            copy_strided(width, &axes, buffer, first, target, done * size + parcel.to as usize);
+            done += starts.len;
+        }
+    }
+
+    fn width(&self) -> usize {
+        self.fill.dtype().width()
     }
 }

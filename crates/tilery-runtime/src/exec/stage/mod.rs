@@ -1,23 +1,28 @@
 //! The stages of a sweep. Each computes its results for one chunk of shards.
 
+mod broadcast;
 mod chain;
 mod delivery;
 mod failures;
 mod invocation;
+mod itinerary;
 mod wiring;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use chain::{Broadcast, Chain};
+use broadcast::Broadcast;
+use chain::Chain;
 use delivery::Delivery;
 pub(super) use failures::Failures;
 use failures::Verdict;
 use invocation::Invocation;
-use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Spec, shard_types};
+pub(super) use itinerary::is_multicast;
+use smallvec::SmallVec;
+use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Runs, Spec, shard_types};
 use tilery_machine::Operation;
 use tilery_tensor::Result;
-pub(super) use wiring::{Chunk, Wiring};
+pub(super) use wiring::{Chunk, Wire, Wiring};
 
 use super::Runtime;
 use super::action::{Item, Key};
@@ -78,6 +83,22 @@ impl Stage {
             add(work, wiring);
         }
         Ok(stages)
+    }
+
+    /// For a multicast: how many distinct shards it makes, and which one each receiver gets.
+    pub fn distinct_shards(&self) -> Option<(usize, &Runs)> {
+        let Work::Delivery(Delivery { itinerary, .. }) = &self.work else { return None };
+        Some((itinerary.shard_count(), itinerary.copies.as_ref()?))
+    }
+
+    /// The operands that it can read from its first result, as it overwrites them.
+    pub fn overwritable(&self) -> SmallVec<[Wire; 4]> {
+        if let Work::Chain(chain) = &self.work { chain.overwritable() } else { SmallVec::new() }
+    }
+
+    /// The fewest shards that it computes together at full speed.
+    pub fn preferred_chunk(&self) -> usize {
+        if let Work::Delivery(delivery) = &self.work { delivery.preferred_chunk() } else { 1 }
     }
 
     pub fn workspace_bytes(&self) -> usize {

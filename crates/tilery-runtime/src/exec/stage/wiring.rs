@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tilery_ir::ValueType;
+use tilery_ir::{Run, ValueType};
 use tilery_tensor::Result;
 
 use crate::exec::Shards;
@@ -66,6 +66,11 @@ impl Wiring {
         Wire::Local(self.locals.len() - 1)
     }
 
+    /// The slot of an array from before the sweep.
+    pub fn key(&self, wire: Wire) -> Option<Key> {
+        if let Wire::Source(source) = wire { Some(self.sources[source].key) } else { None }
+    }
+
     pub fn sources(&self, slots: &Slots) -> Result<SmallVec<[Shards; 4]>> {
         let fetch = |&Source { key, evenly_spaced }| match slots.get(key) {
             shards if evenly_spaced && shards.spacing().is_none() => Shards::joined(&[shards]),
@@ -79,6 +84,8 @@ impl Wiring {
 pub(crate) struct Chunk<'a> {
     pub shards: Range<usize>,
     pub sources: &'a [Shards],
+    /// A source whose buffer has become that of the first result.
+    pub overwritten: Option<Wire>,
     /// These shards of each earlier local, end to end.
     pub earlier: &'a [&'a mut [u8]],
 }
@@ -90,6 +97,20 @@ impl<'a> Chunk<'a> {
             Wire::Source(source) => self.sources[source].shard(shard),
             Wire::Scalar(source) => self.sources[source].shard(0),
             Wire::Local(local) => &self.earlier[local][self.part(self.earlier[local], shard)],
+        }
+    }
+
+    /// A buffer, and where `shards` start in it, for as long as they are evenly spaced.
+    #[inline]
+    pub fn locate(&self, wire: Wire, shards: Range<usize>) -> (&'a [u8], Run) {
+        match wire {
+            Wire::Source(source) => self.sources[source].locate(shards.into()),
+            Wire::Scalar(source) => self.sources[source].locate(Run::repeat(0, shards.len())),
+            Wire::Local(local) => {
+                let first = self.part(self.earlier[local], shards.start);
+                let step = first.len() as isize;
+                (self.earlier[local], Run { first: first.start, step, len: shards.len() })
+            }
         }
     }
 
