@@ -273,7 +273,10 @@ def wrap_tiles(device: Device, native: _native.Value) -> TileShardedArray:
 
 def device_of(values: Iterable[object]) -> Device:
     """The device of the first value among these, or else the current one."""
-    return next((it._device for it in values if isinstance(it, Value)), None) or current_device()
+    for value in values:
+        if isinstance(value, Value):
+            return value._device
+    return current_device()
 
 
 def as_native(device: Device, data: object) -> _native.Value:

@@ -144,10 +144,12 @@ class _Carry:
 
     def rebuild(self, natives: Sequence[_native.Value]) -> Any:
         pairs = zip(natives, self._kinds, strict=True)
-        return self._structure.rebuild(wrap(self.device, it, form) for it, (_, form) in pairs)
+        return self._structure.rebuild([wrap(self.device, it, form) for it, (_, form) in pairs])
 
     def _carried(self, leaf: object, dtype: str | None, form: _native.Form | None) -> Parts:
-        number = None if isinstance(leaf, Value) else _params.number(leaf)
+        if isinstance(leaf, Value):
+            return leaf._parts(form or "carry")
+        number = _params.number(leaf)
         if number is None:
             return as_parts(self.device, leaf, form or "carry")
         if hasattr(leaf, "dtype"):

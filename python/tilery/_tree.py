@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ._errors import ArgumentError, failure
 
 _DEEPEST = 100
+_CONTAINERS = (tuple, list, dict, type(None))
 
 
 class Structure(NamedTuple):
@@ -15,8 +16,12 @@ class Structure(NamedTuple):
     """``None`` for a leaf."""
     keys: tuple[Hashable, ...] = ()
     children: tuple["Structure", ...] = ()
+    flat: type | None = None
+    """The kind, if it is a plain tuple or list of leaves. Most are, and need no recursion."""
 
     def rebuild(self, leaves: Iterable[Any]) -> Any:
+        if self.flat:
+            return self.flat(leaves)
         return self._rebuild(iter(leaves))
 
     def _rebuild(self, leaves: Iterator[Any]) -> Any:
@@ -58,11 +63,17 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
         return _LEAF
     models = like.children if len(like.children) == len(tree) else [_LEAF] * len(tree)
     pairs = zip(tree, models, strict=True)
-    return Structure(kind, keys, tuple([_flatten(*pair, leaves, depth + 1) for pair in pairs]))
+    children = tuple([_flatten(*pair, leaves, depth + 1) for pair in pairs])
+    is_flat = kind in (tuple, list) and children.count(_LEAF) == len(children)
+    return Structure(kind, keys, children, kind if is_flat else None)
 
 
 def leaves_like(tree: Any, expected: Structure, names: tuple[str, str]) -> list[Any]:
     """The leaves of a tree that must have the expected structure. ``names`` are for the error."""
+    if type(tree) is expected.flat and len(tree) == len(expected.children):
+        leaves = [it for it in tree if not isinstance(it, _CONTAINERS)]
+        if len(leaves) == len(tree):
+            return leaves
     leaves, structure = flatten(tree, expected)
     if structure != expected:
         message = f"{names[0]} has the structure {expected}, but {names[1]} has {structure}"

@@ -1,13 +1,13 @@
 //! The collectives that only move data.
 
-use tilery_ir::IntoTiles;
 use tilery_ir::op::Op;
+use tilery_ir::{IntoTiles, Run};
 use tilery_runtime::{LoopIndex, TileShardedArray, library};
 use tilery_tensor::{DType, Result};
 
 use crate::Along;
 use crate::groups::Groups;
-use crate::shards::{restore, select, send};
+use crate::shards::{restore, select, send, send_runs};
 use crate::transfer::{Meeting, leaders, meet, spread, spread_over_chips};
 
 /// Gives each shard all the shards of its group, stacked along a new first axis.
@@ -54,7 +54,14 @@ pub fn all_to_all(x: &TileShardedArray, along: impl Into<Along>) -> Result<TileS
 #[track_caller]
 pub fn shift(x: &TileShardedArray, by: isize, along: impl Into<Along>) -> Result<TileShardedArray> {
     library("shift", || {
-        let groups = Groups::of(x, &along.into())?;
+        let (along, count) = (along.into(), x.num_tiles());
+        // One ring of all the shards is two ranges, however long it is.
+        if along == Along::ALL && count > 0 {
+            let wrap = count - by.rem_euclid(count as isize) as usize;
+            let rows = [wrap..count, 0..wrap].into_iter().map(Run::from).collect();
+            return send_runs(x, rows, x.tiles().clone());
+        }
+        let groups = Groups::of(x, &along)?;
         let by = by.rem_euclid(groups.size() as isize) as usize;
         let mut rows = vec![0; x.num_tiles()];
         for group in groups.iter() {

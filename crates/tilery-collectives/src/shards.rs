@@ -1,6 +1,6 @@
 //! Small steps on whole shards, of which the collectives are made.
 
-use tilery_ir::{Affine, Exchange, IntoTiles, NodeKind, Piece, Tiles, ValueType};
+use tilery_ir::{Affine, Exchange, IntoTiles, NodeKind, Piece, Runs, Tiles, ValueType};
 use tilery_runtime::{Device, Input, TileShardedArray, Value};
 use tilery_tensor::{Number, Result};
 
@@ -10,7 +10,15 @@ pub fn send(
     rows: impl IntoIterator<Item = usize>,
     tiles: impl IntoTiles,
 ) -> Result<TileShardedArray> {
-    let (rows, tiles) = (rows.into_iter().collect(), tiles.into_tiles()?);
+    send_runs(x, rows.into_iter().collect(), tiles.into_tiles()?)
+}
+
+/// [`send`], at a cost that doesn't grow with regular lists.
+pub(crate) fn send_runs(
+    x: &TileShardedArray,
+    rows: Runs,
+    tiles: Tiles,
+) -> Result<TileShardedArray> {
     if rows == (0..x.num_tiles()).into() && tiles == *x.tiles() {
         return Ok(x.clone());
     }
@@ -26,7 +34,7 @@ pub fn select(
 ) -> Result<TileShardedArray> {
     let rows = rows.into_iter().collect();
     let tiles: Tiles = x.tiles().select(&rows);
-    send(x, rows.iter(), tiles)
+    send_runs(x, rows, tiles)
 }
 
 /// Undoes a selection: shard `i` of `x` becomes shard `order[i]`. It is free.

@@ -2,7 +2,7 @@
 //!
 //! Eager arrays are packed in order of creation, so addresses are derived only when someone looks.
 
-use tilery_ir::Spec;
+use tilery_ir::{Span, Spec};
 use tilery_tensor::{Error, TensorType};
 
 use super::{Allocation, AllocationId, Change, Claims, out_of_memory};
@@ -55,8 +55,11 @@ impl Accounts {
     /// The lowest tile that the allocations took beyond its capacity.
     pub fn overflowing_tile(&self, spec: &Spec, taken: &[Allocation]) -> Option<usize> {
         let spans = taken.iter().flat_map(|allocation| allocation.tiles.spans());
-        let full = |&tile: &usize| self.used[tile] > spec.tile_bytes();
-        spans.filter_map(|span| span.tiles.clone().find(full)).min()
+        let capacity = spec.tile_bytes();
+        let first_full = |Span { tiles, .. }: &Span| {
+            Some(tiles.start + self.used[tiles.clone()].iter().position(|&used| used > capacity)?)
+        };
+        spans.filter_map(first_full).min()
     }
 
     /// The error for allocations that didn't fit on `tile`, and have been released again.

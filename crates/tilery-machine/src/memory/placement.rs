@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tilery_ir::{Code, Exchange, Map, NodeKind, Origin, Tiles, ValueType, View};
+use tilery_ir::{Code, Exchange, Map, NodeKind, Origin, Runs, Tiles, ValueType, View};
 use tilery_tensor::{DType, TensorType};
 
 use super::{Allocation, Claims, Residence};
@@ -54,8 +54,7 @@ impl Claims {
             NodeKind::Exchange(Exchange::Gather { rows, tiles, copy: false })
                 if let Some(from) = operation.operands[0].tiles() =>
             {
-                let stays: Vec<_> =
-                    from.select(rows).iter().zip(tiles.iter()).map(|(a, b)| a == b).collect();
+                let stays = agreements(from.select(rows).runs(), tiles.runs());
                 let array =
                     Allocation::of_result(operation.origin, operation.results[0].shard(), tiles);
                 self.share_or_allocate(&operands[0].residence.select(rows), &stays, array).0
@@ -142,4 +141,20 @@ impl Claims {
                 && !self.sole_claims(held.residence).contains(&false)
         })
     }
+}
+
+/// For each position, whether two lists of one length have the same value there.
+fn agreements(these: &Runs, those: &Runs) -> Vec<bool> {
+    let mut agree = Vec::with_capacity(these.len());
+    for mut rest in these.runs() {
+        while rest.len > 0 {
+            let other = those.leading((agree.len()..agree.len() + rest.len).into());
+            match rest.step == other.step {
+                true => agree.resize(agree.len() + other.len, rest.first == other.first),
+                false => agree.extend(rest.iter().zip(other.iter()).map(|(a, b)| a == b)),
+            }
+            rest = rest.skip(other.len);
+        }
+    }
+    agree
 }

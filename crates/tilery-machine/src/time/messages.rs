@@ -2,11 +2,24 @@
 //!
 //! An all-to-all over `n` tiles has `n * n` messages, but is counted here in about `2 * n` steps.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use tilery_ir::{Nest, NestAxis, Run, Runs, Tiles};
 
 use super::{Load, compress};
+
+const REMEMBERED: usize = 16;
+const HEAVIEST_REMEMBERED: usize = 1 << 13;
+
+/// Some messages, the size of a group, and what was counted for them.
+type Counted = (Vec<Message>, usize, (Flow, Load));
+
+thread_local! {
+    /// The latest counts, since an eager or unrolled loop asks for the same ones on every trip.
+    static RECENT: RefCell<VecDeque<Counted>> = RefCell::default();
+}
 
 /// A regular family of messages, from the shards of one operand on `from` to a result on `to`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -146,6 +159,23 @@ pub(crate) struct Flow {
 impl Flow {
     /// The flow between groups of `size` neighbouring tiles, and the bytes that stay in each.
     pub(super) fn between_groups(messages: &[Message], size: usize) -> (Self, Load) {
+        if messages.iter().map(Message::weight).sum::<usize>() > HEAVIEST_REMEMBERED {
+            return Self::count(messages, size);
+        }
+        let known = RECENT.with_borrow(|recent| {
+            recent.iter().find(|it| it.0 == messages && it.1 == size).map(|it| it.2.clone())
+        });
+        known.unwrap_or_else(|| {
+            let counted = Self::count(messages, size);
+            RECENT.with_borrow_mut(|recent| {
+                recent.truncate(REMEMBERED - 1);
+                recent.push_front((messages.to_vec(), size, counted.clone()));
+            });
+            counted
+        })
+    }
+
+    fn count(messages: &[Message], size: usize) -> (Self, Load) {
         let ends = messages.iter().flat_map(|message| [&message.from, &message.to]);
         let bounds = ends.flat_map(|tiles| tiles.runs().runs().map(Run::bounds));
         let tiles = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
