@@ -16,6 +16,7 @@ from workloads import TILES
 
 RANDOM = np.random.default_rng(0)
 CLIFF = 3
+TURNS = 9
 
 WORK = {
     "chain": lambda x, y: abs(ops.max(x * y + x, y) * y - x) + x,
@@ -37,7 +38,6 @@ def shuffled():
 
 
 CASES = {
-    "64x64 f32": array,
     "63x63": lambda: array(63),
     "67x67": lambda: array(67),
     "16x16": lambda: array(16),
@@ -54,28 +54,33 @@ CASES = {
 }
 
 
-def seconds_a_byte(work, x, y):
-    """``None`` if the work has no meaning for this dtype."""
+def timer(work, x):
+    """A function that gives the seconds for each byte, or ``None`` if the dtype doesn't suit."""
+    y = -x
     try:
         program = tl.jit(work).compile(x, y)
     except TypeError:
         return None
-    times = timeit.repeat(lambda: program.run(x, y), number=1, repeat=15)
-    return statistics.median(times) / (x.size * x.dtype.itemsize)
+    size = x.size * x.dtype.itemsize
+    return lambda: min(timeit.repeat(lambda: program.run(x, y), number=1, repeat=3)) / size
+
+
+def cell(case, plain):
+    if not case:
+        return ""
+    # They take turns, so that they meet the same noise.
+    ratio = statistics.median(case() / plain() for _ in range(TURNS))
+    return f"**{ratio:.1f}**" if ratio > CLIFF else f"{ratio:.1f}"
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     print("| Shards |", " | ".join(WORK), "|")
     print("| --- " * (len(WORK) + 1) + "|")
-    plain = None
+    plain = {work: timer(work, array()) for work in WORK.values()}
     for name, make in CASES.items():
         x = make()
-        y = -x
-        row = [seconds_a_byte(work, x, y) for work in WORK.values()]
-        plain = plain or row
-        ratios = [it and it / base for it, base in zip(row, plain, strict=True)]
-        cells = ["" if not it else f"**{it:.1f}**" if it > CLIFF else f"{it:.1f}" for it in ratios]
+        cells = [cell(timer(work, x), plain[work]) for work in WORK.values()]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

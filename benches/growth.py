@@ -108,7 +108,8 @@ def main():
             )
             print(
                 f"| {name} | {size:,} | {seconds[0]:.3f} to {seconds[1]:.3f}"
-                f" | {seconds[1] / seconds[0]:.1f}x | {peaks[0] / MIB:,.0f} to {peaks[1] / MIB:,.0f}"
+                f" | {seconds[1] / seconds[0]:.1f}x"
+                f" | {peaks[0] / MIB:,.0f} to {peaks[1] / MIB:,.0f}"
                 f" | {live[0] / MIB:,.0f} to {live[1] / MIB:,.0f} |",
                 flush=True,
             )

@@ -14,6 +14,8 @@ def prepare(way, workload, inputs):
     if workload == "heat":
         function = functools.partial(heat, relax_by_ops if way == "ops" else relax_by_vertex)
         place, read = in_blocks, from_blocks
+    elif (workload, way) == ("ring", "eager"):
+        function = eager_ring
     elif workload.startswith("scatter"):
         place = tl.shard
 
@@ -44,6 +46,14 @@ def ring(x):
         return x, carry[1] + x
 
     return tl.fori_loop(0, STEPS, step, (x, x * 0))[1]
+
+
+def eager_ring(x):
+    total = x * 0
+    for _ in range(STEPS):
+        x = tl.collectives.shift(x, 1)
+        total += x
+    return total
 
 
 tanh, all_reduce = ops.tanh, tl.collectives.all_reduce

@@ -2,10 +2,9 @@
 //!
 //! They write to buffers that exist already, and pick the widest SIMD at run time.
 
-use pulp::Arch;
 use rayon::prelude::*;
 use tilery::prelude::*;
-use tilery_examples::heat::relax_row;
+use tilery_examples::heat::{relax_row, vectorized};
 use tilery_tensor::{Buffer, cast_slice_mut};
 
 use crate::{Entry, STEPS};
@@ -50,10 +49,9 @@ impl Entry for Loop {
 }
 
 fn chain(x: &[f32], y: &[f32], out: &mut [f32]) {
-    let arch = Arch::new();
     (out.par_chunks_mut(TASK), x.par_chunks(TASK), y.par_chunks(TASK)).into_par_iter().for_each(
         |(out, x, y)| {
-            arch.dispatch(
+            vectorized(
                 #[inline(always)]
                 || {
                     for ((out, &x), &y) in out.iter_mut().zip(x).zip(y) {
@@ -69,7 +67,7 @@ fn chain(x: &[f32], y: &[f32], out: &mut [f32]) {
 
 /// Each step is a fork and a join. Nothing is moved: the shards are read at a growing offset.
 fn ring(x: &[f32], shard: usize, total: &mut [f32]) {
-    let (arch, share) = (Arch::new(), x.len().div_ceil(rayon::current_num_threads()));
+    let share = x.len().div_ceil(rayon::current_num_threads());
     total.fill(0.0);
     rayon::scope(|_| {
         for step in 1..=STEPS {
@@ -78,7 +76,7 @@ fn ring(x: &[f32], shard: usize, total: &mut [f32]) {
                 let (before_wrap, after_wrap) =
                     total.split_at_mut(total.len().min(x.len() - start));
                 for (total, x) in [(before_wrap, &x[start..]), (after_wrap, x)] {
-                    arch.dispatch(
+                    vectorized(
                         #[inline(always)]
                         || total.iter_mut().zip(x).for_each(|(total, x)| *total += x),
                     );
@@ -90,9 +88,8 @@ fn ring(x: &[f32], shard: usize, total: &mut [f32]) {
 
 /// Lambert's continued fraction, cut off where it is good to a few units in the last place.
 fn tanh(x: &[f32], out: &mut [f32]) {
-    let arch = Arch::new();
     out.par_chunks_mut(TASK).zip(x.par_chunks(TASK)).for_each(|(out, x)| {
-        arch.dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 for (out, x) in out.iter_mut().zip(x) {
@@ -130,7 +127,7 @@ fn matmul(a: &[f32], b: &[f32], n: usize, out: &mut [f32]) {
 
 /// The steps write to `out` and `spare` in turn, and the last to `out`.
 fn heat(start: &[f32], width: usize, out: &mut [f32], spare: &mut [f32]) {
-    let (arch, zeros) = (Arch::new(), vec![0.0; width]);
+    let zeros = vec![0.0; width];
     let mut grids = if STEPS.is_multiple_of(2) { [out, spare] } else { [spare, out] };
     rayon::scope(|_| {
         for step in 0..STEPS {
@@ -138,10 +135,7 @@ fn heat(start: &[f32], width: usize, out: &mut [f32], spare: &mut [f32]) {
             let current = if step == 0 { start } else { current };
             let row = |i: usize| current.chunks_exact(width).nth(i).unwrap_or(&zeros);
             next.par_chunks_mut(width).enumerate().with_min_len(32).for_each(|(i, out)| {
-                arch.dispatch(
-                    #[inline(always)]
-                    || relax_row([row(i.wrapping_sub(1)), row(i), row(i + 1)], [0.0; 2], out),
-                );
+                relax_row([row(i.wrapping_sub(1)), row(i), row(i + 1)], [0.0; 2], out);
             });
             grids.swap(0, 1);
         }
@@ -150,9 +144,8 @@ fn heat(start: &[f32], width: usize, out: &mut [f32], spare: &mut [f32]) {
 
 /// Each task sums some rows into one that stays in cache. The total is then copied to every row.
 fn all_reduce(x: &[f32], width: usize, out: &mut [f32]) {
-    let arch = Arch::new();
     let add = |mut total: Vec<f32>, row: &[f32]| {
-        arch.dispatch(
+        vectorized(
             #[inline(always)]
             || total.iter_mut().zip(row).for_each(|(total, x)| *total += x),
         );

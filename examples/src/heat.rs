@@ -1,7 +1,7 @@
 //! Heat diffusion: a five-point stencil on a grid that is cut into one block for each tile.
 //!
 //! Everything outside the grid is held at 0. Where the blocks don't divide the grid, the last row
-//! and column of blocks are padded with zeros, which the vertex never writes.
+//! and column of blocks are padded with zeros, which the vertex keeps at zero.
 
 use std::ops::Range;
 
@@ -140,7 +140,7 @@ impl Blocks {
     }
 
     fn stencil(self) -> FnVertex {
-        let (h, w, across) = (self.rows.block, self.columns.block, self.columns.count());
+        let (w, across) = (self.columns.block, self.columns.count());
         let step = move |at: Position,
                          block: &[f32],
                          north: &[f32],
@@ -148,13 +148,12 @@ impl Blocks {
                          west: &[f32],
                          east: &[f32],
                          out: &mut [f32]| {
+            relax_block(block, [north, south, west, east], out);
             let (height, width) =
                 (self.rows.filled(at.shard / across), self.columns.filled(at.shard % across));
-            let row = |i: usize| &block[i * w..][..width];
-            for i in at.split(height).flatten() {
-                let above = if i == 0 { north } else { row(i - 1) };
-                let below = if i + 1 == h { south } else { row(i + 1) };
-                relax_row([above, row(i), below], [west[i], east[i]], &mut out[i * w..][..width]);
+            out[height * w..].fill(0.0);
+            if width < w {
+                out.chunks_exact_mut(w).for_each(|row| row[width..].fill(0.0));
             }
         };
         // Five loads, six operations and a store for each pair of cells.
@@ -162,20 +161,58 @@ impl Blocks {
     }
 }
 
+/// One step for one block, given the cells beyond its four sides.
+fn relax_block(block: &[f32], [north, south, west, east]: [&[f32]; 4], out: &mut [f32]) {
+    let (h, w) = (west.len(), north.len());
+    let row = |i: usize| &block[i * w..][..w];
+    for i in [0, h - 1] {
+        let above = if i == 0 { north } else { row(i - 1) };
+        let below = if i + 1 == h { south } else { row(i + 1) };
+        relax_row([above, row(i), below], [west[i], east[i]], &mut out[i * w..][..w]);
+    }
+    if h <= 2 {
+        return;
+    }
+    // Long rows vectorise best, so the rest go as one. That is wrong only at the two sides.
+    relax_row([block, &block[w..], &block[2 * w..]], [0.0; 2], &mut out[w..(h - 1) * w]);
+    for i in 1..h - 1 {
+        let cell = |j: usize, left: f32, right: f32| {
+            relax(block[j], block[j - w] + block[j + w], left + right)
+        };
+        let (first, last) = (i * w, i * w + w - 1);
+        out[last] = cell(last, block[last - 1], east[i]);
+        out[first] = cell(first, west[i], if w > 1 { block[first + 1] } else { east[i] });
+    }
+}
+
 /// One step for one row, given the rows around it and the cells beyond its two ends.
 pub fn relax_row([above, row, below]: [&[f32]; 3], [before, after]: [f32; 2], out: &mut [f32]) {
-    let n = out.len();
-    let (above, row, below) = (&above[..n], &row[..n], &below[..n]);
-    let relax = |j: usize, left: f32, right: f32| {
-        row[j] + RATE * ((above[j] + below[j]) + (left + right) - 4.0 * row[j])
-    };
-    for j in 1..n - 1 {
-        out[j] = relax(j, row[j - 1], row[j + 1]);
-    }
-    out[0] = relax(0, before, row.get(1).copied().unwrap_or(after));
-    if n > 1 {
-        out[n - 1] = relax(n - 1, row[n - 2], after);
-    }
+    vectorized(
+        #[inline(always)]
+        move || {
+            let n = out.len();
+            let (above, row, below) = (&above[..n], &row[..n], &below[..n]);
+            let cell =
+                |j: usize, left: f32, right: f32| relax(row[j], above[j] + below[j], left + right);
+            for j in 1..n - 1 {
+                out[j] = cell(j, row[j - 1], row[j + 1]);
+            }
+            out[n - 1] = cell(n - 1, row[n.saturating_sub(2)], after);
+            out[0] = cell(0, before, row.get(1).copied().unwrap_or(after));
+        },
+    );
+}
+
+/// Runs `work` with the widest vectors that the processor has. Only inlined code gets them.
+#[inline(always)]
+pub fn vectorized(work: impl FnOnce()) {
+    pulp::Arch::new().dispatch(work);
+}
+
+/// A cell's next value, from the sums of its neighbours along each axis.
+#[inline(always)]
+fn relax(cell: f32, vertical: f32, horizontal: f32) -> f32 {
+    cell + RATE * (vertical + horizontal - 4.0 * cell)
 }
 
 /// A warm plate with a chequerboard of hot squares.
