@@ -54,8 +54,8 @@ fn the_vectorised_functions_are_within_four_ulps_everywhere() {
 #[test]
 fn the_vectorised_doubles_are_within_four_ulps_of_the_platform() {
     let logistic = |x: f64| x.min(0.0).exp() / (1.0 + (-x.abs()).exp());
-    let functions: [(_, fn(f64) -> f64); _] =
-        [(Op::Exp, f64::exp), (Op::Tanh, f64::tanh), (Op::Logistic, logistic)];
+    let functions =
+        [(Op::Exp, f64::exp as fn(_) -> _), (Op::Tanh, f64::tanh), (Op::Logistic, logistic)];
     let scales = [1e-310, 1e-3, 0.7, 3.0, 30.0, 760.0];
     let spread = |scale| (-4000..4000).map(move |step| scale * f64::from(step) / 3989.0);
     let points: Vec<_> = scales.into_iter().flat_map(spread).collect();

@@ -87,7 +87,7 @@ impl<'a> Item<'a> {
 
 pub(crate) enum Action {
     Reindex(Box<Reindex>),
-    Sweep(Sweep),
+    Sweep(Box<Sweep>),
     Checked(Box<Checked>),
     Memo(Box<Memo>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
@@ -98,9 +98,9 @@ impl Action {
     /// What one node takes, if it needs anything of the mechanism.
     pub fn alone(spec: &Spec, item: &Item) -> Result<Option<Self>> {
         Ok(match item.shard_count() {
-            Some(count) => {
-                Some(Self::Sweep(Sweep::new(spec, count, std::slice::from_ref(item), |_| true)?))
-            }
+            Some(count) => Some(Self::Sweep(
+                Sweep::new(spec, count, std::slice::from_ref(item), |_| true)?.into(),
+            )),
             None => Reindex::new(item).map(|reindex| Self::Reindex(Box::new(reindex))),
         })
     }

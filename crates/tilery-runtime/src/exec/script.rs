@@ -182,7 +182,7 @@ impl<'a> Writer<'a> {
         if let Some(count) = items.first().and_then(Item::shard_count) {
             let sweep = Sweep::new(self.spec, count, &items, |key| self.uses_left[key] > 0);
             self.actions.push(Action::Sweep(
-                sweep.map_err(|error| items[0].operation.origin.blame(error))?,
+                sweep.map_err(|error| items[0].operation.origin.blame(error))?.into(),
             ));
         }
         if !self.dead.is_empty() {
