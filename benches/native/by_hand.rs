@@ -7,7 +7,7 @@ use tilery::prelude::*;
 use tilery_examples::heat::{relax_row, vectorized};
 use tilery_tensor::{Buffer, cast_slice_mut};
 
-use crate::{Entry, STEPS};
+use crate::entry::{Entry, STEPS};
 
 const TASK: usize = 16 << 10;
 

@@ -1,6 +1,7 @@
 //! The Rust contenders of `benches/speed.py`, which speak the protocol of `benches/worker.py`.
 
 mod by_hand;
+mod entry;
 mod on_tiles;
 
 use std::time::{Duration, Instant};
@@ -8,16 +9,7 @@ use std::time::{Duration, Instant};
 use on_tiles::Way;
 use tilery::prelude::*;
 
-const STEPS: usize = 100;
 const BURST: Duration = Duration::from_millis(250);
-
-/// A workload that is ready to be timed.
-trait Entry {
-    fn run(&mut self) -> Result<()>;
-
-    /// Runs it once more, and gives the result's elements in row-major order.
-    fn result(&mut self) -> Result<Tensor>;
-}
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

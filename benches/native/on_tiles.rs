@@ -4,9 +4,7 @@ use tilery::collectives::{Along, Reduction, all_reduce, shift};
 use tilery::prelude::*;
 use tilery_examples::heat::Blocks;
 
-use crate::{Entry, STEPS};
-
-const TILES: usize = 1472;
+use crate::entry::{Entry, STEPS, TILES};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Way {
