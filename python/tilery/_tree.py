@@ -1,6 +1,7 @@
 """Nested tuples, lists and dicts, as a flat list of leaves and a structure."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ._errors import ArgumentError, failure
@@ -20,8 +21,9 @@ class Structure(NamedTuple):
     """The kind, if it is a plain tuple or list of leaves. Most are, and need no recursion."""
 
     def rebuild(self, leaves: Iterable[Any]) -> Any:
+        """Takes only the leaves that it needs, so they may be endless."""
         if self.flat:
-            return self.flat(leaves)
+            return self.flat(islice(leaves, len(self.children)))
         return self._rebuild(iter(leaves))
 
     def _rebuild(self, leaves: Iterator[Any]) -> Any:

@@ -49,6 +49,15 @@ def test_another_process_gets_the_same_bits_and_profile(device, path):
         equal(actual, np.asarray(wanted))
 
 
+@pytest.mark.parametrize("kind", [tuple, list])
+def test_a_flat_sequence_of_results_survives(device, path, kind):
+    tl.jit(lambda x: kind([x + x, "text", x])).compile(X).save(path)
+    results = tl.Program.load(path).run(X)
+    assert type(results) is kind and results[1:-1] == kind(["text"])
+    equal(results[0], 2 * X)
+    equal(results[2], X)
+
+
 def test_nesting_kinds_and_names_survive(device, path):
     def f(scale, layer, tiled, *, g):
         return {"y": layer.w * scale + layer.b, "rest": (tiled + tiled, g.T[1:], None, "text")}
