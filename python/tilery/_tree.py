@@ -72,7 +72,8 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
 
 def leaves_like(tree: Any, expected: Structure, names: tuple[str, str]) -> list[Any]:
     """The leaves of a tree that must have the expected structure. ``names`` are for the error."""
-    if type(tree) is expected.flat and len(tree) == len(expected.children):
+    kind: type = type(tree)
+    if kind is expected.flat and len(tree) == len(expected.children):
         leaves = [it for it in tree if not isinstance(it, _CONTAINERS)]
         if len(leaves) == len(tree):
             return leaves
