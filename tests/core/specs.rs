@@ -68,4 +68,6 @@ fn errors_name_the_key() {
         assert_error(&Spec::from_toml(text).unwrap_err(), kind, &phrases);
     }
     assert_error(&Spec::load("no/such.toml").unwrap_err(), ErrorKind::File, &["no/such.toml"]);
+    let blank = tempfile::NamedTempFile::new().unwrap();
+    assert_error(&Spec::load(blank.path()).unwrap_err(), ErrorKind::File, &["empty", "preset"]);
 }

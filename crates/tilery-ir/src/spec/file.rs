@@ -31,6 +31,8 @@ impl Spec {
             ensure!(len as u64 <= LARGEST_FILE, File, "it is too large to be a spec");
             let text = str::from_utf8(&bytes)
                 .map_err(|_| error!(File, "it isn't UTF-8 text"; "save it as UTF-8"))?;
+            ensure!(!text.trim().is_empty(), File, "it is empty";
+                "give at least one key, such as `preset = \"mk2\"`");
             Self::from_toml(text)
         });
         spec.map_err(|error| error.context(path.display()))
@@ -45,7 +47,8 @@ impl Spec {
             .map_err(|cause: toml::de::Error| error!(File, "{}", cause.to_string().trim_end()))?;
         if let Some(version) = table.remove("version") {
             ensure!(version == Value::Integer(VERSION), File,
-                "`version` is {version}, and this Tilery reads version {VERSION}"; "upgrade Tilery");
+                "`version` is {version}, and this Tilery reads version {VERSION}";
+                "write it as a plain number, or upgrade Tilery if the file is newer");
         }
         let mut preset = "mk2".to_owned();
         if let Some(value) = table.remove("preset") {
