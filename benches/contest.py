@@ -41,11 +41,12 @@ def in_rust(name, workloads, way):
 
 @dataclass
 class Timing:
-    """In seconds. If the time limit ran out first, ``runs`` is empty."""
+    """In seconds. If the time limit cut it off, they are lower bounds."""
 
     ready: float
     first: float
     runs: list[float] = field(default_factory=list)
+    was_cut_off: bool = False
 
     @property
     def median(self):
@@ -64,16 +65,16 @@ def contest(workload, contenders, rounds, limit):
                 [*it.command, workload, inputs, result],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                text=True,
-                bufsize=1,
+                bufsize=0,
             )
             cleanup.enter_context(process)
             cleanup.callback(process.kill)
+            [ready] = answer(process, it.name)
             if not select.select([process.stdout], [], [], limit)[0]:
                 process.kill()
-                timings[it.name] = Timing(limit, limit)
+                timings[it.name] = Timing(ready, ready + limit / 2, [limit / 2], was_cut_off=True)
                 continue
-            timings[it.name], running[it.name] = Timing(*answer(process, it.name)), process
+            timings[it.name], running[it.name] = Timing(ready, *answer(process, it.name)), process
             reference = np.load(result) if reference is None else reference
             np.testing.assert_allclose(
                 np.load(result),
@@ -88,7 +89,7 @@ def contest(workload, contenders, rounds, limit):
             for name, process in running.items():
                 if sum(timings[name].runs) < limit / 4:
                     time.sleep(PAUSE_SECONDS)
-                    print(file=process.stdin)
+                    process.stdin.write(b"\n")
                     timings[name].runs += answer(process, name)
     return timings
 

@@ -31,13 +31,17 @@ CONTENDERS = [
 ]
 
 
+def milliseconds(seconds):
+    return f"{1e3 * seconds:,.{2 if seconds < 0.1 else 0}f}"
+
+
 def print_times(timings):
     def cell(row, name):
         if name not in row:
             return ""
         if row[name] is None:
             return "missing"
-        return f"{1e3 * row[name].median:,.2f}" if row[name].runs else "too slow"
+        return ("> " if row[name].was_cut_off else "") + milliseconds(row[name].median)
 
     print("| Milliseconds |", " | ".join(timings), "|")
     print("| --- " * (len(timings) + 1) + "|")

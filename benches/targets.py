@@ -35,10 +35,11 @@ class Target:
         ours, *theirs = entries = [row[name] for name in [self.name, *self.others]]
         if None in entries:
             return "missing"
-        if not all(it.runs for it in entries):
+        if any(it.was_cut_off for it in theirs) or (ours.was_cut_off and self.at_most):
             return "too slow"
         ratio = getattr(ours, self.measure) / min(getattr(it, self.measure) for it in theirs)
         text = f"{ratio:.2f}" if ratio < 10 else f"{ratio:,.0f}"
+        text = f"> {text}" if ours.was_cut_off else text
         is_met = ratio <= self.at_most if self.at_most else ratio >= self.at_least
         return text if is_met else f"**{text}**"
 
@@ -53,6 +54,7 @@ TARGETS = [
     Target(PYTHON, PLAIN, ["ring", *BULK], at_most=1),
     Target("Python, built-in ops", PLAIN, ["heat"], at_most=1),
     Target("shard_map", [PYTHON], BULK, at_least=10),
+    Target("shard_map", ["Python, built-in ops"], ["heat"], at_least=10),
     Target("shard_map", [PYTHON], ["ring"], at_least=1000),
     Target("Python, eager", ["NumPy"], ["chain"], at_most=1),
     Target("Python, eager", ["NumPy"], ["ring"], at_most=1.5),

@@ -2,8 +2,9 @@
 
     worker.py MODULE WAY WORKLOAD INPUTS.npz RESULT.npy
 
-It saves its result, and prints the seconds until it was ready and until its first result. After
-that it answers each line of input with the seconds of a short burst of runs.
+It prints the seconds until it was ready. It then runs twice, saves its result, and prints the
+seconds until its first. After that it answers each line of input with the seconds of a short burst
+of runs.
 """
 
 import importlib
@@ -28,9 +29,10 @@ def main(module, way, workload, inputs, result):
     start = time.perf_counter()
     run, read = contender.prepare(way, workload, inputs)
     ready = time.perf_counter() - start
+    print(ready, flush=True)
     first = ready + timed(run)
     np.save(result, read(run()))
-    print(ready, first, flush=True)
+    print(first, flush=True)
 
     for _ in sys.stdin:
         times = []

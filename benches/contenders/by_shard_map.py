@@ -19,6 +19,7 @@ def prepare(way, workload, inputs):
     on_one_device = ON_ONE_DEVICE.get(workload) or getattr(by_jax, workload)
     function = jax.jit(jax.shard_map(on_one_device, mesh=mesh, in_specs=spec, out_specs=spec))
     inputs = jax.device_put(inputs, jax.NamedSharding(mesh, spec))
+    function = function.lower(*inputs).compile()
     return lambda: function(*inputs).block_until_ready(), np.asarray
 
 

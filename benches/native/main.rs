@@ -27,11 +27,11 @@ fn main() -> Result<()> {
         "profiled" => on_tiles::entry(workload, &inputs, Way::Profiled),
         _ => panic!("there is no contender {way}"),
     }?;
-    let ready = start.elapsed();
+    report(&[start.elapsed()]);
     entry.run()?;
     let first = start.elapsed();
     entry.result()?.save(result)?;
-    report(&[ready, first]);
+    report(&[first]);
 
     for _ in std::io::stdin().lines() {
         let (burst, mut times) = (Instant::now(), Vec::new());
