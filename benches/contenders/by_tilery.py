@@ -23,12 +23,7 @@ def prepare(way, workload, inputs):
         inputs = [place(it) for it in inputs]
         if way != "eager":
             function = tl.jit(function).compile(*inputs).run
-
-    def profiled():
-        with device.profile():
-            return function(*inputs)
-
-    return profiled if way == "profiled" else lambda: function(*inputs), read
+    return lambda: function(*inputs), read
 
 
 def on_own_tiles(rows):
