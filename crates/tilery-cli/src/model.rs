@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tilery::onnx::Model;
 use tilery::{
     Device, Error, ErrorKind, Loader, Result, SourceLine, Spec, Tensor, TensorType, load_tensors,
 };
+use tilery_onnx::Model;
 use tilery_programs::{Port, Portable, is_saved_program};
 use tilery_runtime::on_behalf_of;
 
@@ -110,7 +110,7 @@ impl Source {
         let with_dims = |model, dims: &[(String, usize)]| {
             dims.iter().try_fold(model, |model: Model, (name, size)| model.with_dim(name, *size))
         };
-        let model = with_dims(tilery::onnx::load(&self.model)?, &self.dim)?;
+        let model = with_dims(tilery_onnx::load(&self.model)?, &self.dim)?;
         let (mut inputs, mut assumed) = (Vec::new(), Vec::new());
         let program = if has_data {
             let given = model.by_name(self.named_inputs(&model.input_names())?)?;

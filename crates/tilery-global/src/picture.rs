@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use tilery_ir::Runs;
+use tilery_tensor::escape_markup;
 
 use crate::{GlobalArray, Layout};
 
@@ -122,9 +123,7 @@ pub struct Picture {
 impl Picture {
     /// The picture as a fragment of HTML, in colour, for a light or a dark page.
     pub fn to_html(&self) -> String {
-        let escape =
-            |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        let caption: Vec<_> = self.caption.iter().map(|line| escape(line)).collect();
+        let caption: Vec<_> = self.caption.iter().map(|line| escape_markup(line)).collect();
         let mut html =
             format!("<div style=\"font:13px monospace\"><p>{}</p>", caption.join("<br>"));
         html += "<table style=\"border-collapse:separate;border-spacing:3px\">";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use tilery_compare::{Difference, Side, Statistic, Tolerance, Tolerances};
-use tilery_report::{Pictures, Scale};
+use tilery_pictures::{Pictures, Scale};
 use tilery_tensor::{Number, Result};
 
 use crate::parallel::in_pool;

@@ -122,12 +122,12 @@ pub use tilery_ir::{
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
 pub use tilery_machine::{Finding, OpCost, Profile, Split};
+#[cfg(feature = "pictures")]
+pub use tilery_pictures::{ImageFormat, Pictures, Scale};
 pub use tilery_programs::{
     Benchmark, BenchmarkOptions, Deploy, Job, Load, Loader, Runner, RunnerBuilder, TensorBuffer,
     TensorInfo,
 };
-#[cfg(feature = "pictures")]
-pub use tilery_report::{ImageFormat, Pictures, Scale};
 pub use tilery_report::{ProfileDiff, Report};
 pub use tilery_runtime::{
     Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,

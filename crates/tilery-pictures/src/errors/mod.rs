@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use tilery_compare::{Comparison, Comparisons, ElementError, Errors, Measure};
-use tilery_tensor::{Result, ensure, error};
+use tilery_tensor::{Result, ensure, error, escape_markup};
 
-use crate::canvas::{BODY, Canvas};
-use crate::markup::{escape, png_url};
+use crate::canvas::{BODY, Canvas, png_url};
 use crate::scale::Extent;
 use crate::{ImageFormat, Scale};
 use heatmap::Heatmap;
@@ -66,7 +65,7 @@ pub trait Pictures: std::fmt::Display {
     fn to_html(&self) -> String {
         let subjects = failures_first(subjects(self.comparisons()).unwrap_or_default());
         let images: String = subjects.iter().take(SHOWN).flat_map(inline_pictures).collect();
-        format!("<div><pre>{}</pre>{images}</div>", escape(&self.to_string()))
+        format!("<div><pre>{}</pre>{images}</div>", escape_markup(&self.to_string()))
     }
 }
 

@@ -1,7 +1,7 @@
-//! Putting text and images into SVG and HTML.
+//! Putting text into SVG and HTML.
 
 /// `text` as it must be written between tags or in a quoted attribute.
-pub(crate) fn escape(text: &str) -> String {
+pub fn escape_markup(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -17,11 +17,4 @@ pub(crate) fn escape(text: &str) -> String {
         }
     }
     escaped
-}
-
-/// A URL that holds a whole PNG file.
-#[cfg(feature = "pictures")]
-pub(crate) fn png_url(png: &[u8]) -> String {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
 }

@@ -10,6 +10,7 @@ use std::io::Write;
 use std::path::Path;
 use std::str::FromStr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tilery_tensor::{Error, Result, error, write_whole};
 
 pub(crate) use font::text_width;
@@ -159,4 +160,9 @@ impl Canvas {
     pub fn save(&self, path: &Path, format: ImageFormat) -> Result<()> {
         write_whole(path, |file| file.write_all(&self.encode(format)))
     }
+}
+
+/// A URL that holds a whole PNG file.
+pub(crate) fn png_url(png: &[u8]) -> String {
+    format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ab_glyph::{Font, GlyphId, OutlineCurve};
+use tilery_tensor::escape_markup;
 
 use super::font::{FONT, layout};
-use super::{Canvas, Color, INK, Mark, Rect};
-use crate::markup::{escape, png_url};
+use super::{Canvas, Color, INK, Mark, Rect, png_url};
 
 pub(super) struct Svg<'a>(pub &'a Canvas);
 
@@ -31,7 +31,7 @@ impl fmt::Display for Svg<'_> {
                     )?;
                 }
                 Mark::Text { x, y, size, text } => {
-                    let (zoom, label) = (size / FONT.height_unscaled(), escape(text));
+                    let (zoom, label) = (size / FONT.height_unscaled(), escape_markup(text));
                     write!(f, r#"<g transform="matrix({zoom} 0 0 -{zoom} {x} {y})" "#)?;
                     write!(f, r#"aria-label="{label}">"#)?;
                     for (glyph, start, _) in layout(text, FONT.height_unscaled()) {

@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tilery_machine::{OpCost, Profile};
+use tilery_tensor::escape_markup;
 
 use super::ProfileDiff;
 use super::json::{self, v1};
-use crate::markup::escape;
 
 /// A loop with a scope for each trip has as many calls as trips, so the tables keep the costliest.
 const MOST_ROWS: usize = 2000;
@@ -66,7 +66,7 @@ pub(super) fn html(profile: &Profile, diff: Option<&ProfileDiff>) -> String {
 /// `page` as an element of another page, such as a notebook, from which it is kept apart.
 pub fn inline_frame(page: &str) -> String {
     let style = "width: 100%; height: 720px; border: 0; resize: vertical";
-    let page = escape(page);
+    let page = escape_markup(page);
     format!(
         r#"<iframe title="Tilery report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>"#
     )
