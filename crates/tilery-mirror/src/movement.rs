@@ -26,7 +26,7 @@ pub(crate) fn view(view: &View, operands: &[Tensor], result: &ValueType) -> Resu
             for (axis, range) in window.iter().enumerate() {
                 windows.slice_axis_inplace(Axis(axis + 1), Slice::from(range.clone()));
             }
-            rows(windows, shards.iter())?.reshape(shape)
+            rows(windows, &mut shards.iter())?.reshape(shape)
         }),
         View::Concatenate => {
             let bytes: Vec<_> = operands.iter().map(Tensor::as_bytes).collect();
@@ -43,11 +43,11 @@ pub(crate) fn exchange(
     poll: Poll,
 ) -> Result<Tensor> {
     with_element!(result.dtype(), T => match exchange {
-        Exchange::Gather { rows: taken, .. } => rows(operands[0].view::<T>()?, taken.iter()),
+        Exchange::Gather { rows: taken, .. } => rows(operands[0].view::<T>()?, &mut taken.iter()),
         Exchange::Pick { choices, .. } => {
             let scalars = operands[1..].iter().filter_map(|scalar| scalar.number(0)?.to_integer());
             let candidates = Exchange::rows(types[0].whole(), scalars)?;
-            rows(operands[0].view::<T>()?, choices.iter().map(|choice| candidates.at(choice)))
+            rows(operands[0].view::<T>()?, &mut choices.iter().map(|choice| candidates.at(choice)))
         }
         Exchange::Replicate(_) => replicate(&operands[0], result),
         Exchange::Pieces { pieces, fill, .. } => {
@@ -56,7 +56,7 @@ pub(crate) fn exchange(
             for piece in pieces {
                 copy_piece(piece, operands[piece.operand].view()?, &mut whole, poll)?;
             }
-            whole.into_tensor()
+            whole.into_raw_vec_and_offset().0.into_tensor()?.reshape(result.whole().shape())
         }
     })
 }
@@ -65,7 +65,10 @@ fn replicate(data: &Tensor, result: &ValueType) -> Result<Tensor> {
     Tensor::from_bytes(result.whole().clone(), &data.as_bytes().repeat(result.shard_count()))
 }
 
-fn rows<T: Element>(source: ArrayViewD<T>, rows: impl Iterator<Item = usize>) -> Result<Tensor> {
+fn rows<T: Element>(
+    source: ArrayViewD<T>,
+    rows: &mut dyn Iterator<Item = usize>,
+) -> Result<Tensor> {
     let (mut shape, mut elements) = (source.shape().to_vec(), Vec::<T>::new());
     shape[0] = 0;
     for row in rows {

@@ -5,7 +5,6 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use ndarray::ArrayD;
 use tilery_machine::Profile;
 use tilery_runtime::Assumptions;
 use tilery_tensor::{
@@ -143,7 +142,7 @@ fn random(ty: &TensorType, bound: u8, rng: &mut Rng) -> Result<Tensor> {
     check_host_memory(ty.bytes().saturating_mul(2))?;
     macro_rules! filled {
         ($element:expr) => {
-            ArrayD::from_shape_simple_fn(ty.shape(), || $element).into_tensor()
+            Vec::from_iter((0..ty.size()).map(|_| $element)).into_tensor()?.reshape(ty.shape())
         };
     }
     match ty.dtype() {

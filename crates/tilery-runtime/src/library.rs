@@ -19,6 +19,15 @@ struct Outermost {
 /// Ends the user's call, even if the work panics.
 struct Open;
 
+impl Open {
+    fn if_outermost(operation: &str, line: SourceLine) -> Option<Self> {
+        OUTERMOST.with_borrow(Option::is_none).then(|| {
+            OUTERMOST.set(Some(Outermost { operation: operation.to_owned(), line }));
+            Self
+        })
+    }
+}
+
 impl Drop for Open {
     fn drop(&mut self) {
         OUTERMOST.set(None);
@@ -41,10 +50,7 @@ pub fn on_behalf_of<T>(
     line: SourceLine,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let _open = OUTERMOST.with_borrow(Option::is_none).then(|| {
-        OUTERMOST.set(Some(Outermost { operation: operation.to_owned(), line }));
-        Open
-    });
+    let _open = Open::if_outermost(operation, line);
     work().map_err(blame_outermost)
 }
 

@@ -186,7 +186,7 @@ impl<T: Element, S: Data<Elem = T>, D: Dimension> IntoTensor for ArrayBase<S, D>
 
 impl<T: Element> IntoTensor for &[T] {
     fn into_tensor(self) -> Result<Tensor> {
-        ndarray::aview1(self).into_tensor()
+        Tensor::from_bytes(TensorType::new(T::DTYPE, [self.len()])?, bytemuck::cast_slice(self))
     }
 }
 

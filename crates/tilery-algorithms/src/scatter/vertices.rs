@@ -20,6 +20,8 @@ use crate::planning::slowdown;
 const INITIAL: u32 = 1;
 /// The instructions that test whether a row belongs to a tile.
 pub(super) const MASKING: u64 = 3;
+/// The addresses that the host sifts at a time, each of which a byte can number.
+const BATCH: usize = 256;
 
 /// Where a worker's blocks lie in the whole scatter.
 #[derive(Clone, Copy)]
@@ -111,9 +113,10 @@ impl Vertices {
     }
 
     fn of<F: Fold>() -> Self {
+        let outline = Outline::of::<F>();
         Self {
-            words: words::<F>(),
-            instructions: instructions::<F>(),
+            words: outline.words,
+            instructions: outline.instructions(),
             start: start::<F>,
             fold: fold::<F>,
             merge: merge::<F>,
@@ -158,57 +161,87 @@ impl Gradients {
     }
 }
 
-fn words<F: Fold>() -> usize {
-    size_of::<F>() / size_of::<u32>()
+/// All that a vertex's name and cost need of a fold, so that only its body is compiled for each.
+#[derive(Clone, Copy)]
+struct Outline {
+    name: &'static str,
+    dtype: DType,
+    words: usize,
 }
 
-fn instructions<F: Fold>() -> u64 {
-    (1 + 2 * words::<F>() as u64).max(slowdown(F::Value::DTYPE))
+impl Outline {
+    fn of<F: Fold>() -> Self {
+        Self { name: F::NAME, dtype: F::Value::DTYPE, words: size_of::<F>() / size_of::<u32>() }
+    }
+
+    fn instructions(self) -> u64 {
+        (1 + 2 * self.words as u64).max(slowdown(self.dtype))
+    }
+
+    fn name(self, step: &str) -> String {
+        format!("scatter.{}.{step}", self.name)
+    }
+
+    /// Records the dtype, which words don't show.
+    fn typed(self, vertex: FnVertex) -> FnVertex {
+        vertex.param("dtype", Param::DType(self.dtype)).workers(6)
+    }
+
+    /// Makes a shard of summaries from no operand, and charges for its words.
+    fn starting(self, [cells, columns]: [usize; 2], vertex: FnVertex) -> FnVertex {
+        self.typed(vertex.param("cells", cells).param("columns", columns))
+            .output_shapes(move |_| [[cells, columns, self.words]])
+            .instructions(move |_| (cells * columns * self.words).div_ceil(2) as u64)
+    }
+
+    /// Charges for each summary of the first operand.
+    fn on_summaries(self, vertex: FnVertex) -> FnVertex {
+        self.typed(vertex).instructions(move |operands| {
+            (operands[0].size() / self.words) as u64 * self.instructions()
+        })
+    }
+
+    /// Charges as if every row of `(_, addresses, source)` belonged to the tile, as they may.
+    fn on_rows(self, pass: Pass, vertex: FnVertex) -> FnVertex {
+        self.typed(pass.record(vertex)).instructions(move |operands| {
+            operands[1].size() as u64 * MASKING + operands[2].size() as u64 * self.instructions()
+        })
+    }
 }
 
-fn name<F: Fold>(step: &str) -> String {
-    format!("scatter.{}.{step}", F::NAME)
-}
-
-/// Records the dtype, which words don't show, and charges for each summary of the first operand.
-fn on_summaries<F: Fold>(vertex: FnVertex) -> FnVertex {
-    let summaries = |operands: &[TensorType]| (operands[0].size() / words::<F>()) as u64;
-    typed::<F>(vertex).instructions(move |operands| summaries(operands) * instructions::<F>())
-}
-
-/// Charges as if every row of operands `(_, addresses, source)` belonged to the tile, as they may.
-fn on_rows<F: Fold>(pass: Pass, vertex: FnVertex) -> FnVertex {
-    typed::<F>(pass.record(vertex)).instructions(|operands| {
-        operands[1].size() as u64 * MASKING + operands[2].size() as u64 * instructions::<F>()
-    })
-}
-
-fn typed<F: Fold>(vertex: FnVertex) -> FnVertex {
-    vertex.param("dtype", Param::DType(F::Value::DTYPE)).workers(6)
+/// Gives a vertex one output, whose shape is a part of an operand's.
+fn shaped(vertex: FnVertex, shape: fn(&[TensorType]) -> &[usize]) -> FnVertex {
+    vertex.output_shapes(move |operands| [shape(operands).to_vec()])
 }
 
 /// Calls `visit` with the place in the list, and in `cells`, of each address that lies in `cells`.
 #[inline(always)]
 fn for_each_own(addresses: &[u32], cells: Range<usize>, mut visit: impl FnMut(usize, usize)) {
     // Listing them first spares the host a branch that it can't predict.
-    let mut own = [0u8; 256];
-    for (batch, addresses) in addresses.chunks(own.len()).enumerate() {
-        let mut count = 0;
-        for (at, &address) in addresses.iter().enumerate() {
-            own[count % 256] = at as u8;
-            count += usize::from((address as usize).wrapping_sub(cells.start) < cells.len());
-        }
-        for at in own[..count].iter().map(|&at| usize::from(at)) {
-            visit(batch * own.len() + at, addresses[at] as usize - cells.start);
+    let mut own = [0; BATCH];
+    for (batch, addresses) in addresses.chunks(BATCH).enumerate() {
+        for &at in list_own(addresses, &cells, &mut own) {
+            let at = usize::from(at);
+            visit(batch * BATCH + at, addresses[at] as usize - cells.start);
         }
     }
 }
 
-fn start<F: Fold>([cells, columns]: [usize; 2]) -> FnVertex {
+/// The places in a batch of the addresses that lie in `cells`.
+#[inline(never)]
+fn list_own<'a>(addresses: &[u32], cells: &Range<usize>, own: &'a mut [u8; BATCH]) -> &'a [u8] {
+    let mut count = 0;
+    for (at, &address) in addresses.iter().enumerate() {
+        own[count % BATCH] = at as u8;
+        count += usize::from((address as usize).wrapping_sub(cells.start) < cells.len());
+    }
+    &own[..count]
+}
+
+fn start<F: Fold>(block: [usize; 2]) -> FnVertex {
     let body = |summaries: &mut [u32]| cast_slice_mut(summaries).fill(F::empty());
-    typed::<F>(vertex(name::<F>("start"), body).param("cells", cells).param("columns", columns))
-        .output_shapes(move |_| [[cells, columns, words::<F>()]])
-        .instructions(move |_| (cells * columns * words::<F>()).div_ceil(2) as u64)
+    let outline = Outline::of::<F>();
+    outline.starting(block, vertex(outline.name("start"), body))
 }
 
 /// Folds in the rows whose address is among the tile's cells, and masks the others.
@@ -233,7 +266,8 @@ fn fold<F: Fold>(pass: Pass) -> FnVertex {
             }),
         }
     };
-    on_rows::<F>(pass, vertex(name::<F>("fold"), body))
+    let outline = Outline::of::<F>();
+    outline.on_rows(pass, vertex(outline.name("fold"), body))
 }
 
 /// Merges shards of summaries that are stacked along a first axis.
@@ -245,8 +279,9 @@ fn merge<F: Fold>() -> FnVertex {
             merged.iter_mut().zip(part).for_each(|(all, &part)| *all = all.merge(part));
         }
     };
-    on_summaries::<F>(vertex(name::<F>("merge"), body))
-        .output_shapes(|operands| [operands[0].shape()[1..].to_vec()])
+    let outline = Outline::of::<F>();
+    let vertex = outline.on_summaries(vertex(outline.name("merge"), body));
+    shaped(vertex, |operands| &operands[0].shape()[1..])
 }
 
 /// Counts `initial` as one more element of each slot.
@@ -256,7 +291,8 @@ fn include<F: Fold>() -> FnVertex {
             *summary = F::of(value, INITIAL).merge(*summary);
         }
     };
-    on_summaries::<F>(vertex(name::<F>("include"), body))
+    let outline = Outline::of::<F>();
+    outline.on_summaries(vertex(outline.name("include"), body))
 }
 
 fn finish<F: Fold>() -> FnVertex {
@@ -264,8 +300,9 @@ fn finish<F: Fold>() -> FnVertex {
         let summaries = cast_slice::<_, F>(words);
         results.iter_mut().zip(summaries).for_each(|(result, summary)| *result = summary.result());
     };
-    on_summaries::<F>(vertex(name::<F>("finish"), body))
-        .output_shapes(|operands| [operands[0].shape()[..2].to_vec()])
+    let outline = Outline::of::<F>();
+    let vertex = outline.on_summaries(vertex(outline.name("finish"), body));
+    shaped(vertex, |operands| &operands[0].shape()[..2])
 }
 
 /// The gradient to the rows whose address is among the tile's cells, and zero to the others.
@@ -286,8 +323,9 @@ fn source_gradient<F: Gradient>(pass: Pass) -> FnVertex {
             }
         });
     };
-    on_rows::<F>(pass, vertex(name::<F>("source_gradient"), body))
-        .output_shapes(|operands| [operands[2].shape().to_vec()])
+    let outline = Outline::of::<F>();
+    let vertex = outline.on_rows(pass, vertex(outline.name("source_gradient"), body));
+    shaped(vertex, |operands| operands[2].shape())
 }
 
 /// The same for a sum, which needs neither the source nor a summary.
@@ -298,7 +336,8 @@ fn copy_gradient<T: Float>(pass: Pass, columns: usize) -> FnVertex {
             out[line * columns..][..columns].copy_from_slice(&grad[cell * columns..][..columns]);
         });
     };
-    typed::<Sum<T>>(pass.record(vertex("scatter.sum.source_gradient", body)))
+    Outline::of::<Sum<T>>()
+        .typed(pass.record(vertex("scatter.sum.source_gradient", body)))
         .param("columns", columns)
         .output_shapes(move |operands| [[operands[0].shape(), &[columns]].concat()])
         .instructions(move |operands| {
@@ -312,6 +351,7 @@ fn initial_gradient<F: Gradient>() -> FnVertex {
             out[slot] = summary.gradient(initial[slot], INITIAL, grad[slot]);
         }
     };
-    on_summaries::<F>(vertex(name::<F>("initial_gradient"), body))
-        .output_shapes(|operands| [operands[1].shape().to_vec()])
+    let outline = Outline::of::<F>();
+    let vertex = outline.on_summaries(vertex(outline.name("initial_gradient"), body));
+    shaped(vertex, |operands| operands[1].shape())
 }

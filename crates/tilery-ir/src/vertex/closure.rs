@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tilery_tensor::{Result, TensorType, ensure, error};
 
-use super::parameter::{Role, VertexFn};
+use super::parameter::{Arguments, Role, VertexFn};
 use super::shard::{check_dtype, check_rank};
 use super::{Shard, Signature, Vertex};
 use crate::{Param, Params};
@@ -22,19 +22,12 @@ use crate::{Param, Params};
 /// It returns nothing, or a `Result` with any error. Outputs have the first operand's shape unless
 /// [`FnVertex::output_shapes`] says otherwise.
 pub fn vertex<Parameters, F: VertexFn<Parameters>>(name: impl Into<String>, body: F) -> FnVertex {
-    FnVertex {
-        name: name.into(),
-        params: Params::new(),
-        roles: F::roles(),
-        body: Arc::new(move |shard| body.call(shard.into())),
-        output_shapes: None,
-        refinements: Vec::new(),
-    }
+    FnVertex::new(name.into(), F::ROLES, Arc::new(move |arguments| body.call(arguments)))
 }
 
 type Rule<T> = Arc<dyn Fn(&[TensorType]) -> T + Send + Sync>;
 type Refinement = Arc<dyn Fn(Signature, &[TensorType]) -> Signature + Send + Sync>;
-type Body = Arc<dyn Fn(Shard<'_>) -> Result<()> + Send + Sync>;
+type Body = Arc<dyn Fn(&mut Arguments<'_>) -> Result<()> + Send + Sync>;
 
 /// A closure as a vertex, from [`vertex`]. Each rule is a function of the operands' shard types.
 #[derive(Clone)]
@@ -49,6 +42,17 @@ pub struct FnVertex {
 }
 
 impl FnVertex {
+    fn new(name: String, parameters: &[Option<Role>], body: Body) -> Self {
+        Self {
+            name,
+            params: Params::new(),
+            roles: parameters.iter().flatten().copied().collect(),
+            body,
+            output_shapes: None,
+            refinements: Vec::new(),
+        }
+    }
+
     /// Gives one shape for each output that isn't in place.
     pub fn output_shapes<Shapes: IntoIterator<Item: AsRef<[usize]>>>(
         self,
@@ -153,6 +157,6 @@ impl Vertex for FnVertex {
     }
 
     fn run(&self, shard: Shard<'_>) -> Result<()> {
-        (self.body)(shard)
+        (self.body)(&mut shard.into())
     }
 }

@@ -43,7 +43,7 @@ pub struct Role {
 }
 
 impl Role {
-    fn of<T: Element>(reads: bool, writes: bool, rank: Option<usize>) -> Option<Self> {
+    const fn of<T: Element>(reads: bool, writes: bool, rank: Option<usize>) -> Option<Self> {
         Some(Self { reads, writes, dtype: T::DTYPE, rank })
     }
 }
@@ -70,9 +70,7 @@ pub trait Parameter {
     /// The same type, borrowing from a shard.
     type Of<'a>;
 
-    fn role() -> Option<Role> {
-        None
-    }
+    const ROLE: Option<Role> = None;
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<Self::Of<'a>>;
 }
@@ -80,9 +78,7 @@ pub trait Parameter {
 impl<T: Element> Parameter for &[T] {
     type Of<'a> = &'a [T];
 
-    fn role() -> Option<Role> {
-        Role::of::<T>(true, false, None)
-    }
+    const ROLE: Option<Role> = Role::of::<T>(true, false, None);
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<&'a [T]> {
         from.shard.input(next(&mut from.operands))
@@ -92,9 +88,7 @@ impl<T: Element> Parameter for &[T] {
 impl<T: Element> Parameter for &mut [T] {
     type Of<'a> = &'a mut [T];
 
-    fn role() -> Option<Role> {
-        Role::of::<T>(false, true, None)
-    }
+    const ROLE: Option<Role> = Role::of::<T>(false, true, None);
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<&'a mut [T]> {
         from.shard.output(next(&mut from.outputs))
@@ -104,9 +98,7 @@ impl<T: Element> Parameter for &mut [T] {
 impl<T: Element, D: Dimension> Parameter for ArrayView<'_, T, D> {
     type Of<'a> = ArrayView<'a, T, D>;
 
-    fn role() -> Option<Role> {
-        Role::of::<T>(true, false, D::NDIM)
-    }
+    const ROLE: Option<Role> = Role::of::<T>(true, false, D::NDIM);
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<Self::Of<'a>> {
         from.shard.input_view(next(&mut from.operands))
@@ -116,9 +108,7 @@ impl<T: Element, D: Dimension> Parameter for ArrayView<'_, T, D> {
 impl<T: Element, D: Dimension> Parameter for ArrayViewMut<'_, T, D> {
     type Of<'a> = ArrayViewMut<'a, T, D>;
 
-    fn role() -> Option<Role> {
-        Role::of::<T>(false, true, D::NDIM)
-    }
+    const ROLE: Option<Role> = Role::of::<T>(false, true, D::NDIM);
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<Self::Of<'a>> {
         from.shard.output_view(next(&mut from.outputs))
@@ -128,9 +118,7 @@ impl<T: Element, D: Dimension> Parameter for ArrayViewMut<'_, T, D> {
 impl<T: Element> Parameter for InPlace<'_, T> {
     type Of<'a> = InPlace<'a, T>;
 
-    fn role() -> Option<Role> {
-        Role::of::<T>(true, true, None)
-    }
+    const ROLE: Option<Role> = Role::of::<T>(true, true, None);
 
     fn take<'a>(from: &mut Arguments<'a>) -> Result<Self::Of<'a>> {
         from.operands += 1;
@@ -174,10 +162,10 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> Outcome for Result<(), E
 /// A closure or function of up to 12 of the parameters that [`vertex`](super::vertex()) lists.
 pub trait VertexFn<Parameters>: Send + Sync + 'static {
     #[doc(hidden)]
-    fn roles() -> Vec<Role>;
+    const ROLES: &'static [Option<Role>];
 
     #[doc(hidden)]
-    fn call(&self, arguments: Arguments<'_>) -> Result<()>;
+    fn call(&self, arguments: &mut Arguments<'_>) -> Result<()>;
 }
 
 macro_rules! vertex_fns {
@@ -192,16 +180,14 @@ macro_rules! vertex_fns {
         where
             Body: Fn($($P),*) -> R + for<'a> Fn($($P::Of<'a>),*) -> R + Send + Sync + 'static,
         {
-            fn roles() -> Vec<Role> {
-                [$($P::role()),*].into_iter().flatten().collect()
-            }
+            const ROLES: &'static [Option<Role>] = &[$($P::ROLE),*];
 
-            fn call(&self, mut arguments: Arguments<'_>) -> Result<()> {
+            fn call(&self, arguments: &mut Arguments<'_>) -> Result<()> {
                 fn borrowing<R, $($P),*>(body: impl Fn($($P),*) -> R) -> impl Fn($($P),*) -> R {
                     body
                 }
                 let body = borrowing::<R, $($P::Of<'_>),*>(self);
-                body($($P::take(&mut arguments)?),*).into_result()
+                body($($P::take(arguments)?),*).into_result()
             }
         }
     };

@@ -95,11 +95,7 @@ impl<'a> Shard<'a> {
 
     /// An operand's elements, row-major. An in-place operand is read through its output instead.
     pub fn input<T: Element>(&self, operand: usize) -> Result<&'a [T]> {
-        let ty = self.call.operands.get(operand).ok_or_else(|| missing("operand", operand))?;
-        check_dtype("operand", operand, ty, T::DTYPE)?;
-        let in_place = self.call.signature.in_place_pairs().any(|pair| pair.0 == operand);
-        ensure!(!in_place, Argument, "operand {operand} is in place"; "read it through its output");
-        Ok(cast_slice(self.inputs[operand]))
+        self.read(operand, T::DTYPE).map(cast_slice)
     }
 
     /// An operand as an `ndarray` view.
@@ -114,9 +110,7 @@ impl<'a> Shard<'a> {
 
     /// An output's elements, row-major.
     pub fn output<T: Element>(&mut self, output: usize) -> Result<&'a mut [T]> {
-        check_dtype("output", output, self.output_type(output)?, T::DTYPE)?;
-        let bytes = self.outputs[output].take();
-        bytes.map(cast_slice_mut).ok_or_else(|| error!(Argument, "output {output} was taken twice"))
+        self.take(output, T::DTYPE).map(cast_slice_mut)
     }
 
     /// An output as an `ndarray` view.
@@ -146,6 +140,20 @@ impl<'a> Shard<'a> {
         Ok(cast_slice_mut(&mut bytes[..whole]))
     }
 
+    fn read(&self, operand: usize, dtype: DType) -> Result<&'a [u8]> {
+        let ty = self.call.operands.get(operand).ok_or_else(|| missing("operand", operand))?;
+        check_dtype("operand", operand, ty, dtype)?;
+        let in_place = self.call.signature.in_place_pairs().any(|pair| pair.0 == operand);
+        ensure!(!in_place, Argument, "operand {operand} is in place"; "read it through its output");
+        Ok(self.inputs[operand])
+    }
+
+    fn take(&mut self, output: usize, dtype: DType) -> Result<&'a mut [u8]> {
+        check_dtype("output", output, self.output_type(output)?, dtype)?;
+        let bytes = self.outputs[output].take();
+        bytes.ok_or_else(|| error!(Argument, "output {output} was taken twice"))
+    }
+
     fn output_type(&self, output: usize) -> Result<&'a TensorType> {
         let ty = self.call.signature.output_type(output, &self.call.operands);
         ty.ok_or_else(|| missing("output", output))
@@ -172,6 +180,6 @@ pub(super) fn check_rank(role: &str, index: usize, ty: &TensorType, wanted: usiz
 fn dimensions<D: Dimension>(role: &str, index: usize, ty: &TensorType) -> Result<D> {
     check_rank(role, index, ty, D::NDIM.unwrap_or(ty.rank()))?;
     let mut dimensions = D::zeros(ty.rank());
-    dimensions.as_array_view_mut().assign(&ndarray::aview1(ty.shape()));
+    ty.shape().iter().enumerate().for_each(|(axis, &len)| dimensions[axis] = len);
     Ok(dimensions)
 }

@@ -1,9 +1,11 @@
 //! Scalars that every tile knows.
 
+use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
 use tilery_tensor::{DType, IntoTensor, Number, Result, ensure};
 
 use super::Operands;
+use super::map::{Supply, supplied};
 use crate::{Device, Value};
 
 /// A loop's index, or a scalar computed from it. Every tile knows it, at no cost.
@@ -24,7 +26,12 @@ impl Device {
     /// Fails as [`tile_map`](Self::tile_map) does, or if an operand is an array.
     #[track_caller]
     pub fn index_map(&self, op: Op, operands: impl Operands) -> Result<LoopIndex> {
-        self.map_values(op, operands, |mut results| {
+        self.map_to_index(op, supplied(operands))
+    }
+
+    #[track_caller]
+    fn map_to_index(&self, op: Op, supplied: Supply) -> Result<LoopIndex> {
+        self.map_values(op.into_mapping(), supplied, |mut results| {
             ensure!(results.len() == 1 && results[0].ty().is_everywhere(), Type,
                 "an operand is an array, so the result is no loop index"; "use tile_map");
             Ok(LoopIndex(results.remove(0)))

@@ -1,8 +1,8 @@
 //! `tile_map`, its operands, and the operators that stand for it.
 
 use smallvec::SmallVec;
-use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
+use tilery_ir::{IntoMapping, Mapping};
 use tilery_tensor::{DType, Number, Result, error};
 
 use super::{LoopIndex, TileShardedArray, for_tuples};
@@ -20,8 +20,7 @@ impl Device {
         work: impl IntoMapping,
         operands: impl Operands,
     ) -> Result<TileShardedArray> {
-        let [result] = self.tile_map_many(work, operands)?;
-        Ok(result)
+        self.map_to_one(work.into_mapping(), supplied(operands))
     }
 
     /// [`tile_map`](Self::tile_map) for any number of results, as an array or a vector.
@@ -31,7 +30,22 @@ impl Device {
         work: impl IntoMapping,
         operands: impl Operands,
     ) -> Result<R> {
-        self.map_values(work, operands, |results| {
+        self.map_to_many(work.into_mapping(), supplied(operands))
+    }
+
+    // Not generic, so that it isn't compiled again for each type of work and of operands.
+    #[track_caller]
+    fn map_to_one(&self, mapping: Mapping, supplied: Supply) -> Result<TileShardedArray> {
+        self.map_to_many(mapping, supplied).map(|[result]: [_; 1]| result)
+    }
+
+    #[track_caller]
+    fn map_to_many<R: TryFrom<Vec<TileShardedArray>>>(
+        &self,
+        mapping: Mapping,
+        supplied: Supply,
+    ) -> Result<R> {
+        self.map_values(mapping, supplied, |results| {
             results.iter().try_for_each(|result| result.ty().require_tiles().map(drop))?;
             let count = results.len();
             R::try_from(results.into_iter().map(TileShardedArray).collect()).map_err(|_| {
@@ -43,12 +57,10 @@ impl Device {
     #[track_caller]
     pub(super) fn map_values<R>(
         &self,
-        work: impl IntoMapping,
-        operands: impl Operands,
+        mapping: Mapping,
+        supplied: Supply,
         wrap: impl FnOnce(Vec<Value>) -> Result<R>,
     ) -> Result<R> {
-        let (mapping, mut supplied) = (work.into_mapping(), SmallVec::new());
-        operands.supply(&mut supplied);
         let inputs = supplied.iter().map(|operand| match operand {
             // A borrowed operand was cloned, so it is never the only handle.
             Supplied::Value(value) => MapInput::Value(Input { value, handed_over: true }),
@@ -85,6 +97,14 @@ pub enum Supplied {
     Number(Number),
 }
 
+pub(super) type Supply = SmallVec<[Supplied; 4]>;
+
+pub(super) fn supplied(operands: impl Operands) -> Supply {
+    let mut supply = Supply::new();
+    operands.supply(&mut supply);
+    supply
+}
+
 /// A tile array, a loop index or a plain number.
 ///
 /// A number takes the dtype of the other operands, if it fits. Pass an array by value to give it up
@@ -103,17 +123,17 @@ impl<N: Into<Number>> Operand for N {
 /// One [`Operand`], or an array, a vector or a tuple of them.
 pub trait Operands {
     #[doc(hidden)]
-    fn supply(self, to: &mut SmallVec<[Supplied; 4]>);
+    fn supply(self, to: &mut Supply);
 }
 
 impl<O: Operand, const N: usize> Operands for [O; N] {
-    fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+    fn supply(self, to: &mut Supply) {
         to.extend(self.map(O::into_supplied));
     }
 }
 
 impl<O: Operand> Operands for Vec<O> {
-    fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+    fn supply(self, to: &mut Supply) {
         to.extend(self.into_iter().map(O::into_supplied));
     }
 }
@@ -121,7 +141,7 @@ impl<O: Operand> Operands for Vec<O> {
 macro_rules! tuple_operands {
     ($($O:ident $operand:ident),*) => {
         impl<$($O: Operand),*> Operands for ($($O,)*) {
-            fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+            fn supply(self, to: &mut Supply) {
                 let ($($operand,)*) = self;
                 to.extend([$($operand.into_supplied()),*]);
             }
@@ -146,7 +166,7 @@ macro_rules! operand {
         }
 
         impl Operands for $Self {
-            fn supply(self, to: &mut SmallVec<[Supplied; 4]>) {
+            fn supply(self, to: &mut Supply) {
                 to.push(self.into_supplied());
             }
         }
