@@ -25,7 +25,7 @@ impl Vertex for Histogram {
         let [values] = operands else { return Err(Error::vertex("it takes one operand")) };
         let counts = TensorType::new(DType::U32, [self.edges.len() + 1])?;
         Ok(Signature::new()
-            .scratch(WORKERS * counts.bytes())
+            .scratch(WORKERS * counts.nbytes())
             .output(counts)
             .output(TensorType::scalar(DType::U32))
             .constant(self.edges.as_slice().into_tensor()?)

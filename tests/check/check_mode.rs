@@ -126,7 +126,7 @@ fn without_check_mode_a_vertex_sees_no_stale_bytes() -> Result<()> {
         scratch.copy_from_slice(x);
         was_clean.then_some(()).ok_or("it saw stale bytes")
     });
-    let litter = litter.scratch(|operands| operands[0].bytes());
+    let litter = litter.scratch(|operands| operands[0].nbytes());
     let twice = |device: &Device, x: &TileShardedArray| {
         device.tile_map(&litter, device.tile_map(&litter, (x * 3)?)?)
     };

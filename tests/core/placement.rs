@@ -81,7 +81,7 @@ fn putting_a_tile_array_is_an_exchange() {
 fn every_dtype_goes_in_and_comes_out() {
     for &dtype in DType::ALL {
         let ty = TensorType::new(dtype, [2, 3]).unwrap();
-        let bytes: Vec<_> = (0..ty.bytes()).map(|at| (at * 37) as u8).collect();
+        let bytes: Vec<_> = (0..ty.nbytes()).map(|at| (at * 37) as u8).collect();
         let data = Tensor::from_bytes(ty.clone(), &bytes).unwrap();
         let twice = Tensor::from_bytes(ty.stacked(2).unwrap(), &data.as_bytes().repeat(2)).unwrap();
         run(|device| device.tile_put_sharded(&data, [1, 0])).is(&data);

@@ -4,7 +4,7 @@ use tilery_tensor::{DType, Number, Result, Tensor, TensorType, bf16, f16};
 
 /// A tensor of the given numbers, with integers wrapped and floats rounded to fit.
 pub(crate) fn tensor_of(ty: TensorType, numbers: impl Iterator<Item = Number>) -> Result<Tensor> {
-    let mut bytes = Vec::with_capacity(ty.bytes());
+    let mut bytes = Vec::with_capacity(ty.nbytes());
     for number in numbers.take(ty.size()) {
         let (float, integer) = (number.to_f64(), number.to_integer());
         let integer = integer.unwrap_or(float as i128);

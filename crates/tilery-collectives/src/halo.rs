@@ -37,7 +37,7 @@ pub fn halo(
 ) -> Result<TileShardedArray> {
     library("halo", || {
         let (mesh, axes) = along.into().resolve(x)?;
-        ensure!(axes.len() <= x.tile_aval().rank(), Shape,
+        ensure!(axes.len() <= x.tile_aval().ndim(), Shape,
             "a shard of {} has too few axes for a halo along {} of them", x.tile_aval(), axes.len();
             "give each shard one axis for each mesh axis, or name fewer mesh axes");
         let mut shape = x.tile_shape().to_vec();

@@ -113,7 +113,7 @@ impl GlobalArray {
 
     /// The number of axes.
     pub fn ndim(&self) -> usize {
-        self.aval().rank()
+        self.aval().ndim()
     }
 
     /// The number of elements.
@@ -158,7 +158,7 @@ impl GlobalArray {
     ) -> Result<Self> {
         library("from_shards", || {
             let ty = TensorType::new(blocks.dtype(), shape)?;
-            let layout = layout.of_rank(ty.rank())?;
+            let layout = layout.of_rank(ty.ndim())?;
             ensure!(blocks.tiles() == layout.tiles(), Tiles,
                 "the shards are on tiles {}, but the mesh is on {}", blocks.tiles(), layout.tiles();
                 "move them with tile_put_sharded, or make the mesh from their tiles");

@@ -41,7 +41,7 @@ impl Form {
     /// The form of the array that is just a value of this type, where it is.
     pub fn of_whole(value: &ValueType) -> Result<Self> {
         let (ty, tiles) = (value.whole().clone(), value.tiles().filter(|tiles| !tiles.is_empty()));
-        let layout = tiles.map(|tiles| Layout::rows(tiles, ty.rank())).transpose()?;
+        let layout = tiles.map(|tiles| Layout::rows(tiles, ty.ndim())).transpose()?;
         let wishes = layout.as_ref().map(Wishes::given).unwrap_or_default();
         Ok(Self { views: Views::none(ty.shape()), ty, layout, padding: None, wishes })
     }
@@ -66,7 +66,7 @@ impl Form {
             let seen = TensorType::new(ty.dtype(), &shape)?;
             let is_within = coords.as_ref().map_or(seen.size() == ty.size(), |coords| {
                 let mut axes = coords.iter().zip(ty.shape());
-                coords.len() == ty.rank()
+                coords.len() == ty.ndim()
                     && axes.all(|(coord, &len)| stays_below(coord, &shape, len))
             });
             ensure!(is_within, Shape, "{seen} is not a view of {ty}");

@@ -22,7 +22,7 @@ pub fn visualize(array: &GlobalArray) -> Picture {
     };
     let block = layout.block_shape(ty.shape());
     let bytes = block.iter().product::<usize>() * ty.dtype().width();
-    let parts: usize = (0..ty.rank()).map(|axis| layout.parts(axis)).product();
+    let parts: usize = (0..ty.ndim()).map(|axis| layout.parts(axis)).product();
     let mut blocks = format!("{parts} x {}{block:?}, {bytes} bytes a tile", ty.dtype());
     blocks.extend(
         (parts < layout.tiles().len())
@@ -31,11 +31,11 @@ pub fn visualize(array: &GlobalArray) -> Picture {
     let mut caption = vec![format!("{ty} as {layout}"), blocks];
 
     // The table's sides are the two axes with the most parts.
-    let mut axes: Vec<_> = (0..ty.rank()).collect();
+    let mut axes: Vec<_> = (0..ty.ndim()).collect();
     axes.sort_by_key(|&axis| std::cmp::Reverse(layout.parts(axis)));
     let hidden = axes.split_off(axes.len().min(2));
     axes.sort_unstable();
-    if ty.rank() > 2 {
+    if ty.ndim() > 2 {
         let mut note = format!("axis {} runs down, and axis {} across", axes[0], axes[1]);
         if hidden.iter().any(|&axis| layout.parts(axis) > 1) {
             note += "; a cell has the tiles for every part of the other axes";

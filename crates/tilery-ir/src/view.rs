@@ -30,7 +30,7 @@ impl View {
     pub fn slice(array: &ValueType, keys: &[SliceInfoElem]) -> Result<Self> {
         let whole = array.whole();
         let indexed = keys.iter().filter(|key| !key.is_new_axis()).count();
-        ensure!(indexed <= whole.rank(), Shape,
+        ensure!(indexed <= whole.ndim(), Shape,
             "{indexed} keys are too many for shape {}", Tuple(whole.shape());
             "give at most one key for each axis");
 

@@ -44,7 +44,7 @@ impl Mirror {
         poll: Poll,
     ) -> Result<Vec<Tensor>> {
         // Each result is built in an `ndarray` array, and then copied to a tensor.
-        check_host_memory(results.iter().map(|ty| 2 * ty.whole().bytes()).sum())?;
+        check_host_memory(results.iter().map(|ty| 2 * ty.whole().nbytes()).sum())?;
         match kind {
             NodeKind::Constant(constant) => Ok(vec![movement::constant(constant, &results[0])?]),
             NodeKind::View(view) => Ok(vec![movement::view(view, operands, &results[0])?]),

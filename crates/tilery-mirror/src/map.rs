@@ -74,7 +74,7 @@ impl Mirror {
 
 /// A scalar that every tile knows is its own shard.
 fn shard_of(whole: &Tensor, ty: &ValueType, shard: usize) -> Result<Tensor> {
-    let bytes = ty.shard().bytes();
+    let bytes = ty.shard().nbytes();
     match ty.tiles() {
         Some(_) => {
             Tensor::from_bytes(ty.shard().clone(), &whole.as_bytes()[shard * bytes..][..bytes])
@@ -86,7 +86,7 @@ fn shard_of(whole: &Tensor, ty: &ValueType, shard: usize) -> Result<Tensor> {
 fn vertex(call: &VertexCall, position: Position, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     let mut outputs = Vec::new();
     for (output, ty) in call.outputs().enumerate() {
-        let mut buffer = Buffer::zeroed(ty.bytes())?;
+        let mut buffer = Buffer::zeroed(ty.nbytes())?;
         if let Some(operand) = call.starts_as(output) {
             buffer.copy_from_slice(inputs[operand].as_bytes());
         }

@@ -56,7 +56,7 @@ impl Weights<'_> {
     }
 
     pub fn place(&self, known: &GlobalArray) -> Result<GlobalArray> {
-        self.bytes.set(self.bytes.get().saturating_add(known.aval().bytes() as u64));
+        self.bytes.set(self.bytes.get().saturating_add(known.aval().nbytes() as u64));
         if self.device.enforces_capacity() && self.bytes.get() > self.capacity() {
             // The total is still wanted, so the walk goes on with a stand-in that takes no memory.
             return GlobalArray::full(self.device, [], 0, known.dtype())?

@@ -65,7 +65,7 @@ impl Graph {
             let Some(dims) = dims else { continue };
             let suits =
                 |(dim, len): (&Dim, &usize)| !matches!(dim, Dim::Fixed(size) if size != len);
-            ensure!(ty.rank() == dims.len() && dims.iter().zip(ty.shape()).all(suits), Shape,
+            ensure!(ty.ndim() == dims.len() && dims.iter().zip(ty.shape()).all(suits), Shape,
                 "input {name:?} is {ty}, but the model takes {input}"; "give it that shape");
             for (dim, &len) in dims.iter().zip(ty.shape()) {
                 let Dim::Named(dim) = dim else { continue };

@@ -95,7 +95,7 @@ impl Step<'_> {
     pub fn term(&self, position: usize, other: &TensorType) -> Result<AnyTerm> {
         let ty = self.ty(position)?;
         match self.number(position)? {
-            Some(number) if ty.dtype() == other.dtype() && ty.rank() <= other.rank() => {
+            Some(number) if ty.dtype() == other.dtype() && ty.ndim() <= other.ndim() => {
                 Ok(AnyTerm::Number(number))
             }
             _ => self.input(position).map(Term::into_any),

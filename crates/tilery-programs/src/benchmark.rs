@@ -139,7 +139,7 @@ impl Portable {
 
 /// Floats lie in (0, 1], where logarithms and quotients exist, and integers below `bound`.
 fn random(ty: &TensorType, bound: u8, rng: &mut Rng) -> Result<Tensor> {
-    check_host_memory(ty.bytes().saturating_mul(2))?;
+    check_host_memory(ty.nbytes().saturating_mul(2))?;
     macro_rules! filled {
         ($element:expr) => {
             Vec::from_iter((0..ty.size()).map(|_| $element)).into_tensor()?.reshape(ty.shape())

@@ -13,7 +13,7 @@ pub fn tensor_type(dtype: &str, shape: &[usize]) -> Result<TensorType> {
 /// Fails if an array of this type is beyond the limits, or is more than the host has free.
 #[pyfunction]
 pub fn check_size(dtype: &str, shape: Vec<usize>) -> PyResult<()> {
-    tensor_type(dtype, &shape).and_then(|ty| check_host_memory(ty.bytes())).map_err(raise)
+    tensor_type(dtype, &shape).and_then(|ty| check_host_memory(ty.nbytes())).map_err(raise)
 }
 
 #[pyclass(frozen, module = "tilery._native")]

@@ -72,7 +72,7 @@ impl TensorType {
     }
 
     /// The number of axes.
-    pub fn rank(&self) -> usize {
+    pub fn ndim(&self) -> usize {
         self.shape.len()
     }
 
@@ -82,7 +82,7 @@ impl TensorType {
     }
 
     /// The bytes that the elements take.
-    pub fn bytes(&self) -> usize {
+    pub fn nbytes(&self) -> usize {
         self.size() * self.dtype.width()
     }
 }

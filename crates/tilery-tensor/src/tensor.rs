@@ -22,7 +22,7 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor of zeros. Fails if the host can't hold it.
     pub fn zeros(ty: TensorType) -> Result<Self> {
-        Ok(Self { data: Arc::new(Buffer::zeroed(ty.bytes())?), ty })
+        Ok(Self { data: Arc::new(Buffer::zeroed(ty.nbytes())?), ty })
     }
 
     /// Copies row-major elements in the host's byte order. Any non-zero `bool` byte is true.
@@ -30,10 +30,10 @@ impl Tensor {
     /// Fails if the number of bytes doesn't suit the type.
     pub fn from_bytes(ty: TensorType, bytes: &[u8]) -> Result<Self> {
         ensure!(
-            bytes.len() == ty.bytes(),
+            bytes.len() == ty.nbytes(),
             Shape,
             "{ty} takes {} bytes, not {}",
-            ty.bytes(),
+            ty.nbytes(),
             bytes.len()
         );
         Self::filled(ty, |target| {
@@ -45,7 +45,7 @@ impl Tensor {
     /// Like [`from_bytes`](Self::from_bytes), for a source that must overwrite every byte itself.
     #[doc(hidden)]
     pub fn filled(ty: TensorType, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let mut buffer = Buffer::stale(ty.bytes())?;
+        let mut buffer = Buffer::stale(ty.nbytes())?;
         fill(&mut buffer)?;
         if ty.dtype() == DType::Bool {
             buffer.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
@@ -56,7 +56,7 @@ impl Tensor {
     /// Wraps a buffer that holds exactly the valid elements of `ty`.
     #[doc(hidden)]
     pub fn from_buffer(ty: TensorType, data: Arc<Buffer>) -> Self {
-        assert_eq!(data.len(), ty.bytes(), "the buffer doesn't hold {ty}");
+        assert_eq!(data.len(), ty.nbytes(), "the buffer doesn't hold {ty}");
         Self { ty, data }
     }
 
@@ -100,7 +100,7 @@ impl Tensor {
 
     /// Copies the tensor to an `ndarray` array. Fails if `T` is not its dtype.
     pub fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
-        check_host_memory(self.ty.bytes())?;
+        check_host_memory(self.ty.nbytes())?;
         Ok(self.view()?.to_owned())
     }
 
@@ -170,7 +170,7 @@ impl<T: Element, S: Data<Elem = T>, D: Dimension> IntoTensor for &ArrayBase<S, D
         if let Some(elements) = self.as_slice() {
             return Tensor::from_bytes(ty, bytemuck::cast_slice(elements));
         }
-        let mut buffer = Buffer::zeroed(ty.bytes())?;
+        let mut buffer = Buffer::zeroed(ty.nbytes())?;
         ArrayViewMut::from_shape(self.raw_dim(), cast_slice_mut::<T>(&mut buffer))
             .expect("the buffer fits the shape")
             .assign(self);

@@ -210,7 +210,7 @@ pub(super) fn settle<T: Real>(place: Locator) -> FnVertex {
     vertex("householder.settle", body)
         .param("down", place.down)
         .workers(6)
-        .instructions(|operands| operands[2].bytes() as u64 / 4)
+        .instructions(|operands| operands[2].nbytes() as u64 / 4)
 }
 
 /// The part of `a u` that comes from a block's columns.

@@ -27,7 +27,7 @@ pub(super) struct Shapes {
 
 impl Shapes {
     pub fn new(src: &TensorType, index: &TensorType, options: &Scatter) -> Result<Self> {
-        let (rank, groups) = (src.rank(), options.group_size);
+        let (rank, groups) = (src.ndim(), options.group_size);
         ensure!(src.dtype().is_integer() || src.dtype().is_float(), Type,
             "src is {src}, which holds no numbers"; "convert it to an integer or float dtype");
         ensure!(index.dtype().is_integer(), Type, "the index is {index}"; "use an integer dtype");
@@ -47,7 +47,7 @@ impl Shapes {
         let leading = usize::from(groups > 1);
         let (mut aligned, mut along) = (index.shape().to_vec(), axis);
         let used = if options.broadcast_index {
-            if index.rank() == leading + 1 {
+            if index.ndim() == leading + 1 {
                 aligned.splice(leading..leading, vec![1; axis - leading]);
                 along = leading;
             }
@@ -59,7 +59,7 @@ impl Shapes {
                 "each axis must have src's length or 1; without broadcast_index it may be shorter");
             src.shape().to_vec()
         } else {
-            ensure!(index.rank() == rank && fits(index.shape(), src.shape(), None), Shape,
+            ensure!(index.ndim() == rank && fits(index.shape(), src.shape(), None), Shape,
                 "the index, {index}, is not a corner of src, {src}";
                 "without broadcast_index it has src's rank, and is no longer on any axis");
             aligned.clone()
@@ -75,7 +75,7 @@ impl Shapes {
         options: &Scatter,
     ) -> Result<()> {
         check_dtype("initial", initial, src)?;
-        ensure!(initial.rank() == src.rank() && fits(&self.used, initial.shape(), Some(self.axis)), Shape,
+        ensure!(initial.ndim() == src.ndim() && fits(&self.used, initial.shape(), Some(self.axis)), Shape,
             "initial, {initial}, can't hold a scatter of shape {} along axis {}", Tuple(&self.used), self.axis;
             "it has src's rank, and is at least as long as the index on the other axes");
         if options.group_size > 1 {

@@ -129,7 +129,7 @@ fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Resu
             let message = |shard| Message {
                 from: end(source, shard),
                 to: tiles.iter().map(Some).collect(),
-                bytes: source.shard().bytes() as u64,
+                bytes: source.shard().nbytes() as u64,
             };
             return Ok((0..source.shard_count()).map(message).collect());
         }
@@ -141,7 +141,7 @@ fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Resu
     let message = |row| {
         let shards = (0..rows.len()).filter(|&shard| rows[shard] == row);
         let to = shards.map(|shard| end(result, shard)).collect();
-        Message { from: end(source, row), to, bytes: result.shard().bytes() as u64 }
+        Message { from: end(source, row), to, bytes: result.shard().nbytes() as u64 }
     };
     Ok((0..source.whole().shape()[0]).map(message).collect())
 }

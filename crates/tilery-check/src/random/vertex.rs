@@ -43,7 +43,7 @@ impl Vertex for SampleVertex {
             false => Signature::new().output(ty.clone()),
         };
         Ok(match self.two_outputs {
-            true => signature.output(ty.clone()).scratch(ty.bytes()).constant([3].into_tensor()?),
+            true => signature.output(ty.clone()).scratch(ty.nbytes()).constant([3].into_tensor()?),
             false => signature,
         })
     }

@@ -69,7 +69,7 @@ impl GlobalArray {
 /// The parts of each axis that spread an array evenly, in blocks of whole rows if those will do.
 fn thin_grid(spec: &Spec, ty: &TensorType) -> Vec<usize> {
     let least_block = spec.tile_bytes().div_ceil(512) as usize;
-    let tiles = (ty.bytes() / least_block).clamp(1, spec.num_tiles());
+    let tiles = (ty.nbytes() / least_block).clamp(1, spec.num_tiles());
     let grid = |most_parts: usize| {
         let mut budget = tiles;
         let split = |&len: &usize| {
@@ -79,7 +79,7 @@ fn thin_grid(spec: &Spec, ty: &TensorType) -> Vec<usize> {
         };
         ty.shape().iter().map(split).collect::<Vec<_>>()
     };
-    let even_enough = ty.bytes() / tiles + 4 * least_block;
+    let even_enough = ty.nbytes() / tiles + 4 * least_block;
     let block_bytes = |parts: &Vec<usize>| {
         let block = ty.shape().iter().zip(parts).map(|(len, &parts)| len.div_ceil(parts));
         (block.product::<usize>() * ty.dtype().width()).max(even_enough)

@@ -58,13 +58,13 @@ impl Sliding {
             "give it a batch axis, a channel axis and 1 to 3 spatial axes");
         let space = TensorType::new(x.dtype(), &x.shape()[2..])?;
         let each =
-            |list: &[usize]| if let [all] = list { vec![*all; space.rank()] } else { list.into() };
-        ensure!(each(size).len() == space.rank(), Shape,
+            |list: &[usize]| if let [all] = list { vec![*all; space.ndim()] } else { list.into() };
+        ensure!(each(size).len() == space.ndim(), Shape,
             "a window of {} doesn't suit {}", Tuple(size), x.aval();
             "give one length for each axis after the batch and the channel");
         let padding = match &self.padding {
             Padding::Explicit(amounts) if amounts.len() == 1 => {
-                Padding::Explicit(amounts.repeat(space.rank()))
+                Padding::Explicit(amounts.repeat(space.ndim()))
             }
             padding => padding.clone(),
         };

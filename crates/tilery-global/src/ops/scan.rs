@@ -34,7 +34,7 @@ impl GlobalArray {
         let counted = self.counted()?;
         let x = counted.astype(accumulator(counted.dtype()))?;
         let work = |block: &Block| {
-            let totals = block.result.bytes() / block.result.shape()[axis].max(1);
+            let totals = block.result.nbytes() / block.result.shape()[axis].max(1);
             let rounds = u64::from(block.parts[axis].next_power_of_two().ilog2());
             let merging = rounds * 2 * block.exchange(totals) + block.passes(rounds.min(1) * 2);
             Work {

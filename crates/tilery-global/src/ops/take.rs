@@ -37,7 +37,7 @@ impl GlobalArray {
                 1 => block.op(&local),
                 _ => Work {
                     cycles: block.op(&local).cycles + block.passes(10),
-                    scratch: 2 * block.result.bytes() + 4 * 8 * block.operands[1].size(),
+                    scratch: 2 * block.result.nbytes() + 4 * 8 * block.operands[1].size(),
                 },
             };
             // Partial results are merged as bits, which no value can spoil.
@@ -86,7 +86,7 @@ fn masked(
     let indices = device.tile_map(Op::Select, (is_negative, (&indices + len)?, indices))?;
     let within = (indices - site.first_trip(folded, DType::I64)?)?;
     let nearest = device.tile_map(Op::Clamp, (0, &within, site.block()[folded].max(1) - 1))?;
-    let trailing = vec![1; x.tile_aval().rank() - axis - 1];
+    let trailing = vec![1; x.tile_aval().ndim() - axis - 1];
     let is_here = device.tile_map(Op::Eq, (within, &nearest))?;
     let is_here = is_here.tile_reshape([is_here.tile_shape(), &trailing].concat())?;
     let slices = device.tile_map(Op::Take { axis: axis as isize }, (x, nearest))?;

@@ -78,14 +78,14 @@ impl Job<'_> {
 
         let aligned = |bytes: usize| (bytes as u64).next_multiple_of(spec.alignment());
         let results =
-            aligned(result.bytes()) * (u64::from(self.work.is_some()) + u64::from(steps > 1));
+            aligned(result.nbytes()) * (u64::from(self.work.is_some()) + u64::from(steps > 1));
         let mut peak = supply.copied + supply.received + results + aligned(work.scratch);
         if partials > 1 {
             // Each tile then merges a share of the block from all the partial results.
             let incoming = result.size().next_multiple_of(partials) * result.dtype().width();
             cycles.extend([block.exchange(incoming), crossing(incoming as u64), block.passes(1)]);
             cycles.push((incoming / result.dtype().width() / 2) as u64);
-            peak = peak.max(aligned(result.bytes()) * 3 / 2 + aligned(incoming));
+            peak = peak.max(aligned(result.nbytes()) * 3 / 2 + aligned(incoming));
         }
         choice.cycles = total(cycles);
         choice.bytes = peak + self.resident().map(aligned).sum::<u64>();
@@ -100,7 +100,7 @@ impl Job<'_> {
             self.reads[..*at].iter().all(|it| address(it) != address(read))
         });
         let values = distinct.map(|(_, read)| read.array.value.ty());
-        values.filter(|ty| ty.tiles().is_some()).map(|ty| ty.shard().bytes())
+        values.filter(|ty| ty.tiles().is_some()).map(|ty| ty.shard().nbytes())
     }
 
     fn supply(&self, choice: &Choice, trips: &[usize], operands: &[TensorType]) -> Supply {
@@ -108,7 +108,7 @@ impl Job<'_> {
         let one_chip = spec.tiles_per_chip();
         let mut supply = Supply { between_chips: choice.tiles() > one_chip, ..Supply::default() };
         for (read @ Read { array, fill, .. }, operand) in self.reads.iter().zip(operands) {
-            let bytes = (operand.bytes() as u64).next_multiple_of(spec.alignment());
+            let bytes = (operand.nbytes() as u64).next_multiple_of(spec.alignment());
             let nearby =
                 choice.layout.as_ref().map(|layout| read.layout(layout)).filter(|layout| {
                     array.inherited_layout().is_some_and(|own| own.matches(layout))
@@ -119,7 +119,7 @@ impl Job<'_> {
                 (Some(_), _) => supply.copied += bytes,
                 (None, None) => supply.received += bytes,
                 (None, Some(tiles)) => {
-                    let held = array.value.ty().shard().bytes().min(array.aval().bytes());
+                    let held = array.value.ty().shard().nbytes().min(array.aval().nbytes());
                     supply.received += bytes;
                     supply.sent += (held / choice.steps) as u64;
                     supply.between_chips |= tiles.len() > one_chip;

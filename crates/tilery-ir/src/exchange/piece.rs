@@ -149,7 +149,7 @@ impl Piece {
 
     fn check_range(&self, end: &str, coordinates: &[Affine], array: &ValueType) -> Result<()> {
         let whole = array.whole();
-        ensure!(coordinates.len() == whole.rank(), Shape,
+        ensure!(coordinates.len() == whole.ndim(), Shape,
             "{} coordinates don't suit the {end}, {whole}", coordinates.len();
             "give at most one coordinate for each axis, the tile axis first");
         if self.extents.contains(&0) {

@@ -144,7 +144,7 @@ impl Constant {
         match self {
             Self::Host(data) => Ok(ValueType::host(data.ty().clone())),
             Self::Everywhere(data) => {
-                ensure!(data.ty().rank() == 0, Shape, "{} is not a scalar", data.ty());
+                ensure!(data.ty().ndim() == 0, Shape, "{} is not a scalar", data.ty());
                 Ok(ValueType::everywhere(data.dtype()))
             }
             Self::Sharded(data, tiles) => ValueType::split(data.ty(), tiles.clone()),

@@ -92,11 +92,11 @@ impl Op {
         let x = operands.first().unwrap_or(result);
         let (read, written) = (x.size() as u64, result.size() as u64);
         let compute = |cost: ElementCost, elements| cost.over(spec, x.dtype(), elements);
-        let copy = (results.iter().fold(0u64, |sum, r| sum.saturating_add(r.bytes() as u64)))
+        let copy = (results.iter().fold(0u64, |sum, r| sum.saturating_add(r.nbytes() as u64)))
             .div_ceil(spec.rates().copy_bytes);
         let indexed = || copy + INDEX * operands[1].size() as u64;
         let comparisons = |axis: isize| {
-            let len = x.shape()[resolve_axis(axis, x.rank())];
+            let len = x.shape()[resolve_axis(axis, x.ndim())];
             compute(ElementCost::COMPARE, read * u64::from(len.next_power_of_two().ilog2()))
         };
         match self {
@@ -147,7 +147,7 @@ impl Op {
             | Self::ScatterMul { axis }
             | Self::ScatterMin { axis }
             | Self::ScatterMax { axis } => {
-                let slice = read / x.shape()[resolve_axis(*axis, x.rank())].max(1) as u64;
+                let slice = read / x.shape()[resolve_axis(*axis, x.ndim())].max(1) as u64;
                 indexed() + compute(ElementCost::ADD, slice * operands[1].size() as u64)
             }
             Self::Sort { dimension: axis, .. }
@@ -158,7 +158,7 @@ impl Op {
             Self::DotGeneral { dimension_numbers: roles, .. } => {
                 let size = |axes: &[isize]| -> u64 {
                     axes.iter()
-                        .map(|&axis| x.shape()[resolve_axis(axis, x.rank())] as u64)
+                        .map(|&axis| x.shape()[resolve_axis(axis, x.ndim())] as u64)
                         .product()
                 };
                 let (count, depth) = (size(&roles.lhs_batch), size(&roles.lhs_contracting));

@@ -109,7 +109,7 @@ impl FnVertex {
         );
         readers.zip(operands).enumerate().try_for_each(|(index, (role, ty))| {
             check_dtype("operand", index, ty, role.dtype)?;
-            check_rank("operand", index, ty, role.rank.unwrap_or(ty.rank()))
+            check_rank("operand", index, ty, role.rank.unwrap_or(ty.ndim()))
         })
     }
 
@@ -147,7 +147,7 @@ impl Vertex for FnVertex {
                 let shape =
                     shapes.next().ok_or_else(|| error!(Argument, "too few output shapes"))?;
                 let ty = TensorType::new(role.dtype, shape)?;
-                check_rank("output", output, &ty, role.rank.unwrap_or(ty.rank()))?;
+                check_rank("output", output, &ty, role.rank.unwrap_or(ty.ndim()))?;
                 signature = signature.output(ty);
             }
             operand += usize::from(role.reads);

@@ -171,15 +171,15 @@ pub(super) fn check_dtype(role: &str, index: usize, ty: &TensorType, wanted: DTy
 }
 
 pub(super) fn check_rank(role: &str, index: usize, ty: &TensorType, wanted: usize) -> Result<()> {
-    ensure!(ty.rank() == wanted, Shape,
+    ensure!(ty.ndim() == wanted, Shape,
         "a shard of {role} {index} is {ty}, but the vertex takes {wanted} axes";
         "a vertex sees one shard, without the tile axis");
     Ok(())
 }
 
 fn dimensions<D: Dimension>(role: &str, index: usize, ty: &TensorType) -> Result<D> {
-    check_rank(role, index, ty, D::NDIM.unwrap_or(ty.rank()))?;
-    let mut dimensions = D::zeros(ty.rank());
+    check_rank(role, index, ty, D::NDIM.unwrap_or(ty.ndim()))?;
+    let mut dimensions = D::zeros(ty.ndim());
     ty.shape().iter().enumerate().for_each(|(axis, &len)| dimensions[axis] = len);
     Ok(dimensions)
 }

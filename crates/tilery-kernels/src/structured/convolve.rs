@@ -42,7 +42,7 @@ pub fn plan(types: Types<'_>, op: &Op) -> Plan {
         return product::zeros();
     }
     let ConvDimensions { lhs_spec, rhs_spec, out_spec } =
-        dimension_numbers.clone().unwrap_or_else(|| ConvDimensions::channels_first(lhs.rank()));
+        dimension_numbers.clone().unwrap_or_else(|| ConvDimensions::channels_first(lhs.ndim()));
     let strides = row_major_strides(lhs.shape());
     let window = Window::new(
         op.window(types.operands).expect("the shape rule has passed"),

@@ -98,7 +98,7 @@ pub fn uniform(types: Types<'_>, low: Number, high: Number) -> Plan {
         let [low, high] = ends.map(|end| cast::<T>(end.as_bytes())[0]);
         // Either zero equals a `high` of zero.
         let significant = if high << 1 == 0 { T::MAX >> 1 } else { T::MAX };
-        rounded.with_finished(0, types.result.bytes(), move |from, to| {
+        rounded.with_finished(0, types.result.nbytes(), move |from, to| {
             for (to, &from) in cast_mut::<T>(to).iter_mut().zip(cast::<T>(from)) {
                 *to = if (from ^ high) & significant == 0 { low } else { from };
             }

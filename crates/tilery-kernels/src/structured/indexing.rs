@@ -75,9 +75,9 @@ fn gather<const ROW: usize>(
 pub fn take_along_axis(Types { operands, result, .. }: Types<'_>, axis: isize) -> Plan {
     let [mut in_x, in_indices] =
         [0, 1].map(|position| broadcast_strides(operands[position].shape()));
-    let step = std::mem::take(&mut in_x[resolve_axis(axis, result.rank())]);
+    let step = std::mem::take(&mut in_x[resolve_axis(axis, result.ndim())]);
     // The walk is over the result, with `from` in the operand and `to` in the indices.
-    let mut axes: Axes = (0..result.rank())
+    let mut axes: Axes = (0..result.ndim())
         .map(|axis| CopyAxis::new(result.shape()[axis], in_x[axis], in_indices[axis]))
         .collect();
     merge(&mut axes);
@@ -106,7 +106,7 @@ pub fn scatter(types: Types<'_>, fold: Option<Fold>, axis: isize) -> Plan {
     };
     let taken = Op::Take { axis }.result_types(&[x.clone(), indices.clone()]);
     let taken = &taken.expect("the shape rule has passed")[0];
-    let trailing: Vec<_> = (taken.rank() - updates.rank()..taken.rank()).collect();
+    let trailing: Vec<_> = (taken.ndim() - updates.ndim()..taken.ndim()).collect();
     let layout = Rearrangement::broadcast(&updates.with_dtype(dtype), taken.shape(), &trailing);
     types.computing_in(dtype, &[0, 2], plan.reading_rearranged(2, layout))
 }
@@ -142,7 +142,7 @@ struct Block {
 impl Block {
     fn new(shard: &TensorType, block: &TensorType, starts: &[TensorType]) -> Self {
         let (from, to) = (row_major_strides(shard.shape()), row_major_strides(block.shape()));
-        let axes = (0..block.rank()).map(|i| CopyAxis::new(block.shape()[i], from[i], to[i]));
+        let axes = (0..block.ndim()).map(|i| CopyAxis::new(block.shape()[i], from[i], to[i]));
         let start_dtypes = starts.iter().map(TensorType::dtype).collect();
         Self { axes: axes.collect(), shard: shard.clone(), start_dtypes }
     }

@@ -221,7 +221,7 @@ impl Types<'_> {
 }
 
 fn resolve_axes(axes: &[isize], x: &TensorType) -> Vec<usize> {
-    axes.iter().map(|&axis| resolve_axis(axis, x.rank())).collect()
+    axes.iter().map(|&axis| resolve_axis(axis, x.ndim())).collect()
 }
 
 /// A shard seen as `[outer, len, inner]`: lanes of `len` elements that lie `inner` apart.
@@ -234,7 +234,7 @@ struct Lanes {
 
 impl Lanes {
     fn along(x: &TensorType, axis: isize) -> Self {
-        let (before, rest) = x.shape().split_at(resolve_axis(axis, x.rank()));
+        let (before, rest) = x.shape().split_at(resolve_axis(axis, x.ndim()));
         Self { outer: before.iter().product(), len: rest[0], inner: rest[1..].iter().product() }
     }
 

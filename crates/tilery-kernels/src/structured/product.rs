@@ -45,7 +45,7 @@ pub fn dot(types: Types<'_>, roles: &DotDimensions) -> Plan {
 fn split(x: &TensorType, batch: &[isize], contracting: &[isize]) -> [Vec<usize>; 3] {
     let (batch, summed) = (resolve_axes(batch, x), resolve_axes(contracting, x));
     let free =
-        (0..x.rank()).filter(|axis| !batch.contains(axis) && !summed.contains(axis)).collect();
+        (0..x.ndim()).filter(|axis| !batch.contains(axis) && !summed.contains(axis)).collect();
     [batch, summed, free]
 }
 

@@ -19,7 +19,7 @@ pub fn reduction(types: Types<'_>, fold: Fold, axes: &[isize]) -> Plan {
     let x = types.operands[0].with_dtype(dtype);
     let reduced = resolve_axes(axes, &x);
     let (dropped, kept): (Shape, Shape) =
-        (0..x.rank()).filter(|&axis| x.shape()[axis] != 1).partition(|axis| reduced.contains(axis));
+        (0..x.ndim()).filter(|&axis| x.shape()[axis] != 1).partition(|axis| reduced.contains(axis));
     // Kept axes after the last reduced one stay innermost. The rest go first, which moves
     // nothing unless some lie between reduced ones.
     let (outer, inner) = kept.split_at(kept.partition_point(|axis| Some(axis) < dropped.last()));

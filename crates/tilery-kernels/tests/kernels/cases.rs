@@ -237,7 +237,7 @@ impl Case<'_> {
     }
 
     fn pooling(&mut self, x: Tensor) -> (Op, Vec<Tensor>) {
-        let rank = x.ty().rank();
+        let rank = x.ty().ndim();
         let spread = |case: &mut Self| Some(case.several(rank, |c| c.one_of(&[1, 1, 1, 2, 3])));
         let op = Op::ReduceWindowSum {
             window_dimensions: self.several(rank, |case| case.one_of(&[1, 1, 2, 3])),

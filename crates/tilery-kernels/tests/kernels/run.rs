@@ -23,7 +23,7 @@ pub fn on_device(level: SimdLevel, op: &Op, operands: &[Tensor], flush: bool) ->
     let types = types_of(operands);
     let results = op.result_types(&types)?;
     let inputs: Vec<_> = operands.iter().map(Tensor::as_bytes).collect();
-    let mut buffers: Vec<_> = results.iter().map(|result| stale(result.bytes())).collect();
+    let mut buffers: Vec<_> = results.iter().map(|result| stale(result.nbytes())).collect();
     let mut outputs: Vec<_> = buffers.iter_mut().map(|buffer| &mut buffer[..]).collect();
     let (mut seeds, mut status) = (default_seeds(3), Ok(()));
     let allocations = if op.is_elementwise() {

@@ -70,7 +70,7 @@ impl Allocation {
 
     /// The bytes that one shard takes, padding included.
     pub fn shard_bytes(&self, spec: &Spec) -> u64 {
-        (self.shard.bytes() as u64).next_multiple_of(spec.alignment())
+        (self.shard.nbytes() as u64).next_multiple_of(spec.alignment())
     }
 
     pub fn bytes_on(&self, spec: &Spec, tile: usize) -> u64 {

@@ -132,7 +132,7 @@ impl Claims {
     fn dead_operand(&self, operation: &Operation, operands: &[Held]) -> Option<usize> {
         let result = operation.results[0];
         operands.iter().zip(&operation.operands).position(|(held, ty)| {
-            let fills = |(id, _)| self.allocation(id).shard.bytes() == result.shard().bytes();
+            let fills = |(id, _)| self.allocation(id).shard.nbytes() == result.shard().nbytes();
             held.given_up
                 && ty.place() == result.place()
                 && ty.shard().size() == result.shard().size()

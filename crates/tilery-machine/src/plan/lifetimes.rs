@@ -64,7 +64,7 @@ impl Lifetimes {
             ends.into_iter().map(move |(end, allocation)| Block { allocation, life: start..end })
         });
         let mut blocks: Vec<_> =
-            blocks.filter(|block| block.allocation.shard.bytes() > 0).collect();
+            blocks.filter(|block| block.allocation.shard.nbytes() > 0).collect();
         blocks.sort_by_key(|block| block.life.start);
         blocks
     }

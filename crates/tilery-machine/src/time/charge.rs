@@ -45,7 +45,7 @@ impl Charge {
     /// Reading an array back to the host.
     pub fn read(spec: &Spec, origin: &Arc<Origin>, ty: &ValueType) -> Vec<Self> {
         let Some(tiles) = ty.tiles() else { return Vec::new() };
-        Self::exchanges(spec, [Traffic::with_host(origin, tiles, ty.whole().bytes())])
+        Self::exchanges(spec, [Traffic::with_host(origin, tiles, ty.whole().nbytes())])
     }
 
     /// Sending a predicate from its tile to the tiles that must follow it.
@@ -118,7 +118,7 @@ impl Charge {
         shard: &TensorType,
     ) -> Option<Self> {
         let bytes =
-            tiles.spans().iter().map(|it| (it.tiles.clone(), it.shards * shard.bytes() as u64));
+            tiles.spans().iter().map(|it| (it.tiles.clone(), it.shards * shard.nbytes() as u64));
         Self::copy(origin, bytes.filter(|&(_, bytes)| bytes > 0).collect(), true)
     }
 

@@ -63,7 +63,7 @@ impl Traffic {
         to: &Tiles,
         copy: bool,
     ) -> Self {
-        let bytes = source.whole().row().bytes();
+        let bytes = source.whole().row().nbytes();
         let Some(from) = source.tiles() else {
             let distinct = Tiles::union([&rows.clone().into()]).len();
             return Self::with_host(origin, to, distinct * bytes);

@@ -92,7 +92,7 @@ impl Fold {
     }
 
     pub fn scan(self, x: &Tensor, axis: isize, reverse: bool) -> Result<Tensor> {
-        let axis = Axis(resolve_axis(axis, x.ty().rank()));
+        let axis = Axis(resolve_axis(axis, x.ty().ndim()));
         with_value!(x.dtype(), V => {
             let mut values = V::load(x);
             let mut walked = values.view_mut();

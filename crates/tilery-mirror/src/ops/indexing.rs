@@ -20,7 +20,7 @@ pub fn check_indices(op: &Op, operands: &[Tensor]) -> Result<()> {
         return Ok(());
     };
     let (x, indices) = (&operands[0], &operands[1]);
-    let len = x.shape()[resolve_axis(axis, x.ty().rank())];
+    let len = x.shape()[resolve_axis(axis, x.ty().ndim())];
     let valid = -(len as i128)..len as i128;
     match i128::load(indices).into_iter().enumerate().find(|(_, index)| !valid.contains(index)) {
         Some((position, index)) => Err(index_out_of_range(position, indices.shape(), index, len)),
@@ -71,7 +71,7 @@ fn block_corner(x: &Tensor, sizes: &[usize], starts: &[Tensor]) -> Vec<usize> {
 }
 
 pub fn take(x: &Tensor, indices: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
-    let bits = around_axis::<Bits>(x, resolve_axis(axis, x.ty().rank()));
+    let bits = around_axis::<Bits>(x, resolve_axis(axis, x.ty().ndim()));
     let (before, len, after) = bits.dim();
     let positions = positions(indices, len).into_flat();
     let taken = Array3::from_shape_fn((before, positions.len(), after), |(i, index, k)| {
@@ -86,7 +86,7 @@ pub fn take_along_axis(
     axis: isize,
     ty: &TensorType,
 ) -> Result<Tensor> {
-    let axis = resolve_axis(axis, x.ty().rank());
+    let axis = resolve_axis(axis, x.ty().ndim());
     let positions = positions(indices, x.shape()[axis]);
     pick(x, positions.broadcast(ty.shape()).expect("the indices broadcast"), axis, ty)
 }
@@ -111,7 +111,7 @@ pub fn scatter<E: Element>(
     combine: impl Fn(E, E) -> E,
 ) -> Result<Tensor> {
     let [x, indices, updates] = operands else { unreachable!("a scatter has three operands") };
-    let axis = resolve_axis(axis, x.ty().rank());
+    let axis = resolve_axis(axis, x.ty().ndim());
     let mut values = around_axis::<E>(x, axis);
     let (before, len, after) = values.dim();
     let positions = positions(indices, len).into_flat();
@@ -129,7 +129,7 @@ pub fn scatter<E: Element>(
 
 /// `x` with three axes: all those before `axis`, `axis` itself, and all those after it.
 fn around_axis<E: Element>(x: &Tensor, axis: usize) -> Array3<E> {
-    let axes: Vec<_> = (0..x.ty().rank()).collect();
+    let axes: Vec<_> = (0..x.ty().ndim()).collect();
     grouped(x, [&axes[..axis], &[axis], &axes[axis + 1..]])
 }
 

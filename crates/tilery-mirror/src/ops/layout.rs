@@ -20,7 +20,7 @@ pub fn reverse(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
 }
 
 pub fn broadcast_in_dim(x: &Tensor, along: &[isize], ty: &TensorType) -> Result<Tensor> {
-    let along: Vec<_> = along.iter().map(|&axis| resolve_axis(axis, ty.rank())).collect();
+    let along: Vec<_> = along.iter().map(|&axis| resolve_axis(axis, ty.ndim())).collect();
     let source = |at: &[usize], axis: usize| Some(at[along[axis]] % x.shape()[axis]);
     gather(x, ty, &source, 0)
 }
@@ -51,7 +51,7 @@ pub fn slice(
 pub fn concatenate(operands: &[Tensor], axis: isize, ty: &TensorType) -> Result<Tensor> {
     let arrays: Vec<_> = operands.iter().map(Bits::load).collect();
     let views: Vec<_> = arrays.iter().map(|array| array.view()).collect();
-    let joined = ndarray::concatenate(Axis(resolve_axis(axis, ty.rank())), &views);
+    let joined = ndarray::concatenate(Axis(resolve_axis(axis, ty.ndim())), &views);
     Bits::store(joined.expect("the other axes agree").view(), ty)
 }
 
@@ -84,10 +84,10 @@ where
 }
 
 pub fn resolve_axes(x: &Tensor, axes: &[isize]) -> Vec<usize> {
-    axes.iter().map(|&axis| resolve_axis(axis, x.ty().rank())).collect()
+    axes.iter().map(|&axis| resolve_axis(axis, x.ty().ndim())).collect()
 }
 
 /// The axes of `x` that are not among `axes`, in order.
 pub fn other_axes(x: &Tensor, axes: &[usize]) -> Vec<usize> {
-    (0..x.ty().rank()).filter(|axis| !axes.contains(axis)).collect()
+    (0..x.ty().ndim()).filter(|axis| !axes.contains(axis)).collect()
 }

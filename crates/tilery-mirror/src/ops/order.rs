@@ -47,7 +47,7 @@ fn first_lowest(ranks: &ArrayD<i128>, axis: isize, ty: &TensorType) -> Result<Te
 }
 
 pub fn sort(operands: &[Tensor], axis: isize, num_keys: usize) -> Result<Vec<Tensor>> {
-    let axis = resolve_axis(axis, operands[0].ty().rank());
+    let axis = resolve_axis(axis, operands[0].ty().ndim());
     let keys: Vec<_> =
         operands[..num_keys].iter().map(|x| ranks(x, HIGHEST, Zeros::Equal)).collect();
     let order = ascending(&keys, Axis(axis));
@@ -55,7 +55,7 @@ pub fn sort(operands: &[Tensor], axis: isize, num_keys: usize) -> Result<Vec<Ten
 }
 
 pub fn top_k(x: &Tensor, k: usize, axis: isize, results: &[TensorType]) -> Result<Vec<Tensor>> {
-    let axis = resolve_axis(axis, x.ty().rank());
+    let axis = resolve_axis(axis, x.ty().ndim());
     let order = ascending(&[ranks(x, HIGHEST, Zeros::Signed).mapv(|rank| -rank)], Axis(axis));
     let top = order.slice_axis(Axis(axis), Slice::from(..k));
     let positions = store_all(top.iter().map(|&position| position as i128), &results[1])?;

@@ -52,7 +52,7 @@ pub fn convolve<V: Value>(
         return Tensor::zeros(ty.clone());
     }
     let ConvDimensions { lhs_spec, rhs_spec, out_spec } =
-        dimension_numbers.clone().unwrap_or_else(|| ConvDimensions::channels_first(ty.rank()));
+        dimension_numbers.clone().unwrap_or_else(|| ConvDimensions::channels_first(ty.ndim()));
     let images = grouped::<V, _>(lhs, [&lhs_spec[..1], &lhs_spec[1..2], &lhs_spec[2..]]);
     let filters = grouped::<V, _>(rhs, [&rhs_spec[..1], &rhs_spec[1..]]);
 
@@ -76,7 +76,7 @@ pub fn convolve<V: Value>(
             }
         }
     }
-    let mut to_result = vec![0; ty.rank()];
+    let mut to_result = vec![0; ty.ndim()];
     out_spec.iter().enumerate().for_each(|(role, &axis)| to_result[axis] = role);
     let sums = sums.into_shape_with_order(shape).expect("the places are the spatial axes");
     V::store(sums.permuted_axes(to_result).view(), ty)

@@ -136,7 +136,7 @@ fn narrow<Wide: Copy, Stored: tilery_tensor::Element>(
     convert: impl Fn(Wide) -> Stored,
 ) -> Result<Tensor> {
     assert_eq!((values.len(), size_of::<Stored>()), (ty.size(), ty.dtype().width()));
-    let mut buffer = Buffer::stale(ty.bytes())?;
+    let mut buffer = Buffer::stale(ty.nbytes())?;
     for (stored, &value) in cast_slice_mut(&mut buffer).iter_mut().zip(&values) {
         *stored = convert(value);
     }

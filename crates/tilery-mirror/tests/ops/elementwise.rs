@@ -15,7 +15,7 @@ fn every_row_of_the_table_has_a_meaning_for_each_of_its_dtypes() {
         let op = Op::from_name(info.name, &params).unwrap();
         for &dtype in &info.dtypes {
             let ty = TensorType::new(dtype, [3]).unwrap();
-            let all_ones = Tensor::from_bytes(ty.clone(), &vec![0xff; ty.bytes()]).unwrap();
+            let all_ones = Tensor::from_bytes(ty.clone(), &vec![0xff; ty.nbytes()]).unwrap();
             let count = info.operands.len();
             let result = run(&op, &vec![all_ones; count]).remove(0);
             assert_eq!(result.ty(), &op.result_types(&vec![ty; count]).unwrap()[0]);

@@ -60,8 +60,8 @@ pub(super) fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Tens
             .collect(),
     };
     let bytes = if listed.is_empty() { &tensor.raw_data[..] } else { &listed };
-    ensure!(bytes.len() == ty.bytes(), File,
-        "it is {ty}, which takes {} bytes, but it has {}", ty.bytes(), bytes.len();
+    ensure!(bytes.len() == ty.nbytes(), File,
+        "it is {ty}, which takes {} bytes, but it has {}", ty.nbytes(), bytes.len();
         "the file is damaged: export the model again");
     Tensor::from_bytes(ty, bytes)
 }
@@ -87,11 +87,11 @@ fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> 
         Some(text) => text.parse().map_err(|_| error!(File, "its {key} is {text:?}")),
         None => Ok(default as u64),
     };
-    let (offset, length): (u64, u64) = (number("offset", 0)?, number("length", ty.bytes())?);
+    let (offset, length): (u64, u64) = (number("offset", 0)?, number("length", ty.nbytes())?);
     let mut file = File::open(path).map_err(unreadable)?;
     let available = file.metadata().map_err(unreadable)?.len().saturating_sub(offset).min(length);
-    ensure!(length == ty.bytes() as u64 && available == length, File,
-        "it is {ty}, which takes {} bytes, but {location:?} has {available} for it", ty.bytes();
+    ensure!(length == ty.nbytes() as u64 && available == length, File,
+        "it is {ty}, which takes {} bytes, but {location:?} has {available} for it", ty.nbytes();
         "the file is damaged: export the model again");
     file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     Tensor::filled(ty, |bytes| file.read_exact(bytes).map_err(unreadable))

@@ -116,7 +116,7 @@ fn modulo(step: &Step) -> Outputs {
 fn power(step: &Step) -> Outputs {
     let (base, exponent) = (step.input(0)?, step.ty(1)?);
     let small =
-        step.number(1)?.filter(|_| exponent.rank() <= base.ndim()).and_then(Number::to_integer);
+        step.number(1)?.filter(|_| exponent.ndim() <= base.ndim()).and_then(Number::to_integer);
     match small {
         Some(2) => one(map(Op::Square, [base])),
         Some(y @ 0..=8) => one(map(Op::IntegerPow { y: y as i32 }, [base])),

@@ -26,7 +26,7 @@ fn gather(step: &Step) -> Outputs {
     let x = step.input(0)?;
     let axis = step.axis(0, x.ndim())?;
     match step.number(1)?.and_then(|index| index.to_integer()?.try_into().ok()) {
-        Some::<isize>(index) if step.ty(1)?.rank() == 0 => one(keyed(&x, axis, index)),
+        Some::<isize>(index) if step.ty(1)?.ndim() == 0 => one(keyed(&x, axis, index)),
         _ => one(x.take(&step.input(1)?, axis as isize)),
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
         let (mut tensors, mut rest) = (Vec::new(), &elements[..]);
         for ty in description.tensors.iter().map(tensor_type) {
             let ty = ty?;
-            let bytes = rest.split_off(..ty.bytes());
+            let bytes = rest.split_off(..ty.nbytes());
             let bytes = bytes.ok_or_else(|| error!(File, "the elements of {ty} are missing"))?;
             tensors.push(Tensor::from_bytes(ty, bytes)?);
         }

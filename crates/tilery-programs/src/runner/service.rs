@@ -100,7 +100,7 @@ impl Service {
     fn run_in_passes(&self, inputs: &[Tensor], rows: usize, batch: usize) -> Result<Vec<Tensor>> {
         let types = self.outputs.iter().map(|output| output.ty.row().stacked(rows));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let buffers = types.iter().map(|ty| tilery_tensor::Buffer::zeroed(ty.bytes()));
+        let buffers = types.iter().map(|ty| tilery_tensor::Buffer::zeroed(ty.nbytes()));
         let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
         for first in (0..rows).step_by(batch) {
             let pass = self.inputs.iter().zip(inputs).map(|(info, data)| match info.batched {
@@ -109,7 +109,7 @@ impl Service {
             });
             let results = self.program.run(&pass.collect::<Result<Vec<_>>>()?)?;
             for (buffer, result) in buffers.iter_mut().zip(results) {
-                let row = result.ty().row().bytes();
+                let row = result.ty().row().nbytes();
                 let kept = batch.min(rows - first) * row;
                 buffer[first * row..][..kept].copy_from_slice(&result.as_bytes()[..kept]);
             }
@@ -122,7 +122,7 @@ impl Service {
 
 /// The rows from `first` on. The last is repeated as padding, since zeros may not be valid input.
 fn window(data: &Tensor, first: usize, ty: &TensorType) -> Result<Tensor> {
-    let (row, last) = (ty.row().bytes(), data.shape()[0] - 1);
+    let (row, last) = (ty.row().nbytes(), data.shape()[0] - 1);
     Tensor::filled(ty.clone(), |bytes| {
         for (source, target) in (first..).zip(bytes.chunks_exact_mut(row.max(1))) {
             target.copy_from_slice(&data.as_bytes()[source.min(last) * row..][..row]);
@@ -162,7 +162,7 @@ fn check_side<'a>(
         ensure!(given.dtype() == ty.dtype() || converts, Type, "{}", difference();
             "give {}{}", ty.dtype().numpy_name(), fix_point.map_or("", |_| " or float32"));
         let free = usize::from(dynamic && *batched);
-        ensure!(given.rank() == ty.rank() && given.shape()[free..] == ty.shape()[free..], Shape,
+        ensure!(given.ndim() == ty.ndim() && given.shape()[free..] == ty.shape()[free..], Shape,
             "{}", difference(); "only axis 0 may differ, in a batched tensor of a dynamic job");
     }
     Ok(())

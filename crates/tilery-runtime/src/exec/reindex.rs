@@ -39,7 +39,7 @@ impl Reindex {
     }
 
     fn result(&self, slots: &Slots) -> Result<Shards> {
-        let (count, bytes) = (self.result.1.shard_count(), self.result.1.shard().bytes());
+        let (count, bytes) = (self.result.1.shard_count(), self.result.1.shard().nbytes());
         let source = || slots.get(self.operands[0].0);
         let replicas = |whole: Shards| whole.select(&Run::repeat(0, count).into());
         Ok(match &self.kind {

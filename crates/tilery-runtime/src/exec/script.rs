@@ -134,7 +134,8 @@ impl<'a> Writer<'a> {
         let is_fixed =
             matches!(node.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
                 && item.operands.iter().all(|&key| self.is_fixed[key])
-                && (item.is_multicast() || item.operation.results[0].whole().bytes() <= MEMO_BOUND);
+                && (item.is_multicast()
+                    || item.operation.results[0].whole().nbytes() <= MEMO_BOUND);
         item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
         // A multicast computes each distinct shard once, so it keeps step with no other node.
         let joins_sweep = item.shard_count().is_some() && !item.is_multicast() && !is_scalar;

@@ -20,8 +20,8 @@ pub(super) fn read(
     ty: TensorType,
     big_endian: bool,
 ) -> Result<Tensor> {
-    check_present(&ty, ty.bytes() as u64, left)?;
-    let mut buffer = Buffer::stale(ty.bytes())?;
+    check_present(&ty, ty.nbytes() as u64, left)?;
+    let mut buffer = Buffer::stale(ty.nbytes())?;
     reader.read_exact(&mut buffer).map_err(io_error)?;
     if big_endian != cfg!(target_endian = "big") {
         swap_bytes(&mut buffer, ty.dtype());

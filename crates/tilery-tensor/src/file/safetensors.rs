@@ -70,7 +70,7 @@ pub(super) fn write(file: &mut dyn Write, named: &[Named]) -> io::Result<()> {
     let mut end = 0;
     let entries = named.iter().map(|(name, tensor)| {
         let start = end;
-        end += tensor.ty().bytes();
+        end += tensor.ty().nbytes();
         let (dtype, shape) = (code(tensor.dtype()), tensor.shape().to_vec());
         (name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) })
     });

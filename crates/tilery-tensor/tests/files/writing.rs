@@ -13,7 +13,7 @@ fn every_dtype_and_shape_survives_every_format() {
     for &dtype in DType::ALL {
         for shape in [&[][..], &[0], &[5], &[2, 3, 4]] {
             let ty = TensorType::new(dtype, shape).unwrap();
-            let bytes: Vec<u8> = (0..ty.bytes()).map(|i| (i * 37 % 256) as u8).collect();
+            let bytes: Vec<u8> = (0..ty.nbytes()).map(|i| (i * 37 % 256) as u8).collect();
             let tensor = Tensor::from_bytes(ty, &bytes).unwrap();
             for name in ["x.npy", "x.NPZ", "x.SafeTensors"] {
                 let path = folder.path().join(name);

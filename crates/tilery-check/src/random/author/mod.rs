@@ -233,7 +233,7 @@ impl Author {
         let is_small = |ty: &ValueType| {
             ty.shard_count() <= MOST_SHARDS
                 && ty.whole().size() <= MOST_SHARDS * self.most_elements
-                && ty.whole().rank() <= 5
+                && ty.whole().ndim() <= 5
         };
         results.iter().all(is_small).then_some(())?;
         self.push(Action::Node(kind), operands, Vec::new(), results)

@@ -126,7 +126,7 @@ impl Author {
 
     fn product(&mut self, lhs: Variable) -> (Op, Vec<Variable>) {
         let ty = self.types[lhs].shard().clone();
-        let mut axes: Vec<_> = (0..ty.rank() as isize).collect();
+        let mut axes: Vec<_> = (0..ty.ndim() as isize).collect();
         self.rng.shuffle(&mut axes);
         axes.truncate(self.rng.usize(..=2).max(1));
         let batch = self.rng.usize(..=axes.len() / 2);

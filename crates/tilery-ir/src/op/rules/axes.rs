@@ -8,8 +8,8 @@ pub fn resolve_axis(axis: isize, rank: usize) -> usize {
 }
 
 pub fn one(axis: isize, x: &TensorType) -> Result<usize> {
-    let resolved = resolve_axis(axis, x.rank());
-    ensure!(resolved < x.rank(), Shape,
+    let resolved = resolve_axis(axis, x.ndim());
+    ensure!(resolved < x.ndim(), Shape,
         "a shard of shape {} has no axis {axis}", Tuple(x.shape());
         "axes count within one shard, without the tile axis");
     Ok(resolved)
@@ -29,13 +29,13 @@ pub fn distinct(axes: &[isize], x: &TensorType) -> Result<Shape> {
 
 pub fn without(x: &TensorType, axes: &[isize]) -> Result<TensorType> {
     let dropped = distinct(axes, x)?;
-    let kept = (0..x.rank()).filter(|axis| !dropped.contains(axis));
+    let kept = (0..x.ndim()).filter(|axis| !dropped.contains(axis));
     TensorType::new(x.dtype(), kept.map(|axis| x.shape()[axis]).collect::<Shape>())
 }
 
 /// Fails unless the parameter `name` has an entry for each axis of `x`.
 pub fn one_each(name: &str, entries: usize, x: &TensorType) -> Result<()> {
-    ensure!(entries == x.rank(), Shape,
+    ensure!(entries == x.ndim(), Shape,
         "{name} has length {entries}, but the shard's shape is {}", Tuple(x.shape());
         "give one entry for each axis of a shard, without the tile axis");
     Ok(())
@@ -47,7 +47,7 @@ pub fn common_length(a: usize, b: usize) -> Option<usize> {
 }
 
 pub fn broadcast(operands: &[TensorType]) -> Result<Shape> {
-    let rank = operands.iter().map(TensorType::rank).max().unwrap_or(0);
+    let rank = operands.iter().map(TensorType::ndim).max().unwrap_or(0);
     let mut shape = Shape::from_elem(1, rank);
     for operand in operands {
         for (len, &other) in shape.iter_mut().rev().zip(operand.shape().iter().rev()) {

@@ -37,15 +37,15 @@ pub fn index_out_of_range(
 /// The type of a block of `x` that begins at `starts`.
 pub fn block(x: &TensorType, sizes: &[usize], starts: &[TensorType]) -> Result<TensorType> {
     let fits =
-        sizes.len() == x.rank() && sizes.iter().zip(x.shape()).all(|(size, len)| size <= len);
+        sizes.len() == x.ndim() && sizes.iter().zip(x.shape()).all(|(size, len)| size <= len);
     ensure!(fits, Shape,
         "a block of shape {} doesn't fit in shard shape {}", Tuple(sizes), Tuple(x.shape());
         "give the block the shard's rank, and no longer axes");
-    let is_vector = matches!(starts, [only] if only.shape() == [x.rank()]);
-    let are_scalars = starts.len() == x.rank() && starts.iter().all(|start| start.rank() == 0);
+    let is_vector = matches!(starts, [only] if only.shape() == [x.ndim()]);
+    let are_scalars = starts.len() == x.ndim() && starts.iter().all(|start| start.ndim() == 0);
     ensure!(is_vector || are_scalars, Shape,
         "the start indices {} don't suit shard shape {}", Tuple(starts), Tuple(x.shape());
-        "give one scalar for each axis, or one vector of length {}", x.rank());
+        "give one scalar for each axis, or one vector of length {}", x.ndim());
     TensorType::new(x.dtype(), sizes)
 }
 
@@ -59,7 +59,7 @@ pub fn take_along_axis(x: &TensorType, indices: &TensorType, axis: isize) -> Res
     let shape: Option<Shape> = (x.shape().iter().zip(indices.shape()).enumerate())
         .map(|(axis, (&a, &b))| if axis == along { Some(b) } else { axes::common_length(a, b) })
         .collect();
-    let shape = shape.filter(|_| x.rank() == indices.rank()).ok_or_else(|| {
+    let shape = shape.filter(|_| x.ndim() == indices.ndim()).ok_or_else(|| {
         error!(Shape, "indices of shape {} don't suit axis {along} of shard shape {}",
             Tuple(indices.shape()), Tuple(x.shape());
             "give them the same rank, and on the other axes the same length or length 1")

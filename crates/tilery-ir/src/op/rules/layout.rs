@@ -56,7 +56,7 @@ pub fn pad(
     value: &TensorType,
     config: &[(isize, isize, usize)],
 ) -> Result<TensorType> {
-    ensure!(value.rank() == 0, Shape, "the padding value is {value}, not a scalar";
+    ensure!(value.ndim() == 0, Shape, "the padding value is {value}, not a scalar";
         "give a plain number, or one scalar for each shard");
     axes::one_each("padding_config", config.len(), x)?;
     let shape = x.shape().iter().zip(config).map(|(&len, &(low, high, interior))| {
@@ -97,8 +97,8 @@ pub fn slice(
 ) -> Result<TensorType> {
     axes::one_each("start_indices", starts.len(), x)?;
     axes::one_each("limit_indices", limits.len(), x)?;
-    axes::one_each("strides", strides.map_or(x.rank(), <[_]>::len), x)?;
-    let shape = (0..x.rank()).map(|axis| {
+    axes::one_each("strides", strides.map_or(x.ndim(), <[_]>::len), x)?;
+    let shape = (0..x.ndim()).map(|axis| {
         let (start, limit, stride) = (starts[axis], limits[axis], strides.map_or(1, |s| s[axis]));
         ensure!(start <= limit && limit <= x.shape()[axis], Shape,
             "{start}:{limit} is not a range within axis {axis} of shard shape {}", Tuple(x.shape());
@@ -115,7 +115,7 @@ pub fn concatenate(operands: &[TensorType], dimension: isize) -> Result<TensorTy
     let mut shape = Shape::from_slice(first.shape());
     for next in &operands[1..] {
         let agrees = |axis| axis == joined || next.shape()[axis] == first.shape()[axis];
-        ensure!(next.rank() == first.rank() && (0..first.rank()).all(agrees), Shape,
+        ensure!(next.ndim() == first.ndim() && (0..first.ndim()).all(agrees), Shape,
             "the shard shapes {} and {} can't be joined along axis {joined}",
             Tuple(first.shape()), Tuple(next.shape());
             "the other axes must have the same lengths");

@@ -46,8 +46,8 @@ pub fn conv_roles(
     rhs: &TensorType,
     given: Option<&ConvDimensions>,
 ) -> Result<ConvDimensions> {
-    let rank = lhs.rank();
-    ensure!((3..=5).contains(&rank) && rhs.rank() == rank, Shape,
+    let rank = lhs.ndim();
+    ensure!((3..=5).contains(&rank) && rhs.ndim() == rank, Shape,
         "shard shape {} can't be convolved with {}", Tuple(lhs.shape()), Tuple(rhs.shape());
         "give both a batch or output axis, a feature axis and the same 1 to 3 spatial axes");
     let roles = given.cloned().unwrap_or_else(|| ConvDimensions::channels_first(rank));
@@ -87,7 +87,7 @@ pub fn convolve(op: &Op, lhs: &TensorType, rhs: &TensorType) -> Result<TensorTyp
 
     let window = op.window(&[lhs.clone(), rhs.clone()])?;
     let lens = [batch / batch_groups, outputs].into_iter().chain(window.iter().map(|w| w.output));
-    let mut shape = Shape::from_elem(0, lhs.rank());
+    let mut shape = Shape::from_elem(0, lhs.ndim());
     roles.out_spec.iter().zip(lens).for_each(|(&axis, len)| shape[axis] = len);
     sums_of_products(lhs.dtype(), preferred_element_type, &shape, filter[1..].iter().product())
 }

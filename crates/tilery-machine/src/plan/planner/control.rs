@@ -130,7 +130,7 @@ impl Planner<'_> {
         let allocation = self.claims.allocation(id);
         let is_its_own = self.lifetimes.start(id) >= since
             && shards.iter().eq(0..allocation.tiles.len())
-            && allocation.shard.bytes() == ty.shard().bytes()
+            && allocation.shard.nbytes() == ty.shard().nbytes()
             && !self.claims.sole_claims(output).contains(&false);
         if is_its_own {
             self.lifetimes.store_elsewhere(id);

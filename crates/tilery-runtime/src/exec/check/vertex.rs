@@ -49,8 +49,8 @@ impl Trial {
         let work = || self.outputs(crew, slots);
         let shards = if self.call.needs_driving_thread() { work() } else { crew.in_pool(work) }?;
         for (output, (&key, ty)) in self.results.iter().zip(self.call.outputs()).enumerate() {
-            let mut whole = Buffer::stale(shards.len() * ty.bytes())?;
-            for (target, shard) in whole.chunks_mut(ty.bytes().max(1)).zip(&shards) {
+            let mut whole = Buffer::stale(shards.len() * ty.nbytes())?;
+            for (target, shard) in whole.chunks_mut(ty.nbytes().max(1)).zip(&shards) {
                 target.copy_from_slice(&shard[output]);
             }
             slots.set(key, Shards::dense(whole, shards.len()));
@@ -93,7 +93,7 @@ impl Trial {
         let inputs: Vec<_> = self.operands.iter().map(shard).collect();
         let mut outputs = Outputs::new();
         for (output, ty) in self.call.outputs().enumerate() {
-            let mut buffer = Buffer::stale(ty.bytes())?;
+            let mut buffer = Buffer::stale(ty.nbytes())?;
             match self.call.starts_as(output) {
                 Some(operand) => buffer.copy_from_slice(inputs[operand]),
                 None => buffer.fill(valid_byte(ty.dtype(), litter.outputs)),

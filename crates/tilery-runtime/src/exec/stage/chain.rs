@@ -91,7 +91,7 @@ impl Chain {
 
             let (key, width) = (results[0], result.dtype().width());
             let home = if escapes(key) || is_read_later(key) {
-                kept.push((key, result.bytes()));
+                kept.push((key, result.nbytes()));
                 chain.result_widths.push(width);
                 Home { kept: true, index: kept.len() - 1, width }
             } else {

@@ -48,7 +48,7 @@ impl Invocation {
         };
         let operands = item.operands.iter().zip(&operation.operands);
         let operands: SmallVec<[_; 4]> =
-            operands.map(|(&key, ty)| (wiring.read(key, ty), ty.shard().bytes())).collect();
+            operands.map(|(&key, ty)| (wiring.read(key, ty), ty.shard().nbytes())).collect();
         let stack = match &callee {
             Callee::Kernel { kernel, .. } if kernel.takes_stacks() => {
                 STACK_BYTES.div_ceil(operands.iter().map(|it| it.1).sum::<usize>().max(1))

@@ -76,7 +76,7 @@ impl Stage {
                     kind => unreachable!("{kind} is no part of a sweep"),
                 };
                 for (&key, ty) in item.results.iter().zip(&item.operation.results) {
-                    wiring.write(Some(key), ty.shard().bytes(), escapes(key));
+                    wiring.write(Some(key), ty.shard().nbytes(), escapes(key));
                 }
                 work
             };
@@ -153,9 +153,9 @@ impl Demands {
     pub fn of(spec: &Spec, items: &[Item]) -> Self {
         let mut demands = Self::default();
         for Operation { kind, operands, results, .. } in items.iter().map(|item| &item.operation) {
-            let mut weight: usize = results.iter().map(|ty| ty.shard().bytes()).sum();
+            let mut weight: usize = results.iter().map(|ty| ty.shard().nbytes()).sum();
             if let NodeKind::Map(map) = kind {
-                weight += operands.iter().map(|ty| ty.shard().bytes()).sum::<usize>();
+                weight += operands.iter().map(|ty| ty.shard().nbytes()).sum::<usize>();
                 match &map.code {
                     Code::Op(op) => {
                         let cycles = op.cycles(spec, &shard_types(operands), &shard_types(results));
