@@ -131,14 +131,14 @@ impl<'a> Writer<'a> {
         let reads_open =
             self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key));
         let is_scalar = item.operation.results.first().is_some_and(|ty| ty.is_everywhere());
+        let is_multicast = item.is_multicast();
         let is_fixed =
             matches!(node.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
                 && item.operands.iter().all(|&key| self.is_fixed[key])
-                && (item.is_multicast()
-                    || item.operation.results[0].whole().nbytes() <= MEMO_BOUND);
+                && (is_multicast || item.operation.results[0].whole().nbytes() <= MEMO_BOUND);
         item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
         // A multicast computes each distinct shard once, so it keeps step with no other node.
-        let joins_sweep = item.shard_count().is_some() && !item.is_multicast() && !is_scalar;
+        let joins_sweep = item.shard_count().is_some() && !is_multicast && !is_scalar;
         if !joins_sweep || is_fixed || self.checks.any() {
             if reads_open || self.checks.any() {
                 self.close_sweep()?;
