@@ -66,7 +66,7 @@ macro_rules! elementwise_ops {
         /// `exp(x) - 1`, accurate near 0.
         Expm1 = expm1(x), LOG, Ulps(4) => { wide: libm::expm1(x) }
         /// The natural logarithm.
-        Log = log(x), LOG, Ulps(4) => { single: single::log(x), double: libm::log(x) }
+        Log = log(x), LOG, Ulps(4) => { single: single::log(x), double: double::log(x) }
         /// `log(1 + x)`, accurate near 0.
         Log1p = log1p(x), LOG, Ulps(4) => { wide: libm::log1p(x) }
         /// `1 / (1 + exp(-x))`, accurate down to subnormal results.
@@ -99,7 +99,7 @@ macro_rules! elementwise_ops {
         /// The inverse hyperbolic tangent.
         Atanh = atanh(x), ERF, Ulps(4) => { wide: libm::atanh(x) }
         /// The error function.
-        Erf = erf(x), ERF, Ulps(4) => { single: single::erf(x), double: libm::erf(x) }
+        Erf = erf(x), ERF, Ulps(4) => { single: single::erf(x), double: double::erf(x) }
         /// `1 - erf(x)`, accurate for large `x`.
         Erfc = erfc(x), ERF, Ulps(4) => { wide: libm::erfc(x) }
         /// The inverse of `erf`: infinite at -1 and 1, and NaN beyond them.

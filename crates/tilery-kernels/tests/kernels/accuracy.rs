@@ -54,12 +54,19 @@ fn the_vectorised_functions_are_within_four_ulps_everywhere() {
 #[test]
 fn the_vectorised_doubles_are_within_four_ulps_of_the_platform() {
     let logistic = |x: f64| x.min(0.0).exp() / (1.0 + (-x.abs()).exp());
-    let functions =
-        [(Op::Exp, f64::exp as fn(_) -> _), (Op::Tanh, f64::tanh), (Op::Logistic, logistic)];
-    let scales = [1e-310, 1e-3, 0.7, 3.0, 30.0, 760.0];
+    let functions = [
+        (Op::Exp, f64::exp as fn(_) -> _),
+        (Op::Tanh, f64::tanh),
+        (Op::Logistic, logistic),
+        (Op::Erf, libm::erf),
+        (Op::Log, f64::ln),
+    ];
+    let scales = [1e-310, 1e-3, 0.7, 3.0, 7.0, 30.0, 760.0, 4e304];
     let spread = |scale| (-4000..4000).map(move |step| scale * f64::from(step) / 3989.0);
-    let points: Vec<_> = scales.into_iter().flat_map(spread).collect();
+    let about_one = spread(1e-9).map(|offset| 1.0 + offset);
+    let points: Vec<_> = scales.into_iter().flat_map(spread).chain(about_one).collect();
     for (op, exact) in functions {
+        let points: Vec<_> = points.iter().copied().filter(|&x| !exact(x).is_nan()).collect();
         let results = evaluate(&op, &[points.as_slice().into_tensor().unwrap()]);
         for (&x, result) in points.iter().zip(results.as_slice::<f64>().unwrap()) {
             assert!(
