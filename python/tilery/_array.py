@@ -136,7 +136,7 @@ class Value(Operators):
         return alias
 
     def _op(self, name: str, *operands: Any, **params: Any) -> Any:
-        return run_map(name, operands, {key: _params.plain(it) for key, it in params.items()})[0]
+        return run_map(name, operands, _params.of_op(params))[0]
 
     def _operand(self, other: Any) -> Any:
         number = _params.number(other)
@@ -232,7 +232,7 @@ class TileShardedArray(Value):
     def full_like(self, value: _params.Number) -> "TileShardedArray":
         """An array of this shape and dtype, on these tiles, that holds ``value`` throughout."""
         params = {"shape": self.tile_shape, "fill_value": value, "dtype": self.dtype}
-        plain = {name: _params.plain(it) for name, it in params.items()}
+        plain = _params.of_op(params)
         with self._device:
             full: TileShardedArray = run_map("full", (), plain, tiles=self.tiles)[0]
         return full

@@ -17,6 +17,12 @@ _NAMES = (
 _DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(name) for name in _NAMES}
 # ``dtype.name`` is slow.
 _NAME_OF = {dtype: name for name, dtype in _DTYPES.items()}
+# How messages and listings print the dtypes. ``i8`` and ``u8`` mean eight bytes to NumPy.
+_SHORT_NAMES = {
+    **{f"{it.kind}{8 * it.itemsize}": name for it, name in _NAME_OF.items() if it.itemsize > 1},
+    **dict.fromkeys(("bf16", "bfloat16"), "bfloat16"),
+}
+_AMBIGUOUS = {"i8": "int", "u8": "uint"}
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -33,9 +39,13 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 
 def dtype_name(given: Any) -> str:
-    """The native name of anything that NumPy takes as a dtype, in either byte order."""
-    if isinstance(given, str) and given in ("bfloat16", "bf16"):
-        given = numpy_dtype("bfloat16")
+    """The native name of a short name, or of anything else that NumPy takes as a dtype."""
+    if isinstance(given, str):
+        if given in _SHORT_NAMES:
+            return _SHORT_NAMES[given]
+        if kind := _AMBIGUOUS.get(given):
+            message = f'the dtype "{given}" is 8 bits wide to Tilery, and 8 bytes wide to NumPy'
+            raise failure(KindError, message, f'write "{kind}8" or "{kind}64"')
     try:
         dtype = None if given is None else np.dtype(given)
     except (TypeError, ValueError):

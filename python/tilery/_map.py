@@ -35,8 +35,7 @@ class Op(Mappable):
         fixed = len(self._operands)
         if len(operands) != fixed or params:
             operands, params = self._bind(list(operands), params)
-        plain = {name: _params.plain(value) for name, value in params.items()}
-        return run_map(self.name, operands, plain, **options)
+        return run_map(self.name, operands, _params.of_op(params), **options)
 
     def _bind(self, given: list[Any], params: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Tells the operands from the parameters that were given by position."""

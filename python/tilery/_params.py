@@ -13,6 +13,7 @@ Number = bool | int | float
 
 _DEEPEST = 8
 _LONGEST = 256
+_NAMING_DTYPES = ("dtype", "new_dtype", "index_dtype", "preferred_element_type")
 
 
 def number(value: object) -> Number | None:
@@ -22,6 +23,14 @@ def number(value: object) -> Number | None:
     if isinstance(value, int) and abs(value) > 2**1023:
         raise failure(KindError, "the number doesn't fit any dtype", "use a smaller one")
     return value if isinstance(value, Number) else None
+
+
+def of_op(params: dict[str, Any]) -> dict[str, Any]:
+    """A built-in op's parameters. A string names the same dtype here as in any other call."""
+    return {
+        name: dtype_name(it) if name in _NAMING_DTYPES and isinstance(it, str) else plain(it)
+        for name, it in params.items()
+    }
 
 
 def plain(value: Any, depth: int = 0) -> Any:

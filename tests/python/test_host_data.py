@@ -96,6 +96,29 @@ def test_more_than_the_host_has_is_an_error(device):
     assert isinstance(caught.value, tl.TileryError)
 
 
+TAKERS_OF_A_DTYPE = {
+    "TensorType": lambda dtype: tl.TensorType((1,), dtype),
+    "astype": lambda dtype: tl.tile_put_sharded([1.0], [0]).astype(dtype),
+    "global astype": lambda dtype: tl.shard([1.0]).astype(dtype),
+    "iota": lambda dtype: tl.ops.iota(dtype=dtype, size=1, tiles=[0]),
+    "argmax": lambda dtype: tl.ops.argmax(tl.tile_put_sharded([[1]], [0]), 0, dtype),
+    "dot_general": lambda dtype: tl.ops.dot_general(
+        *[tl.tile_put_sharded(np.int16([[1]]), [0])] * 2,
+        dimension_numbers=(((0,), (0,)), ((), ())),
+        preferred_element_type=dtype,
+    ),
+}
+
+
+@pytest.mark.parametrize("taker", TAKERS_OF_A_DTYPE)
+def test_a_string_names_one_dtype_in_every_call(device, taker):
+    make = TAKERS_OF_A_DTYPE[taker]
+    assert [make(name).dtype for name in ("int32", "i32", "i4", "<i4")] == [np.int32] * 4
+    for ambiguous, remedy in [("i8", '"int8" or "int64"'), ("u8", '"uint8" or "uint64"')]:
+        with pytest.raises(TypeError, match=remedy):
+            make(ambiguous)
+
+
 def test_bf16_says_that_it_needs_ml_dtypes():
     script = """
 import sys

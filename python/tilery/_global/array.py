@@ -339,8 +339,7 @@ class GlobalArray(Value):
         if self.dtype == bool:
             name = _ON_BOOLS.get(name, name)
         terms = [self._term(operand) for operand in operands]
-        plain = {key: _params.plain(value) for key, value in params.items()}
-        return self._like(_native.Global.map(name, plain, terms))
+        return self._like(_native.Global.map(name, _params.of_op(params), terms))
 
     def _term(self, operand: object) -> NativeSource | float:
         if isinstance(operand, LoopIndex):
