@@ -2,6 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
+use super::polynomial::polynomial;
+
 /// What `LN_2` lacks of the true value.
 const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 /// Adding this rounds a small number to a whole one, and leaves it in the low bits.
@@ -66,21 +68,12 @@ const LOG_ERFC: [f64; 18] = [
     -3.625_237_868_876_99e-12,
 ];
 
-#[inline(always)]
-fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for coefficient in coefficients[..N - 1].iter().rev() {
-        sum = sum.mul_add(x, *coefficient);
-    }
-    sum
-}
-
 /// `n` and `e` such that `exp(x)` is `2^n * (1 + e)`.
 #[inline(always)]
 fn reduced(x: f64) -> (f64, f64) {
     let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
     let r = n.mul_add(-LN_2_REST, n.mul_add(-LN_2, x));
-    (n, polynomial(r, &EXP).mul_add(r * r, r))
+    (n, polynomial(r, EXP).mul_add(r * r, r))
 }
 
 #[inline(always)]
@@ -127,7 +120,7 @@ pub fn log(x: f64) -> f64 {
     let exponent = biased - (ROUNDER + 1023.0 + shift);
     // `log(1 + f)` is `2 atanh(s)`, and `2 s` is `f - s f`, whose first term is exact.
     let s = f / (2.0 + f);
-    let log1p = polynomial(s * s, &ATANH).mul_add(s * s, -f).mul_add(s, f);
+    let log1p = polynomial(s * s, ATANH).mul_add(s * s, -f).mul_add(s, f);
     let finite = exponent.mul_add(LN_2, exponent.mul_add(LN_2_REST, log1p));
     let positive = if x < f64::INFINITY { finite } else { x };
     let other = if x == 0.0 { f64::NEG_INFINITY } else { f64::NAN };
@@ -137,7 +130,7 @@ pub fn log(x: f64) -> f64 {
 #[inline(always)]
 pub fn erf(x: f64) -> f64 {
     let size = x.abs().clamp(0.0, 6.0);
-    let near = polynomial(size * size, &ERF).mul_add(size, size);
-    let far = 1.0 - exp(polynomial(size - 1.0, &LOG_ERFC));
+    let near = polynomial(size * size, ERF).mul_add(size, size);
+    let far = 1.0 - exp(polynomial(size - 1.0, LOG_ERFC));
     (if size < 1.0 { near } else { far }).copysign(x)
 }

@@ -7,6 +7,7 @@ mod f16c;
 mod halves;
 mod integer;
 mod loops;
+mod polynomial;
 mod select;
 mod single;
 mod special;

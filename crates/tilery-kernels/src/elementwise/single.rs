@@ -4,6 +4,8 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
+use super::polynomial::polynomial;
+
 /// What `LN_2` lacks of the true value.
 const LN_2_REST: f32 = -1.904_654_2e-9;
 /// Adding this rounds a small number to a whole one, and leaves it in the low bits.
@@ -44,15 +46,6 @@ const LOG_ERFC: [f32; 7] = [
     -1.480_680_9e-3,
     8.992_557e-5,
 ];
-
-#[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    let mut sum = coefficients[N - 1];
-    for power in (0..N - 1).rev() {
-        sum = sum.mul_add(x, coefficients[power]);
-    }
-    sum
-}
 
 /// Unlike `min`, keeps a NaN, and is one instruction.
 #[inline(always)]
