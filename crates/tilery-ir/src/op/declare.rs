@@ -75,8 +75,7 @@ macro_rules! declare_ops {
             use super::dtypes::*;
             use super::param_value::read;
             use super::{ElementCost, OpInfo, ParamInfo};
-            // One function for all the rows would take the optimiser far longer.
-            let rows: &[fn() -> OpInfo] = &[$(|| OpInfo {
+            vec![$(OpInfo {
                 name: stringify!($name),
                 operands: &[$(stringify!($operand)),*],
                 variadic: None $(.or(Some(stringify!($rest))))?,
@@ -90,8 +89,7 @@ macro_rules! declare_ops {
                 build: |_given| Ok(Op::$variant $({ $(
                     $param: read(_given, stringify!($param), None $(.or(Some($default)))?)?
                 ),+ })?),
-            }),*];
-            rows.iter().map(|row| row()).collect()
+            }),*]
         }
     };
 }
