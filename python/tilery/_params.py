@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _native
 from ._errors import ArgumentError, KindError, failure
 from ._host import dtype_name
 
@@ -13,7 +14,7 @@ Number = bool | int | float
 
 _DEEPEST = 8
 _LONGEST = 256
-_NAMING_DTYPES = ("dtype", "new_dtype", "index_dtype", "preferred_element_type")
+_NAMING_DTYPES = _native.dtype_params()
 
 
 def number(value: object) -> Number | None:

@@ -45,7 +45,7 @@ mod _native {
         device::{Allocation, Device, Spec, enter_scope, exit_scope},
         files::{load_tensor, load_tensors, save_tensor, save_tensors},
         global::{Form, Global},
-        map::{Op, catalog, map},
+        map::{Op, catalog, dtype_params, map},
         mesh::Mesh,
         movement::{concatenate, exchange, gather, index, pick, put, reshape, squeeze},
         onnx::Model,

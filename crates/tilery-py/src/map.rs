@@ -1,6 +1,6 @@
 //! `tile_map`, and the table of built-in ops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pyo3::prelude::*;
 use tilery_ir::{IntoMapping, Param, Params, op};
@@ -38,6 +38,13 @@ pub fn catalog() -> Vec<Op> {
         ),
     });
     rows.collect()
+}
+
+/// The names of the ops' parameters that take a dtype.
+#[pyfunction]
+pub fn dtype_params() -> BTreeSet<&'static str> {
+    let params = op::catalog().iter().flat_map(|info| &info.params);
+    params.filter(|param| param.is_dtype).map(|param| param.name).collect()
 }
 
 /// A parameter as the Python side simplifies it. A dtype is its name.

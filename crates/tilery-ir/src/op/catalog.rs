@@ -44,11 +44,13 @@ pub struct ParamInfo {
     pub name: &'static str,
     /// The value that it has when it is left out, unless it is required.
     pub default: Option<Param>,
+    /// Whether it names a dtype.
+    pub is_dtype: bool,
 }
 
 impl ParamInfo {
     pub(super) fn new<T: ParamValue>(name: &'static str, default: Option<T>) -> Self {
-        Self { name, default: default.map(|value| value.to_param()) }
+        Self { name, default: default.map(|value| value.to_param()), is_dtype: T::IS_DTYPE }
     }
 }
 
@@ -73,7 +75,7 @@ impl OpInfo {
     pub fn signature(&self) -> String {
         let operands = self.operands.iter().map(|&name| name.to_owned());
         let variadic = self.variadic.map(|name| format!("*{name}"));
-        let params = self.params.iter().map(|ParamInfo { name, default }| match default {
+        let params = self.params.iter().map(|ParamInfo { name, default, .. }| match default {
             Some(default) => format!("{name}={default}"),
             None => format!("{name}=..."),
         });

@@ -6,6 +6,8 @@ use super::{ConvDimensions, DotDimensions, Padding, RoundingMethod};
 use crate::{Param, Params};
 
 pub(super) trait ParamValue: Sized {
+    const IS_DTYPE: bool = false;
+
     /// The accepted forms, for an error.
     fn expected() -> String;
     fn from_param(param: &Param) -> Option<Self>;
@@ -78,6 +80,8 @@ impl ParamValue for bool {
 }
 
 impl ParamValue for DType {
+    const IS_DTYPE: bool = true;
+
     fn expected() -> String {
         "a dtype".into()
     }
@@ -96,6 +100,8 @@ impl ParamValue for DType {
 }
 
 impl<T: ParamValue> ParamValue for Option<T> {
+    const IS_DTYPE: bool = T::IS_DTYPE;
+
     fn expected() -> String {
         format!("none or {}", T::expected())
     }
