@@ -1,6 +1,7 @@
 //! The scalar functions that neither the standard library nor `libm` has.
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, TAU};
+use std::ops::RangeInclusive;
 
 pub fn sign(x: f64) -> f64 {
     if x == 0.0 { x } else { x.signum() }
@@ -55,23 +56,36 @@ pub fn erf_inv(x: f64) -> f64 {
     f64::from_bits(if -excess(below) < excess(above) { below } else { above }).copysign(x)
 }
 
+/// Integrates the Abel-Plana formula, which needs no series and no table:
+/// `digamma(x) = ln x - 1 / 2x - 2 * integral over t > 0 of t / ((t² + x²) (exp(2πt) - 1))`.
 pub fn digamma(x: f64) -> f64 {
-    /// From here on, the series is as accurate as an `f64`.
-    const SERIES_FROM: f64 = 10.0;
-    /// The Bernoulli numbers B2, B4 and so on, each divided by its index.
-    const SERIES: [f64; 7] =
-        [1. / 12., -1. / 120., 1. / 252., -1. / 240., 1. / 132., -691. / 32760., 1. / 12.];
-
     if x.is_nan() || (x <= 0.0 && x == x.floor()) {
         return f64::NAN;
     }
     if x < 0.0 {
         return digamma(1.0 - x) - PI / libm::tan(PI * (x - x.round()));
     }
-    // digamma(x) = digamma(x + 1) - 1 / x
-    let steps = (SERIES_FROM - x).ceil().max(0.0);
-    let skipped: f64 = (0..steps as u32).rev().map(|step| 1.0 / (x + f64::from(step))).sum();
-    let x = x + steps;
-    let series = SERIES.iter().rev().fold(0.0, |sum, term| (sum + term) / (x * x));
-    (libm::log(x) - skipped) - (0.5 / x + series)
+    // Below 1, the integrand's poles at ±ix come too near the path.
+    if x < 1.0 {
+        return digamma(x + 1.0) - 1.0 / x;
+    }
+    let integral = integrate_decay(|t| t / ((t * t + x * x) * libm::expm1(TAU * t)));
+    libm::log(x) - (0.5 / x + 2.0 * integral)
+}
+
+/// The integral over `t > 0` of a smooth function that falls as `exp(-2πt)` does.
+///
+/// With `t = exp(u - exp(-u))` both tails vanish so fast that a plain sum over `u` is as accurate
+/// as an `f64`.
+fn integrate_decay(integrand: impl Fn(f64) -> f64) -> f64 {
+    const STEP: f64 = 0.125;
+    /// The terms beyond these are below 1e-25.
+    const STEPS: RangeInclusive<i32> = -32..=20;
+
+    let term = |u: f64| {
+        let decay = libm::exp(-u);
+        let t = libm::exp(u - decay);
+        integrand(t) * t * (1.0 + decay)
+    };
+    STEP * STEPS.map(|step| term(STEP * f64::from(step))).sum::<f64>()
 }
