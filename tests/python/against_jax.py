@@ -40,6 +40,7 @@ def corners(dtype):
         return np.array([low, low + 1, high - 1, high, *(n for n in small if n >= low)], dtype)
     info = ml_dtypes.finfo(dtype)
     sizes = [
+        np.nan,
         0,
         4 * float(info.tiny),
         0.3,
@@ -55,7 +56,7 @@ def corners(dtype):
         float(info.max),
         np.inf,
     ]
-    return np.array([np.nan, *sizes, *(-float(size) for size in sizes)]).astype(dtype)
+    return np.array([*sizes, *(-float(size) for size in sizes)]).astype(dtype)
 
 
 def widened(x, to=np.float32):
@@ -63,7 +64,7 @@ def widened(x, to=np.float32):
     return x.astype(to) if x.dtype in FLOATS and x.dtype.itemsize < np.dtype(to).itemsize else x
 
 
-def assert_matches(actual, expected, *, ulps=0, floor=0.0, signed_zeros=True, note=""):
+def assert_matches(actual, expected, *, ulps=0, floor=0.0, note=""):
     """``ulps`` are those of ``max(|expected|, floor)``. A subnormal matches a flushed zero."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), note
@@ -77,8 +78,7 @@ def assert_matches(actual, expected, *, ulps=0, floor=0.0, signed_zeros=True, no
         near = np.isfinite(e) & (np.abs(a - e) <= ulps * unit)
     flushed = (np.abs(a) < float(info.tiny)) & (np.abs(e) < float(info.tiny))
     good = (a == e) | near | flushed | (np.isnan(a) & np.isnan(e))
-    if signed_zeros:
-        good &= (a != 0) | (e != 0) | (np.signbit(a) == np.signbit(e))
+    good &= (a != 0) | (e != 0) | (np.signbit(a) == np.signbit(e))
     assert good.all(), (
         f"{note} at {np.argwhere(~good)[:5].tolist()}: {a[~good][:5]} != {e[~good][:5]}"
     )

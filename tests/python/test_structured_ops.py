@@ -223,7 +223,6 @@ ORACLES = {
     "take_along_axis": jnp.take_along_axis,
     "sort": lambda *xs, **params: lax.sort(xs, **params),
 }
-# The sign of a zero sum depends on whether the sum starts from +0.
 SUMS = {"reduce_sum", "cumsum", "reduce_window_sum", "dot_general", "conv_general_dilated"}
 ROUNDED_ONCE = SUMS | {"reduce_prod", "cumprod", "scatter_add", "scatter_mul", "rotation2d"}
 
@@ -247,8 +246,10 @@ def test_op(name, dtype):
         )
         for actual, expected in zip(jax.tree.leaves(result), jax.tree.leaves(answer), strict=True):
             expected = np.asarray(expected).astype(dtype) if is_widened else expected
-            note = f"{[x.shape for x in operands]} {params}"
-            assert_matches(actual, expected, signed_zeros=name not in SUMS, note=note)
+            if name in SUMS:
+                # Every sum starts from +0, but XLA drops that step from a sum of one term.
+                expected = np.asarray(expected) + np.zeros((), expected.dtype)
+            assert_matches(actual, expected, note=f"{[x.shape for x in operands]} {params}")
 
 
 @pytest.mark.parametrize("dtype", dtypes_of("full"), ids=str)

@@ -53,8 +53,8 @@ crate::elementwise_ops!(join_tables {
     Argmin = argmin(x) { axis: isize, index_dtype: DType = DType::I32 }, ALL, Exact;
     /// The running sum along `axis`, from its far end if `reverse`.
     ///
-    /// The first result is the first element. Each later one adds an element to the total so far,
-    /// which stays in `f32` for `f16` and `bf16`.
+    /// Each result adds an element to the total so far, which starts from +0, and stays in `f32`
+    /// for `f16` and `bf16`.
     Cumsum = cumsum(x) { axis: isize = 0, reverse: bool = false }, NUMBERS, Exact;
     /// The running product, in the order and precision of `cumsum`.
     Cumprod = cumprod(x) { axis: isize = 0, reverse: bool = false }, NUMBERS, Exact;
@@ -193,7 +193,8 @@ crate::elementwise_ops!(join_tables {
     SortKeyVal = sort_key_val(keys, values) { dimension: isize = -1 }, ALL, Moved;
     /// The `k` largest elements along `axis`, largest first, and their `i32` positions.
     ///
-    /// NaNs are the largest and are equal, +0 is above -0, and equal elements keep their order.
+    /// Floats go by IEEE 754's total order: +0 is above -0, and a NaN lies beyond the infinity of
+    /// its sign. Equal elements keep their order.
     TopK = top_k(x) { k: usize, axis: isize = -1 }, ALL, Moved;
 
     /// The state of the tile's six generators, as `u32[6, 4]`.

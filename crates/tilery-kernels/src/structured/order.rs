@@ -3,6 +3,7 @@
 //! Every dtype maps to `u64` keys that sort as it does. With the element's position below the key
 //! in a `u128`, no two entries tie, so an unstable sort gives the stable order without allocating.
 
+use bytemuck::Pod;
 use half::{bf16, f16};
 use tilery_tensor::{DType, TensorType};
 
@@ -44,24 +45,40 @@ fn first_best<T: Value>(
     })
 }
 
-/// Reads the key of one element. NaNs are equal, and above everything else.
+/// Reads the key of one element.
 type Key = fn(&[u8], usize) -> u64;
 
-fn key_of<const SIGNED_ZEROS: bool>(dtype: DType) -> Key {
-    fn float<T: bytemuck::Pod + Into<f64>, const SIGNED_ZEROS: bool>(x: &[u8], at: usize) -> u64 {
+/// Zeros are equal. So are NaNs, which are above everything else.
+fn sort_key(dtype: DType) -> Key {
+    fn float<T: Pod + Into<f64>>(x: &[u8], at: usize) -> u64 {
         let value: f64 = cast::<T>(x)[at].into();
-        let bits = canonicalizer()(if SIGNED_ZEROS { value } else { value + 0.0 }).to_bits();
-        if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
+        float_key(canonicalizer()(value + 0.0).to_bits())
     }
     match dtype {
-        DType::F16 => float::<f16, SIGNED_ZEROS>,
-        DType::BF16 => float::<bf16, SIGNED_ZEROS>,
-        DType::F32 => float::<f32, SIGNED_ZEROS>,
-        DType::F64 => float::<f64, SIGNED_ZEROS>,
-        _ => with_integer!(working_dtype(dtype), T => {
-            |x, at| (i128::from(cast::<T>(x)[at]) - i128::from(T::MIN)) as u64
-        }),
+        DType::F16 => float::<f16>,
+        DType::BF16 => float::<bf16>,
+        DType::F32 => float::<f32>,
+        DType::F64 => float::<f64>,
+        _ => total_order_key(dtype),
     }
+}
+
+/// Floats go by IEEE 754's total order, in which only equal bits are equal.
+fn total_order_key(dtype: DType) -> Key {
+    fn float<Bits: Pod + Into<u64>>(x: &[u8], at: usize) -> u64 {
+        float_key(cast::<Bits>(x)[at].into() << (64 - 8 * size_of::<Bits>()))
+    }
+    if dtype.is_float() {
+        return with_width!(dtype.width(), Bits => float::<Bits>);
+    }
+    with_integer!(working_dtype(dtype), T => {
+        |x, at| (i128::from(cast::<T>(x)[at]) - i128::from(T::MIN)) as u64
+    })
+}
+
+/// Takes the bits of a float of any width, with its sign in the top bit.
+fn float_key(bits: u64) -> u64 {
+    if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
 }
 
 fn entry(key: u64, position: usize) -> u128 {
@@ -88,7 +105,7 @@ fn write_lane(
 }
 
 pub fn sort(operands: &[TensorType], lanes: Lanes, num_keys: usize) -> Plan {
-    let keys: Vec<_> = operands[..num_keys].iter().map(|x| key_of::<false>(x.dtype())).collect();
+    let keys: Vec<_> = operands[..num_keys].iter().map(|x| sort_key(x.dtype())).collect();
     let widths: Vec<_> = operands.iter().map(|x| x.dtype().width()).collect();
     let [entry_bytes, order_bytes] = [size_of::<u128>(), size_of::<usize>()].map(|n| n * lanes.len);
     let plan = Plan::new(move |mut call| {
@@ -114,7 +131,7 @@ pub fn sort(operands: &[TensorType], lanes: Lanes, num_keys: usize) -> Plan {
 }
 
 pub fn top_k(dtype: DType, lanes: Lanes, k: usize) -> Plan {
-    let (key, entry_bytes) = (key_of::<true>(dtype), size_of::<u128>() * lanes.len);
+    let (key, entry_bytes) = (total_order_key(dtype), size_of::<u128>() * lanes.len);
     let plan = Plan::new(move |mut call| {
         let entries = cast_mut::<u128>(carve(&mut call.scratch, entry_bytes));
         let (x, stride) = (call.inputs[0], lanes.inner);

@@ -129,12 +129,15 @@ fn running<T: Value, F: Combine<T>>(Lanes { len, inner, .. }: Lanes, reverse: bo
         let position = |step: usize| if reverse { len - 1 - step } else { step };
         for block in cast_mut::<T>(call.outputs[0]).chunks_exact_mut(len * inner) {
             if inner == 1 {
-                let mut total = block[position(0)];
-                for step in 1..len {
+                let mut total = F::identity();
+                for step in 0..len {
                     total = F::combine(total, block[position(step)]);
                     block[position(step)] = total;
                 }
                 continue;
+            }
+            for first in &mut block[position(0) * inner..][..inner] {
+                *first = F::combine(F::identity(), *first);
             }
             for step in 1..len {
                 let rows = [step, step - 1].map(|step| position(step) * inner);

@@ -113,6 +113,14 @@ fn sums_of_halves_accumulate_in_f32() {
 }
 
 #[test]
+fn a_running_sum_of_negative_zeros_is_positive() {
+    for (axis, reverse) in [(0, false), (0, true), (1, false), (1, true)] {
+        let [negative, positive] = [-0.0, 0.0].map(|x| tensor(DType::F32, &[3, 2], |_| x.into()));
+        assert_eq!(evaluate(&Op::Cumsum { axis, reverse }, &[negative]), positive);
+    }
+}
+
+#[test]
 fn a_sum_flushes_only_its_result() {
     let x = [[1.5 * f32::MIN_POSITIVE, -f32::MIN_POSITIVE].into_tensor().unwrap()];
     let sum = |flush| on_device(SimdLevel::best(), &Op::reduce_sum([0]), &x, flush).unwrap().0;

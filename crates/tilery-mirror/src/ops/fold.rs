@@ -99,9 +99,13 @@ impl Fold {
             if reverse {
                 walked.invert_axis(axis);
             }
-            walked.accumulate_axis_inplace(axis, |total, value| {
-                *value = total.combine(*value, self, x.dtype());
-            });
+            for lane in walked.lanes_mut(axis) {
+                let mut total = V::identity(self, x.dtype());
+                for value in lane {
+                    total = total.combine(*value, self, x.dtype());
+                    *value = total;
+                }
+            }
             V::store(values.view(), x.ty())
         })
     }

@@ -7,35 +7,41 @@ use tilery_ir::op::resolve_axis;
 use tilery_tensor::{Result, Tensor, TensorType};
 
 use super::indexing::pick;
-use super::value::{Element, store_all};
+use super::value::{Bits, Element, bit_width, store_all};
 
 const HIGHEST: i128 = i128::MAX;
 const LOWEST: i128 = i128::MIN;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Zeros {
-    Equal,
-    Signed,
-}
-
-fn ranks(x: &Tensor, nan: i128, zeros: Zeros) -> ArrayD<i128> {
+/// Both zeros have one rank, and every NaN has the rank `nan`.
+fn ranks(x: &Tensor, nan: i128) -> ArrayD<i128> {
     if !x.dtype().is_float() {
         return i128::load(x);
     }
     f64::load(x).mapv(|value| match i128::from(value.abs().to_bits()) {
         _ if value.is_nan() => nan,
-        0 if zeros == Zeros::Equal => 0,
-        magnitude if value.is_sign_negative() => -1 - magnitude,
+        magnitude if value < 0.0 => -magnitude,
         magnitude => magnitude,
     })
 }
 
+/// IEEE 754's total order, in which a float's bits are a sign and a magnitude.
+fn total_ranks(x: &Tensor) -> ArrayD<i128> {
+    if !x.dtype().is_float() {
+        return i128::load(x);
+    }
+    let sign = 1 << (bit_width(x.dtype()) - 1);
+    Bits::load(x).mapv(|bits| match i128::from(bits) {
+        negative if negative >= sign => -1 - (negative - sign),
+        positive => positive,
+    })
+}
+
 pub fn argmax(x: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
-    first_lowest(&ranks(x, HIGHEST, Zeros::Equal).mapv(|rank| -rank), axis, ty)
+    first_lowest(&ranks(x, HIGHEST).mapv(|rank| -rank), axis, ty)
 }
 
 pub fn argmin(x: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
-    first_lowest(&ranks(x, LOWEST, Zeros::Equal), axis, ty)
+    first_lowest(&ranks(x, LOWEST), axis, ty)
 }
 
 fn first_lowest(ranks: &ArrayD<i128>, axis: isize, ty: &TensorType) -> Result<Tensor> {
@@ -48,15 +54,14 @@ fn first_lowest(ranks: &ArrayD<i128>, axis: isize, ty: &TensorType) -> Result<Te
 
 pub fn sort(operands: &[Tensor], axis: isize, num_keys: usize) -> Result<Vec<Tensor>> {
     let axis = resolve_axis(axis, operands[0].ty().ndim());
-    let keys: Vec<_> =
-        operands[..num_keys].iter().map(|x| ranks(x, HIGHEST, Zeros::Equal)).collect();
+    let keys: Vec<_> = operands[..num_keys].iter().map(|x| ranks(x, HIGHEST)).collect();
     let order = ascending(&keys, Axis(axis));
     operands.iter().map(|x| pick(x, order.view(), axis, x.ty())).collect()
 }
 
 pub fn top_k(x: &Tensor, k: usize, axis: isize, results: &[TensorType]) -> Result<Vec<Tensor>> {
     let axis = resolve_axis(axis, x.ty().ndim());
-    let order = ascending(&[ranks(x, HIGHEST, Zeros::Signed).mapv(|rank| -rank)], Axis(axis));
+    let order = ascending(&[total_ranks(x).mapv(|rank| -rank)], Axis(axis));
     let top = order.slice_axis(Axis(axis), Slice::from(..k));
     let positions = store_all(top.iter().map(|&position| position as i128), &results[1])?;
     Ok(vec![pick(x, top, axis, &results[0])?, positions])

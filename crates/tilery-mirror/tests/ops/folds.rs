@@ -38,6 +38,11 @@ fn scans_run_either_way() {
 }
 
 #[test]
+fn a_running_sum_starts_from_positive_zero() {
+    check!(Op::Cumsum { axis: 0, reverse: false }, [-0f32, -0.] => [0f32, 0.]);
+}
+
+#[test]
 fn running_totals_are_kept_in_f32() {
     let cumsum = Op::Cumsum { axis: 0, reverse: false };
     let halves = |values: [f32; 3]| values.map(f16::from_f32);
@@ -85,4 +90,10 @@ fn sorting_is_stable_with_nans_last() {
 #[test]
 fn top_k_keeps_ties_in_order() {
     check!(Op::TopK { k: 4, axis: 0 }, [-0., 2., 0., NAN, 2.] => [NAN, 2., 2., 0.], [3, 1, 4, 2]);
+}
+
+#[test]
+fn top_k_puts_a_nan_beyond_the_infinity_of_its_sign() {
+    check!(Op::TopK { k: 4, axis: 0 }, [-NAN, INF, NAN, -INF]
+        => [NAN, INF, -INF, -NAN], [2, 1, 3, 0]);
 }
