@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod damage;
+mod nesting;
 mod runner;
 mod saving;
 

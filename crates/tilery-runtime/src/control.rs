@@ -8,7 +8,7 @@ use tilery_ir::{Cond, Graph, Loop, NodeKind, Tiles, ValueType, check_predicate};
 use tilery_machine::Charge;
 use tilery_tensor::{ErrorKind, IntoTensor, Number, Result};
 
-use crate::trace::{Traced, trace};
+use crate::trace::{Role, Traced, trace};
 use crate::{Call, Value};
 
 type Values = Vec<Value>;
@@ -114,7 +114,7 @@ impl Call<'_> {
         inputs: impl IntoIterator<Item = ValueType>,
         function: impl FnOnce(Values) -> Result<Values>,
     ) -> Result<Traced> {
-        trace(self.device, &self.origin, inputs, function)
+        trace(self.device, &self.origin, Role::Body, inputs, function)
     }
 
     /// The predicate's value, once it has been sent to the tiles that must follow it.

@@ -9,7 +9,7 @@ use tilery_tensor::{Result, error};
 use crate::device::Backend;
 use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
 use crate::state::State;
-use crate::trace::Traced;
+use crate::trace::{Role, Traced, trace};
 use crate::value::Contents;
 use crate::{Call, Device, Event, Input, Value};
 
@@ -53,8 +53,9 @@ impl Call<'_> {
     ) -> Result<Compiled> {
         let spec = self.device.spec();
         parameters.iter().try_for_each(|parameter| parameter.ty.check_tiles(spec))?;
+        let inputs = parameters.iter().map(|parameter| parameter.ty.clone());
         let Traced { graph, captures } =
-            self.trace(parameters.iter().map(|it| it.ty.clone()), function)?;
+            trace(self.device, &self.origin, Role::Program, inputs, function)?;
         if cfg!(debug_assertions) {
             graph.verify(spec)?;
         }

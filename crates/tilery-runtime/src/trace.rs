@@ -14,8 +14,16 @@ use tilery_tensor::{Error, Result, ensure, error};
 use crate::value::Contents;
 use crate::{Device, Value};
 
-/// Tracing, planning and running all recurse into nested graphs.
+/// How deep loops and branches may nest. Tracing, planning and running all recurse into them.
 const MAX_DEPTH: usize = 64;
+
+/// What a trace records.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Program,
+    /// A loop's test or body, or a branch.
+    Body,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct TraceId(u64);
@@ -33,6 +41,7 @@ pub(crate) struct Traced {
 
 struct Trace {
     id: TraceId,
+    role: Role,
     device: Device,
     graph: Graph,
     captures: Vec<Value>,
@@ -53,6 +62,7 @@ impl Drop for Open {
 pub(crate) fn trace(
     device: &Device,
     origin: &Arc<Origin>,
+    role: Role,
     inputs: impl IntoIterator<Item = ValueType>,
     function: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>,
 ) -> Result<Traced> {
@@ -64,11 +74,13 @@ pub(crate) fn trace(
     let inputs = inputs.into_iter().map(stand_in).collect();
 
     let open = Open(TRACES.with_borrow(Vec::len));
-    ensure!(open.0 < MAX_DEPTH, Limit, "loops and branches are nested more than {MAX_DEPTH} deep";
+    let outermost = TRACES.with_borrow(|traces| traces.first().map_or(role, |trace| trace.role));
+    let depth = open.0 + usize::from(outermost == Role::Body);
+    ensure!(depth <= MAX_DEPTH, Limit, "loops and branches are nested more than {MAX_DEPTH} deep";
         "a traced function can't recurse on data: use a loop");
     let (captures, imported) = Default::default();
     TRACES.with_borrow_mut(|traces| {
-        traces.push(Trace { id, device: device.clone(), graph, captures, imported });
+        traces.push(Trace { id, role, device: device.clone(), graph, captures, imported });
     });
 
     let outputs = function(inputs)?;

@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         let v1::Description { inputs, outputs, donated, captures, origin, nesting, graphs, .. } =
             description;
         self.graphs = graphs.into_iter().map(Some).collect();
-        let graph = self.graph(self.graphs.len().saturating_sub(1), 1)?;
+        let graph = self.graph(self.graphs.len().saturating_sub(1), 0)?;
         graph.verify(self.spec)?;
         ensure!(
             inputs.len() == donated.len()
