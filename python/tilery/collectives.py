@@ -2,7 +2,8 @@
 
 Each joins all the shards of ``x``, or with ``mesh`` and ``axis`` those that differ only along that
 axis of the mesh. ``axis`` may be a tuple of names. Such a set of shards is a group, and positions
-count within it.
+count within it. Sums and products of ``float16`` and ``bfloat16`` are kept and sent in ``float32``,
+and rounded once at the end.
 
 >>> import numpy as np, tilery as tl
 >>> mesh = tl.Mesh(range(4), x=2, y=2)

@@ -5,6 +5,7 @@ mod ways;
 
 mod arithmetic;
 mod collective_costs;
+mod collective_halves;
 mod collectives;
 mod placing;
 mod planner;

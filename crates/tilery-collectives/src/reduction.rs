@@ -8,6 +8,8 @@ use tilery_runtime::TileShardedArray;
 use tilery_tensor::{DType, Error, Number, Result, ensure, error};
 
 /// How a collective combines shards, element by element.
+///
+/// Sums and products of `f16` and `bf16` are kept and sent in `f32`, and rounded once at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
@@ -70,6 +72,14 @@ impl Reduction {
         Ok(())
     }
 
+    /// `x` in the dtype of partial results, in which halves neither round nor overflow part-way.
+    pub(crate) fn widen(self, x: TileShardedArray) -> Result<TileShardedArray> {
+        match (self, x.dtype()) {
+            (Self::Sum | Self::Prod, DType::F16 | DType::BF16) => x.astype(DType::F32),
+            _ => Ok(x),
+        }
+    }
+
     /// Combines what a tile has just received with its own shard, in the memory of the former.
     pub(crate) fn merge(
         self,
@@ -78,6 +88,11 @@ impl Reduction {
     ) -> Result<TileShardedArray> {
         own.device().tile_map(self.binary().in_place(), (received, own))
     }
+}
+
+/// Undoes [`Reduction::widen`], once a result is complete.
+pub(crate) fn narrow(total: TileShardedArray, dtype: DType) -> Result<TileShardedArray> {
+    if total.dtype() == dtype { Ok(total) } else { total.astype(dtype) }
 }
 
 /// Takes `sum`, `prod`, `min` or `max`.

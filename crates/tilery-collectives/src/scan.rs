@@ -6,6 +6,7 @@ use tilery_runtime::{TileShardedArray, library};
 use tilery_tensor::Result;
 
 use crate::groups::{Groups, Team};
+use crate::reduction::narrow;
 use crate::shards::{restore, select, send};
 use crate::{Along, Reduction};
 
@@ -43,15 +44,22 @@ pub fn exclusive_scan(
     })
 }
 
-/// Scans each stretch that lies on one chip, then the stretches' totals, and adds those back in.
 fn inclusive(x: &TileShardedArray, op: Reduction, groups: &Groups) -> Result<TileShardedArray> {
     op.check(x)?;
+    if groups.size() == 1 {
+        return Ok(x.clone());
+    }
+    narrow(by_stretches(op.widen(x.clone())?, op, groups)?, x.dtype())
+}
+
+/// Scans each stretch that lies on one chip, then the stretches' totals, and adds those back in.
+fn by_stretches(x: TileShardedArray, op: Reduction, groups: &Groups) -> Result<TileShardedArray> {
     let same_chip = |&a: &usize, &b: &usize| groups.chip(a) == groups.chip(b);
     let stretches: Vec<Vec<Team>> =
         groups.iter().map(|group| group.chunk_by(same_chip).map(Team::from).collect()).collect();
     let last = |stretch: &Team| stretch[stretch.len() - 1];
 
-    let within = doubling(x.clone(), op, &stretches.concat())?;
+    let within = doubling(x, op, &stretches.concat())?;
     let ends: Vec<Team> = stretches.iter().map(|all| all.iter().map(last).collect()).collect();
     let across = doubling(within, op, &ends)?;
 

@@ -7,6 +7,7 @@ use tilery_tensor::{DType, Result, ensure};
 
 use crate::Reduction;
 use crate::groups::{Groups, Team};
+use crate::reduction::narrow;
 use crate::shards::{restore, select, send};
 
 /// The ring is unrolled, so its program grows with it.
@@ -43,13 +44,13 @@ pub(super) fn all_reduce(
         send(chunk, (0..order.len()).map(previous), &tiles)
     };
 
-    let turned = turn(own, 1)?;
+    let turned = op.widen(turn(own, 1)?)?;
     let row = |step: usize| turned.slice([(..).into(), (step as isize).into()]);
     let reduced =
         (1..n).try_fold(row(0)?, |so_far, step| op.merge(pass_on(&so_far)?, &row(step)?))?;
     drop(turned);
 
-    let mut chunks = vec![reduced];
+    let mut chunks = vec![narrow(reduced, x.dtype())?];
     for step in 1..n {
         chunks.push(pass_on(&chunks[step - 1])?);
     }

@@ -6,6 +6,7 @@ use tilery_tensor::Result;
 use super::tree::fold;
 use crate::Reduction;
 use crate::groups::{Groups, Team};
+use crate::reduction::narrow;
 use crate::shards::{restore, send};
 use crate::transfer::{Meeting, meet};
 
@@ -121,7 +122,11 @@ fn in_chunks(
             owners
         }));
     }
-    let on_each_chip =
-        meet(x, &meetings, |batch| x.device().tile_map(op.over(vec![0]), batch.deal(len)?))?;
-    fold(&on_each_chip, op, across_chips)
+    // One op rounds only its result, so a group on one chip has no partial results to widen.
+    let spans_chips = chips.iter().any(|teams| teams.len() > 1);
+    let on_each_chip = meet(x, &meetings, |batch| {
+        let dealt = batch.deal(len)?;
+        x.device().tile_map(op.over(vec![0]), if spans_chips { op.widen(dealt)? } else { dealt })
+    })?;
+    narrow(fold(&on_each_chip, op, across_chips)?, x.dtype())
 }

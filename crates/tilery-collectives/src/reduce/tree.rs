@@ -5,6 +5,7 @@ use tilery_tensor::Result;
 
 use crate::Reduction;
 use crate::groups::Team;
+use crate::reduction::narrow;
 use crate::shards::{select, send};
 
 /// One shard for each group, on its leader's tile. Each chip finishes before any data leaves it.
@@ -16,10 +17,12 @@ pub(super) fn reduce(
     let on_each_chip = fold(x, op, chips.concat())?;
     let mut leaders = 0..;
     let teams = chips.iter().map(|teams| leaders.by_ref().take(teams.len()).collect());
-    fold(&on_each_chip, op, teams.collect())
+    narrow(fold(&on_each_chip, op, teams.collect())?, x.dtype())
 }
 
 /// One shard for each team, on its leader's tile. Every round halves each team.
+///
+/// The result is widened if there is anything to merge.
 pub(super) fn fold(
     x: &TileShardedArray,
     op: Reduction,
@@ -27,6 +30,7 @@ pub(super) fn fold(
 ) -> Result<TileShardedArray> {
     let mut x = x.clone();
     while teams.iter().any(|team| team.len() > 1) {
+        x = op.widen(x)?;
         let pairs = teams.iter().flat_map(|team| team.chunks_exact(2));
         let (keepers, givers): (Vec<_>, Vec<_>) = pairs.map(|pair| (pair[0], pair[1])).unzip();
         let unpaired = teams.iter().flat_map(|team| team.chunks_exact(2).remainder());
