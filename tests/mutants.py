@@ -20,23 +20,29 @@ ROOT = Path(__file__).resolve().parents[1]
 CLONE = ROOT / "target" / "mutants"
 RESULTS = CLONE / "mutants.out"
 
-FILES = [
+# Each stands for its own file and those of its submodules.
+MODULES = [
     # Views
-    "crates/tilery-ir/src/{view,runs}.rs",
-    "crates/tilery-runtime/src/exec/{reindex,shards}.rs",
+    "tilery_ir::view",
+    "tilery_ir::runs",
+    "tilery_runtime::exec::reindex",
+    "tilery_runtime::exec::shards",
     # Exchanges
-    "crates/tilery-ir/src/exchange/*.rs",
-    "crates/tilery-kernels/src/strided.rs",
-    "crates/tilery-machine/src/time/{messages,traffic}.rs",
-    "crates/tilery-runtime/src/exec/stage/delivery.rs",
+    "tilery_ir::exchange",
+    "tilery_kernels::strided",
+    "tilery_machine::time::messages",
+    "tilery_machine::time::traffic",
+    "tilery_runtime::exec::memo",
+    "tilery_runtime::exec::stage::delivery",
+    "tilery_runtime::exec::stage::itinerary",
     # Memory
-    "crates/tilery-machine/src/memory/*.rs",
-    "crates/tilery-machine/src/plan/{addresses,footprint,lifetimes,mod}.rs",
-    "crates/tilery-machine/src/plan/planner/*.rs",
+    "tilery_machine::memory",
+    # Memory and scheduling
+    "tilery_machine::plan",
     # Scheduling
-    "crates/tilery-machine/src/plan/{routine,schedule}.rs",
-    "crates/tilery-machine/src/time/{clocks,superstep}.rs",
-    "crates/tilery-runtime/src/exec/script.rs",
+    "tilery_machine::time::clocks",
+    "tilery_machine::time::superstep",
+    "tilery_runtime::exec::script",
 ]
 PACKAGES = ["tilery-ir", "tilery-kernels", "tilery-machine", "tilery-runtime", "tilery-tests"]
 
@@ -68,8 +74,19 @@ def update_clone() -> None:
     run("git", "checkout", "--quiet", "--force", "--detach", "FETCH_HEAD")
 
 
+def files_of(module: str, root: Path) -> list[Path]:
+    """The source files of a module, from the workspace's root. There must be some."""
+    crate, *names = module.split("::")
+    stem = root.joinpath("crates", crate.replace("_", "-"), "src", *names)
+    files = [*stem.parent.glob(f"{stem.name}.rs"), *sorted(stem.rglob("*.rs"))]
+    if not files:
+        raise LookupError(f"there is no module {module}: correct MODULES in tests/mutants.py")
+    return [file.relative_to(root) for file in files]
+
+
 def cargo_mutants(*options: str) -> list[str]:
-    return ["cargo", "mutants", "--workspace", *(f"--file={it}" for it in FILES), *options]
+    files = [f"--file={file}" for module in MODULES for file in files_of(module, CLONE)]
+    return ["cargo", "mutants", "--workspace", *files, *options]
 
 
 def draw(names: list[str], count: int, seed: int) -> list[str]:
