@@ -1,11 +1,12 @@
 """The arguments of one call of a jitted function."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from . import _native, _tree
 from ._array import Value
 from ._errors import KindError, failure
+from ._exact import exact
 from ._host import as_array, dtype_name
 from ._types import TensorType
 
@@ -21,29 +22,21 @@ class Arguments:
         self.static = {
             key: given.pop(key) for key in list(given) if is_among(key, static, len(args))
         }
-        self.dynamic = given
+        self.dynamic, self.keywords = given, tuple(kwargs)
         self.leaves, self.structure = _tree.flatten(given)
 
-    def static_key(self) -> tuple[Any, ...]:
-        # The types and the text tell 1 from 1.0 and True, and 0.0 from -0.0.
-        key = tuple((name, value, _fingerprint(value)) for name, value in self.static.items())
+    def static_keys(self) -> dict[Key, Hashable]:
         try:
-            hash(key)
+            hash(tuple(self.static.values()))
         except TypeError as error:
             message = f"jit: a static argument isn't hashable ({error})"
             raise failure(KindError, message, "use a tuple, or make it an ordinary one") from None
-        return key
+        return {key: exact(value) for key, value in self.static.items()}
 
     def call(self, function: Callable[..., Any], leaves: Iterable[Any]) -> Any:
         given = {**self.static, **self.structure.rebuild(leaves)}
         positions = sorted(key for key in given if isinstance(key, int))
-        return function(*[given.pop(position) for position in positions], **given)
-
-
-def _fingerprint(value: object) -> object:
-    if isinstance(value, tuple):
-        return tuple(map(_fingerprint, value))
-    return repr(value) if isinstance(value, float) else type(value)
+        return function(*[given[it] for it in positions], **{it: given[it] for it in self.keywords})
 
 
 def type_of(leaf: object) -> tuple[_native.Type, _native.Form | None]:

@@ -52,9 +52,9 @@ def fori_loop(
 ) -> Carry:
     """Runs ``carry = body(i, carry)`` for each ``i`` from ``lower`` up to ``upper``.
 
-    The carry is arrays in tuples, lists and dicts, and keeps its shapes, dtypes and tiles. A plain
-    number in it becomes a ``LoopIndex``, and a global array is resharded to the layout that it
-    started in. Under ``jit`` the body is traced once, not unrolled.
+    The carry is arrays in containers, as for ``jit``, and keeps its classes, shapes, dtypes and
+    tiles. A plain number in it becomes a ``LoopIndex``, and a global array is resharded to the
+    layout that it started in. Under ``jit`` the body is traced once, not unrolled.
     """
     _checks.function(body, "the body")
     device = device_of([*_tree.flatten(init)[0], lower, upper])

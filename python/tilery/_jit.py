@@ -20,16 +20,17 @@ class Jitted:
     def __init__(
         self,
         function: Callable[..., Any],
-        static_argnums: Iterable[int] | int,
-        static_argnames: Iterable[str] | str,
-        donate_argnums: Iterable[int] | int,
+        static_argnums: Iterable[int] | int | None,
+        static_argnames: Iterable[str] | str | None,
+        donate_argnums: Iterable[int] | int | None,
     ) -> None:
         _checks.function(function, "what jit compiles")
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        names = [static_argnames] if isinstance(static_argnames, str) else list(static_argnames)
-        self._static = _both_spellings(function, [*_checks.lengths(static_argnums), *names])
-        self._donated = _both_spellings(function, _checks.lengths(donate_argnums))
+        names = [] if static_argnames is None else _checks.names(static_argnames, "static_argnames")
+        static: list[Key] = [*_positions(static_argnums, "static_argnums"), *names]
+        self._static = _both_spellings(function, static)
+        self._donated = _both_spellings(function, _positions(donate_argnums, "donate_argnums"))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = Arguments(args, kwargs, self._static)
@@ -49,9 +50,12 @@ class Jitted:
 
     def _program(self, device: Device, arguments: Arguments, args: tuple[Any, ...]) -> Program:
         programs = device._programs.setdefault(self, {})
-        key = (arguments.static_key(), arguments.structure, *map(type_of, arguments.leaves))
+        keywords = arguments.keywords
+        order = keywords if len(keywords) > 1 and self._sees_keyword_order else ()
+        static = tuple(arguments.static_keys().items())
+        key = (static, order, arguments.structure, *map(type_of, arguments.leaves))
         program: Program | None = programs.get(key)
-        if program is None:
+        if program is None or program._captures.is_stale():
             donated = [
                 is_among(name, self._donated, len(args))
                 for name, argument in arguments.dynamic.items()
@@ -59,6 +63,21 @@ class Jitted:
             ]
             program = programs[key] = Program(self._function, device, arguments, donated)
         return program
+
+    @functools.cached_property
+    def _sees_keyword_order(self) -> bool:
+        try:
+            parameters = inspect.signature(self._function, follow_wrapped=False).parameters
+        except ValueError:  # Some built-in functions have no signature.
+            return True
+        return any(it.kind is it.VAR_KEYWORD for it in parameters.values())
+
+
+def _positions(given: object, name: str) -> list[int]:
+    if given is None:
+        return []
+    listed = _checks.items(given, name) if isinstance(given, Iterable) else [given]
+    return [_checks.integer(position, f"each of {name}") for position in listed]
 
 
 def _both_spellings(function: Callable[..., Any], keys: Iterable[Key]) -> set[Key]:
@@ -88,28 +107,31 @@ def _both_spellings(function: Callable[..., Any], keys: Iterable[Key]) -> set[Ke
 @overload
 def jit(
     f: Callable[..., Any],
-    static_argnums: Iterable[int] | int = (),
-    static_argnames: Iterable[str] | str = (),
-    donate_argnums: Iterable[int] | int = (),
+    static_argnums: Iterable[int] | int | None = (),
+    static_argnames: Iterable[str] | str | None = (),
+    donate_argnums: Iterable[int] | int | None = (),
 ) -> Jitted: ...
 @overload
 def jit(
     f: None = None,
-    static_argnums: Iterable[int] | int = (),
-    static_argnames: Iterable[str] | str = (),
-    donate_argnums: Iterable[int] | int = (),
+    static_argnums: Iterable[int] | int | None = (),
+    static_argnames: Iterable[str] | str | None = (),
+    donate_argnums: Iterable[int] | int | None = (),
 ) -> Callable[[Callable[..., Any]], Jitted]: ...
 def jit(
     f: Callable[..., Any] | None = None,
-    static_argnums: Iterable[int] | int = (),
-    static_argnames: Iterable[str] | str = (),
-    donate_argnums: Iterable[int] | int = (),
+    static_argnums: Iterable[int] | int | None = (),
+    static_argnames: Iterable[str] | str | None = (),
+    donate_argnums: Iterable[int] | int | None = (),
 ) -> Any:
     """Traces ``f`` once for each device, set of static values and set of argument types.
 
-    Arguments may be nested in tuples, lists and dicts. Host arrays and numbers arrive in ``f`` as
-    ``GlobalArray``s with no place yet. Inputs are consumed only if they are donated. Results stay
-    on the device.
+    Arguments may be nested in tuples, lists, dicts and dataclasses, which keep their classes. Host
+    arrays and numbers arrive in ``f`` as ``GlobalArray``s with no place yet. Inputs are consumed
+    only if they are donated. Results stay on the device.
+
+    What ``f`` closes over is fixed when it is traced. It is traced again if a static argument is
+    changed in place, or if something changes that one of its vertices closes over.
     """
 
     def decorate(function: Callable[..., Any]) -> Jitted:

@@ -5,8 +5,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from . import _classes
 from ._errors import KindError, failure
-from ._tree import Structure
+from ._tree import Structure, flatten
 
 ARRAY = object()
 """Stands for an array in a tree."""
@@ -54,23 +55,27 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
-def without_classes(tree: Structure) -> Structure:
-    """Named tuples become tuples, as they do in a file."""
-    kind = next((it for it in (tuple, list) if tree.kind and issubclass(tree.kind, it)), tree.kind)
-    return Structure(kind, tree.keys, tuple(map(without_classes, tree.children)))
-
-
 def dumps(arguments: Any, results: Any) -> str:
-    return json.dumps({"arguments": _encode(arguments), "results": _encode(results)})
+    """Only the results keep their classes, since a loaded program takes any for its arguments."""
+    encoded = {"arguments": _encode(_plain(arguments)), "results": _encode(_plain(results))}
+    classes = list(_classes.describe(flatten(results)[1]))
+    return json.dumps(encoded | ({"classes": classes} if any(classes) else {}))
 
 
 def loads(text: str) -> tuple[Any, Any] | None:
     """The trees that ``dumps`` took, unless the text is malformed."""
     try:
-        both = json.loads(text)
-        return _decode(both["arguments"]), _decode(both["results"])
-    except (KeyError, RecursionError, TypeError, ValueError):
+        encoded = json.loads(text)
+        leaves, results = flatten(_decode(encoded["results"]))
+        results = _classes.with_classes(results, iter(encoded.get("classes", ())))
+        return _decode(encoded["arguments"]), results.rebuild(leaves)
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         return None
+
+
+def _plain(tree: Any) -> Any:
+    leaves, structure = flatten(tree)
+    return _classes.without_classes(structure).rebuild(leaves)
 
 
 def _encode(tree: Any) -> list[Any]:

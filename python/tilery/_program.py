@@ -7,11 +7,13 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
-from . import _checks, _native, _nesting, _tree
+from . import _checks, _classes, _native, _nesting, _tree
 from ._arguments import Arguments, Key, type_of
 from ._array import Value, as_parts, wrap
+from ._captures import Captures
 from ._device import Device, current_device
 from ._errors import ArgumentError, KindError, failure
+from ._exact import exact
 from ._profile import Profile
 from ._spec import Spec
 from ._types import TensorType
@@ -48,7 +50,7 @@ class Program:
         donated: list[bool],
     ) -> None:
         self._device, self._arguments = device, arguments.structure
-        self._static = arguments.static
+        self._static, self._static_keys = arguments.static, arguments.static_keys()
         described = [type_of(leaf) for leaf in arguments.leaves]
         self._argument_forms = [form for _, form in described]
 
@@ -56,12 +58,14 @@ class Program:
             values = (wrap(device, *it) for it in zip(inputs, self._argument_forms, strict=True))
             leaves, self._results = _tree.flatten(arguments.call(function, values))
             # Whatever isn't an array was fixed when the function was traced.
-            self._constants = {at: it for at, it in enumerate(leaves) if not isinstance(it, Value)}
+            self._constants = {
+                at: copy.copy(it) for at, it in enumerate(leaves) if not isinstance(it, Value)
+            }
             parts = [leaf._parts() for leaf in leaves if isinstance(leaf, Value)]
             self._result_forms = [form for _, form in parts]
             return [native for native, _ in parts]
 
-        with device:
+        with device, Captures().tracing(arguments.static) as self._captures:
             types_ = [type_ for type_, _ in described]
             self._native = _native.Compiled(device._native, types_, donated, trace)
         self._input_names = _nesting.argument_names(function, self._arguments)
@@ -75,6 +79,7 @@ class Program:
         """A program that no Python function made. It takes arrays by position, and gives a list."""
         program = object.__new__(cls)
         program._device, program._native, program._static = device, native, {}
+        program._captures = Captures()
         program._input_names, program._output_names = inputs, _nesting.unique(outputs)
         program._argument_forms, program._result_forms = [None] * len(inputs), [None] * len(outputs)
         array = _nesting.ARRAY
@@ -138,6 +143,7 @@ class Program:
             for key, argument in self._arguments.rebuild(arrays).items()
         }
         results = self._results.rebuild(map(self._constants.get, itertools.count(), arrays))
+        self._captures.check_savable()
         self._portable().save(_checks.path(path), _nesting.dumps(arguments, results))
 
     def benchmark(
@@ -148,7 +154,8 @@ class Program:
         ``evict_caches`` overwrites the host's caches before each run, outside the timed part.
         """
         iterations, seed = _checks.count(iterations, "iterations"), _checks.count(seed, "seed")
-        times = self._portable().benchmark(iterations, bool(evict_caches), seed)
+        with self._captures.running():
+            times = self._portable().benchmark(iterations, bool(evict_caches), seed)
         least, median, mean = times[0]
         return Benchmark(iterations, least, median, mean, *times[1:])
 
@@ -200,16 +207,26 @@ class Program:
         if len(args) != len(positions):
             positions = list(range(len(args)))
         given: dict[Key, Any] = dict([*zip(positions, args, strict=True), *kwargs.items()])
-        for key, fixed in self._static.items():
-            if given.pop(key, fixed) != fixed:
-                message = f"run: static argument {key} was compiled as {fixed!r}"
-                raise failure(ArgumentError, message, "compile the function again for this value")
+        for key in self._static:
+            if key in given:
+                self._check_static(key, given.pop(key))
         if self._loaded:
             leaves, structure = _tree.flatten(given)
-            given = _nesting.without_classes(structure).rebuild(leaves)
+            given = _classes.without_classes(structure).rebuild(leaves)
         return self._run(_tree.leaves_like(given, self._arguments, ("the program", "this call")))
 
     __call__ = run
+
+    def _check_static(self, key: Key, value: object) -> None:
+        is_same = exact(value) == self._static_keys[key]
+        if is_same and not (value is self._static[key] and self._captures.has_changed(key)):
+            return
+        if value is self._static[key]:
+            message = f"run: static argument {key}, {value!r}, has changed since it was compiled"
+        else:
+            message = f"run: static argument {key} was compiled as {self._static[key]!r}"
+            message += f", not {value!r}"
+        raise failure(ArgumentError, message, "compile the function again for this value")
 
     def _run(self, leaves: list[Any]) -> Any:
         if any(isinstance(leaf, TensorType) for leaf in leaves):
@@ -220,7 +237,11 @@ class Program:
             arguments = self._loaded.accept([as_parts(device, leaf) for leaf in leaves])
         else:
             arguments = [as_parts(device, it, form or "read")[0] for it, form in given]
-        natives = self._native.run(arguments)
+        self._captures.begin()
+        try:
+            natives = self._native.run(arguments)
+        finally:
+            self._captures.end()
         results = [wrap(device, *it) for it in zip(natives, self._result_forms, strict=True)]
         for position, constant in self._constants.items():
             results.insert(position, copy.copy(constant))

@@ -1,7 +1,9 @@
 """The asynchronous runner: a bounded queue of jobs in front of one program."""
 
 import atexit
+import contextlib
 import dataclasses
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -9,8 +11,9 @@ import numpy as np
 
 from . import _checks, _native
 from ._array import as_tensor
+from ._captures import Captures
 from ._device import Device
-from ._errors import ArgumentError, KindError, failure
+from ._errors import ArgumentError, KindError, TileryError, failure
 from ._host import NDArray, dtype_name, numpy_dtype, to_numpy
 from ._program import Program
 
@@ -67,12 +70,16 @@ class TensorBuffer(np.ndarray[Any, np.dtype[Any]]):
 class _Delivery:
     """Takes a job's results or its exception. The runner's thread calls one of the methods."""
 
-    def __init__(self, outputs: list[NDArray]) -> None:
+    def __init__(self, outputs: list[NDArray], captures: Captures) -> None:
         self._outputs = outputs
         self.error: BaseException | None = None
+        captures.begin()
+        # It works once, and even for a job that is dropped with its runner.
+        self._end_run = weakref.finalize(self, captures.end)
 
     def fill(self, results: list[_native.Tensor]) -> None:
         # Whatever can fail comes before the first write.
+        self._end_run()
         arrays = [to_numpy(result) for result in results]
         for output, array in zip(self._outputs, arrays, strict=True):
             np.copyto(output, array)
@@ -80,6 +87,11 @@ class _Delivery:
 
     def fail(self, error: BaseException) -> None:
         self._outputs, self.error, self.traceback = [], error, error.__traceback__
+        self.abandon()
+
+    def abandon(self) -> None:
+        with contextlib.suppress(TileryError):  # The job's own error says more.
+            self._end_run()
 
 
 class Job:
@@ -140,6 +152,7 @@ class Runner:
             positions,
             _checks.names(batched, "batched"),
         )
+        self._captures, self._deliveries = program._captures, weakref.WeakSet[_Delivery]()
         self._inputs = [_info(*it) for it in self._native.inputs]
         self._outputs = [_info(*it) for it in self._native.outputs]
 
@@ -168,8 +181,14 @@ class Runner:
         """
         tensors = [as_tensor(it) for it in _in_order(inputs, self._inputs, "inputs")]
         arrays = [_writable(*it) for it in enumerate(_in_order(outputs, self._outputs, "outputs"))]
-        types, delivery = [(dtype_name(it.dtype), it.shape) for it in arrays], _Delivery(arrays)
-        return Job(self._native.submit(tensors, types, bool(dynamic), delivery), delivery)
+        types = [(dtype_name(it.dtype), it.shape) for it in arrays]
+        delivery = _Delivery(arrays, self._captures)
+        self._deliveries.add(delivery)
+        try:
+            return Job(self._native.submit(tensors, types, bool(dynamic), delivery), delivery)
+        except BaseException:
+            delivery.abandon()
+            raise
 
     def wait(self, job: Job, timeout: float | None = None) -> None:
         """Waits for a job, whose results are then in its outputs. ``timeout`` is in seconds.
@@ -192,11 +211,16 @@ class Runner:
 
     def cancel(self, job: Job) -> bool:
         """Cancels a job that is still queued, and says whether it was. ``wait`` then raises."""
-        return self._native.cancel(_known(job))
+        was_queued = self._native.cancel(_known(job))
+        if was_queued:
+            job._delivery.abandon()
+        return was_queued
 
     def close(self) -> None:
         """Cancels the queued jobs, stops the running one, and waits for the runner's thread."""
         self._native.close()
+        for delivery in list(self._deliveries):
+            delivery.abandon()
 
     def __enter__(self) -> Self:
         return self

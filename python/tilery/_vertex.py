@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _checks, _native, _params
-from ._array import run_map
+from . import _captures, _checks, _native, _params
+from ._array import device_of, run_map
 from ._errors import ArgumentError, KindError, TileryError, failure
 from ._host import as_array, to_tensor
 from ._map import Mappable
@@ -52,6 +52,9 @@ class Vertex(Mappable):
         shown = {name: _shown(value) for name, value in params.items()}
         options["given_up"] = (*options["given_up"], *self._inplace)
         results = run_map(self.name, operands, shown, vertex=bound, **options)
+        captures = _captures.current.captures
+        if captures is not None and device_of(operands)._native.is_tracing:
+            captures.add(bound)
         return results[: len(bound.outputs)]
 
     def __repr__(self) -> str:
@@ -62,7 +65,8 @@ class BoundVertex:
     """One application of a vertex. The native module calls ``describe`` once, and then ``run``."""
 
     def __init__(self, vertex: Vertex, params: dict[str, Any]) -> None:
-        self._vertex, self._params = vertex, params
+        self._vertex, self.name = vertex, vertex.name
+        self.function, self.params = vertex._function, params
         self._inputs: list[TensorType] = []
         self.outputs: list[TensorType] = []
         # The operand whose memory each output takes over, and then any that are only given up.
@@ -93,7 +97,7 @@ class BoundVertex:
             inputs.append(np.frombuffer(view, type_.dtype).reshape(type_.shape))
 
         context = {"ctx": Context(tile, shard)} if vertex._takes_context else {}
-        returned = vertex._function(*inputs, **self._params, **context)
+        returned = self.function(*inputs, **self.params, **context)
         if returned is None:
             outputs = [inputs[it] for it in self._homes[: len(self.outputs)] if it is not None]
         elif isinstance(returned, tuple) or (isinstance(returned, list) and len(self.outputs) > 1):
@@ -105,7 +109,7 @@ class BoundVertex:
         return [to_tensor(it) for it in (*outputs, *(inputs[it] for it in self._only_given_up()))]
 
     def check_savable(self) -> None:
-        for name, value in self._params.items():
+        for name, value in self.params.items():
             if not _survives_saving(value):
                 raise failure(
                     KindError,
@@ -115,7 +119,7 @@ class BoundVertex:
                 )
 
     def _evaluate(self, rule: Any) -> Any:
-        return rule(*self._inputs, **self._params) if callable(rule) else rule
+        return rule(*self._inputs, **self.params) if callable(rule) else rule
 
     def _amount(self, rule: object) -> int | None:
         if rule is None:
@@ -192,7 +196,8 @@ def vertex(
     The inputs are read-only, except those listed in ``inplace``, which the caller gives up. A
     function that only changes those may return nothing. One with a ``ctx`` keyword gets
     ``ctx.tile`` and ``ctx.shard``. The shards run in order on the calling thread, so ``print`` and
-    ``pdb`` work.
+    ``pdb`` work. Under ``jit``, each call sees the parameters and the variables as they were when
+    it was traced.
 
     >>> import numpy as np, tilery as tl
     >>> @tl.vertex(cycles=lambda x, by: 2 * x.size)

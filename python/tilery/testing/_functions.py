@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _checks, _native, _tree
 from .._array import Value, as_parts, device_of, wrap
+from .._captures import Captures
 from .._device import Device
 from .._host import to_numpy, to_tensor
 from .._spec import Spec
@@ -98,7 +99,9 @@ def _prepared(
             arguments = structure.rebuild(
                 wrap(device, *it) for it in zip(values, forms, strict=True)
             )
-            results = f(*arguments) if tiles is None else f(tuple(tiles), *arguments)
+            with Captures().tracing({}) as captures:
+                results = f(*arguments) if tiles is None else f(tuple(tiles), *arguments)
+            captures.begin()  # If that was a trace, its program runs next and is then dropped.
             return [as_parts(device, leaf, "read")[0] for leaf in _tree.flatten(results)[0]]
 
     def call_and_collect(*arguments: Any) -> list[_native.Value]:
