@@ -40,6 +40,8 @@ def _key(value: Any, enclosing: tuple[int, ...]) -> Hashable:
     kind: Any = type(value)
     if kind in SIMPLE:
         return kind, value
+    if kind is float:
+        return kind, struct.pack("d", value)
     if id(value) in enclosing:
         return enclosing.index(id(value))
     enclosing = (*enclosing, id(value))
@@ -86,16 +88,25 @@ class _Identity:
 
 def attributes(value: object) -> dict[str, Any]:
     """What an instance holds in its ``__dict__`` and its slots."""
-    found: dict[str, Any] = {}
-    with contextlib.suppress(AttributeError):
-        found.update(object.__getattribute__(value, "__dict__"))
-    for kind in type(value).__mro__:
-        if vars(kind).get("__slots__"):
-            for name, slot in vars(kind).items():
-                if isinstance(slot, types.MemberDescriptorType):
-                    with contextlib.suppress(AttributeError):
-                        found[name] = slot.__get__(value)
+    kind: Any = type(value)
+    found = dict(object.__getattribute__(value, "__dict__")) if _has_dict(kind) else {}
+    for name, slot in _slots(kind):
+        with contextlib.suppress(AttributeError):  # The slot is empty.
+            found[name] = slot.__get__(value)
     return found
+
+
+@functools.lru_cache(maxsize=256)
+def _has_dict(kind: type) -> bool:
+    return any("__dict__" in vars(base) for base in kind.__mro__)
+
+
+@functools.lru_cache(maxsize=256)
+def _slots(kind: type) -> list[tuple[str, Any]]:
+    members = (
+        it for base in kind.__mro__ if "__slots__" in vars(base) for it in vars(base).items()
+    )
+    return [(name, it) for name, it in members if isinstance(it, types.MemberDescriptorType)]
 
 
 @functools.cache

@@ -12,6 +12,7 @@ import copy
 import dataclasses
 import dis
 import functools
+import operator
 import types
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
@@ -97,7 +98,9 @@ class Part:
         def is_same(key: Hashable) -> bool:
             old, new = before.get(key, _MISSING), now.get(key, _MISSING)
             if key is CONTENTS:
-                return len(old) == len(new) and all(map(_is_same, old, new))
+                return len(old) == len(new) and (
+                    all(map(operator.is_, old, new)) or all(map(_is_same, old, new))
+                )
             return _is_same(old, new)
 
         return {key for key in (before.keys() | now.keys()) - self.ignored if not is_same(key)}

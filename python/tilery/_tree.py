@@ -55,7 +55,7 @@ class Structure(NamedTuple):
     """A dict's keys, or a dataclass's fields."""
     children: tuple["Structure", ...] = ()
     flat: type | None = None
-    """The kind, if it is a plain tuple or list of leaves. Most are, and need no recursion."""
+    """The kind, if it is a list, tuple or named tuple of leaves. Those need no recursion."""
     extras: Extras | None = None
     exact_keys: Hashable = None
     """Tells the keys ``1``, ``1.0`` and ``True`` apart."""
@@ -70,7 +70,8 @@ class Structure(NamedTuple):
     def rebuild(self, leaves: Iterable[Any]) -> Any:
         """Takes only the leaves that it needs, so they may be endless."""
         if self.flat:
-            return self.flat(islice(leaves, len(self.children)))
+            items = islice(leaves, len(self.children))
+            return list(items) if self.flat is list else tuple.__new__(self.flat, items)
         return self._rebuild(iter(leaves))
 
     def _rebuild(self, leaves: Iterator[Any]) -> Any:
@@ -152,11 +153,12 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
 
     keys: tuple[Hashable, ...] = ()
     extras = exact_keys = None
-    if kind not in _CONTAINERS:
+    is_bare = kind is tuple or kind is list or (kind is not dict and _is_bare_named_tuple(kind))
+    if not is_bare and kind is not dict:
         tree, extras = _split(tree)
     if isinstance(tree, dict):
         keys = tuple(tree)
-        if like.keys and set(like.keys) == set(keys):
+        if like.keys and like.keys != keys and set(like.keys) == set(keys):
             own = {key: key for key in keys}
             keys = tuple([own[key] for key in like.keys])
         if not _PLAIN_KEYS.issuperset(map(type, keys)):
@@ -165,7 +167,7 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
     models = like.children if len(like.children) == len(tree) else [_LEAF] * len(tree)
     pairs = zip(tree, models, strict=True)
     children = tuple([_flatten(*pair, leaves, depth + 1) for pair in pairs])
-    is_flat = kind in (tuple, list) and children.count(_LEAF) == len(children)
+    is_flat = is_bare and children.count(_LEAF) == len(children)
     return Structure(kind, keys, children, kind if is_flat else None, extras, exact_keys)
 
 
@@ -176,10 +178,14 @@ def _is_container(value: object) -> bool:
     return not hasattr(value, "__array__") and dataclasses.is_dataclass(type(value))
 
 
+def _is_bare_named_tuple(kind: type) -> bool:
+    return issubclass(kind, tuple) and hasattr(kind, "_fields") and not kind.__dictoffset__
+
+
 def _split(tree: Any) -> tuple[Any, Extras | None]:
     """The children of a subclass's or a dataclass's instance, and what else it has."""
     fixed = attributes(tree)
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, (tuple, list)):
         return tree, Extras(fixed) if fixed else None
     if isinstance(tree, dict):
         items = dict(dict.items(tree) if type(tree).__iter__ is dict.__iter__ else tree.items())
