@@ -188,7 +188,10 @@ def current_device(otherwise: Device = _default) -> Device:
 
 @contextlib.contextmanager
 def scope(name: str) -> Iterator[None]:
-    """Labels the calls in the ``with`` block, in profiles and programs. Labels nest."""
+    """Labels the calls in the ``with`` block, in profiles and programs. Labels nest.
+
+    Raises ``ValueError`` within 1,000 other scopes.
+    """
     _native.enter_scope(str(name))
     try:
         yield

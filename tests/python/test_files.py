@@ -124,3 +124,27 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     with pytest.raises(TypeError, match="mapping"):
         tl.save_tensors(path, PLAIN)
     assert list(tmp_path.iterdir()) == [path] and (np.load(path) == PLAIN).all()
+
+
+def test_every_spelling_of_a_dtype_is_read_as_numpy_reads_it(tmp_path):
+    names = [name for name in np.sctypeDict if name != "a"]
+    sized = [f"{kind}{width}" for kind in "iuf" for width in (2, 4, 8)] + ["b1", "i1", "u1"]
+    codes = [*"?bBhHiIlLqQpPefd", *sized]
+    path = tmp_path / "x.npy"
+    for descr in [*names, *(order + code for order in ["", *"<>=|"] for code in codes)]:
+        dtype = np.dtype(descr)
+        if dtype.kind not in "biuf" or dtype.char == "g" or dtype.isbuiltin == 2:
+            continue
+        header = f"{{u'descr': u'{descr}', u'fortran_order': True, u'shape': (2L, 3L)}}\n".encode()
+        data = np.arange(6).astype(dtype).tobytes()
+        path.write_bytes(b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + data)
+        with pytest.warns(UserWarning, match="Python 2"):
+            expected = np.load(path).astype(dtype.newbyteorder("="))
+        np.testing.assert_array_equal(tl.load_tensor(path), expected, strict=True, err_msg=descr)
+
+
+@pytest.mark.parametrize("name", ["../../up", "/up"])
+def test_a_name_that_leads_out_of_an_archive_is_refused(tmp_path, name):
+    with pytest.raises(ValueError, match="leads out of the archive"):
+        tl.save_tensors(tmp_path / "x.npz", {name: [1]})
+    assert not list(tmp_path.iterdir())

@@ -46,6 +46,7 @@ fn history(subject: Subject, way: &Way) -> Result<Vec<(Arc<Origin>, Snapshot)>> 
         {
             lock(&log).extend(results.iter().map(|result| (origin.clone(), result.clone())));
         }
+        Ok(())
     });
     let function = |device: &Device, arguments| {
         (subject.function)(device, arguments)?;

@@ -59,13 +59,13 @@ impl Lockstep {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn observe(&self, event: Event) {
+    fn observe(&self, event: Event) -> Result<()> {
         let Event::Node { kind, origin, operands, results, traced } = event else {
             self.findings().missed_work = true;
-            return;
+            return Ok(());
         };
         if traced {
-            return;
+            return Ok(());
         }
         let reads_clock = matches!(kind, NodeKind::Clock { .. });
         let is_timing = reads_clock || operands.iter().any(|it| self.is_timing(it.value));
@@ -79,12 +79,19 @@ impl Lockstep {
         let draws = matches!(kind, NodeKind::Map(map) if map.uses_generator());
         let is_blind = reads_clock || (draws && findings.missed_work);
         if is_blind || findings.divergence.is_some() {
-            return;
+            return Ok(());
         }
         drop(findings);
-        if let Err(error) = self.follow(kind, operands, results) {
-            self.findings().divergence = Some(origin.blame(error));
+        match self.follow(kind, operands, results) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::HostMemory) =>
+            {
+                return Err(error);
+            }
+            Err(error) => self.findings().divergence = Some(origin.blame(error)),
+            Ok(()) => {}
         }
+        Ok(())
     }
 
     fn follow(
@@ -93,19 +100,19 @@ impl Lockstep {
         inputs: &[Input],
         results: &Result<Vec<Value>>,
     ) -> Result<()> {
+        if results.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {
+            return Ok(());
+        }
         let types: Vec<_> = inputs.iter().map(|input| input.value.ty()).collect();
         let operands = inputs.iter().map(|it| it.value.peek()).collect::<Result<Vec<_>>>()?;
         let result_types = kind.result_types(&self.spec, &types)?;
-        let expected = self.mirror.evaluate(kind, &types, &operands, &result_types, &|| Ok(()));
+        let expected = self.mirror.evaluate(kind, &types, &operands, &result_types);
         let (results, expected) = match (results, expected) {
             (Ok(results), Ok(expected)) => (Snapshot::all(results)?, expected),
-            // The mirror has no capacity, and nothing interrupts it.
-            (Err(error), _)
-                if matches!(error.kind(), ErrorKind::TileMemory | ErrorKind::Interrupted) =>
-            {
-                return Ok(());
-            }
             (_, Err(error)) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            // The mirror has no capacity.
+            (Err(error), _) if error.kind() == ErrorKind::TileMemory => return Ok(()),
+            (Ok(_), Err(error)) if error.kind() == ErrorKind::HostMemory => return Err(error),
             (Ok(_), Err(error)) => {
                 return Err(error!(Check, "it fails only on the mirror: {}", error.message()));
             }

@@ -81,5 +81,5 @@ fn on_magnitudes(
     let absolute = absolute.collect::<Result<Vec<_>>>()?;
     let results = kind.result_types(spec, &types)?;
     let mirror = Mirror::new(&spec.clone().with_flush_denormals(false));
-    Ok(mirror.evaluate(&kind, &types, &absolute, &results, &|| Ok(()))?.remove(0))
+    Ok(mirror.evaluate(&kind, &types, &absolute, &results)?.remove(0))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tilery_tensor::{Number, Tensor, cast_slice, with_element};
+use tilery_tensor::{Interrupts, Number, Tensor, cast_slice, stop_point, with_element};
 
 use crate::{Errors, Measure};
 
@@ -56,8 +56,15 @@ impl Series {
 }
 
 /// Cuts `0..len` into tasks, in the same places on any number of threads.
+///
+/// Each starts with a stop point, which heeds the interrupts of the thread that called this.
 pub(crate) fn chunks(len: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
-    (0..len).into_par_iter().step_by(CHUNK).map(move |start| start..len.min(start + CHUNK))
+    let interrupts = Interrupts::current();
+    (0..len).into_par_iter().step_by(CHUNK).map(move |start| {
+        let chunk = start..len.min(start + CHUNK);
+        interrupts.apply(|| stop_point(chunk.len()));
+        chunk
+    })
 }
 
 pub(crate) fn split(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {

@@ -3,7 +3,7 @@
 use tilery_collectives::assemble;
 use tilery_ir::{NestAxis, Piece, Stride, ValueType};
 use tilery_runtime::Value;
-use tilery_tensor::{Number, Result, Tensor, TensorType};
+use tilery_tensor::{Number, Result, Tensor, TensorType, stop_point, stoppable};
 
 use crate::fetch::Window;
 use crate::{GlobalArray, Layout};
@@ -60,19 +60,21 @@ impl GlobalArray {
         let place = |at: Stride, ty: &ValueType| {
             (at.shard * ty.shard().size() as isize + at.element) as usize * width
         };
-        Tensor::filled(result.whole().clone(), |bytes| {
+        let fill = |bytes: &mut [u8]| {
             bytes.fill(0);
             for mut nest in pieces.iter().filter_map(|piece| piece.nest(&source, result)) {
                 let next = Stride { shard: 0, element: 1 };
                 let row = nest.axes.iter().position(|axis| axis.from == next && axis.to == next);
                 let len = width * row.map_or(1, |row| nest.axes.remove(row).len);
                 walk(&nest.axes, nest.from, nest.to, &mut |from, to| {
+                    stop_point(len);
                     bytes[place(to, result)..][..len]
                         .copy_from_slice(&data.as_bytes()[place(from, &source)..][..len]);
                 });
             }
             Ok(())
-        })
+        };
+        stoppable(|| Tensor::filled(result.whole().clone(), fill))
     }
 }
 

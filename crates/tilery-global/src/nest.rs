@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use tilery_ir::Affine;
-use tilery_tensor::{Result, ensure};
+use tilery_tensor::{Result, check_interrupt, ensure};
 
 /// The most pieces that one exchange may be cut into.
 const MAX_NESTS: usize = 1 << 21;
@@ -50,6 +50,7 @@ pub(crate) fn unravel(mut nests: Vec<Nest>, at: usize, shape: &[usize]) -> Resul
     for &len in shape.iter().skip(1).rev() {
         let mut pending = std::mem::take(&mut nests);
         while let Some(mut nest) = pending.pop() {
+            check_interrupt()?;
             match nest.divide(at, len as i64) {
                 Some(digits) => {
                     nest.coords.splice(at..=at, digits);

@@ -8,6 +8,7 @@
 
 pub mod ops;
 
+mod arrays;
 mod map;
 mod movement;
 mod program;
@@ -17,10 +18,7 @@ use std::sync::Mutex;
 
 use tilery_ir::op::Seeds;
 use tilery_ir::{NodeKind, Spec, ValueType};
-use tilery_tensor::{Result, Tensor, check_host_memory};
-
-/// Called now and then during long work, which stops if it fails.
-pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
+use tilery_tensor::{Result, Tensor, stoppable};
 
 /// Evaluates nodes on whole arrays. Its only state is the tiles' random generators.
 pub struct Mirror {
@@ -41,21 +39,19 @@ impl Mirror {
         types: &[&ValueType],
         operands: &[Tensor],
         results: &[ValueType],
-        poll: Poll,
     ) -> Result<Vec<Tensor>> {
-        // Each result is built in an `ndarray` array, and then copied to a tensor.
-        check_host_memory(results.iter().map(|ty| 2 * ty.whole().nbytes()).sum())?;
-        match kind {
-            NodeKind::Constant(constant) => Ok(vec![movement::constant(constant, &results[0])?]),
-            NodeKind::View(view) => Ok(vec![movement::view(view, operands, &results[0])?]),
+        let result = match kind {
+            NodeKind::Constant(constant) => stoppable(|| movement::constant(constant, &results[0])),
+            NodeKind::View(view) => stoppable(|| movement::view(view, operands, &results[0])),
             NodeKind::Exchange(exchange) => {
-                Ok(vec![movement::exchange(exchange, types, operands, &results[0], poll)?])
+                stoppable(|| movement::exchange(exchange, types, operands, &results[0]))
             }
-            NodeKind::Map(map) => self.map(map, types, operands, results, poll),
-            NodeKind::Barrier => Ok(Vec::new()),
-            NodeKind::Clock { .. } => Ok(vec![Tensor::zeros(results[0].whole().clone())?]),
-            NodeKind::Loop(repeated) => self.repeat(repeated, operands, poll),
-            NodeKind::Cond(cond) => self.branch(cond, operands, poll),
-        }
+            NodeKind::Clock { .. } => Tensor::zeros(results[0].whole().clone()),
+            NodeKind::Map(map) => return self.map(map, types, operands, results),
+            NodeKind::Barrier => return Ok(Vec::new()),
+            NodeKind::Loop(repeated) => return self.repeat(repeated, operands),
+            NodeKind::Cond(cond) => return self.branch(cond, operands),
+        };
+        Ok(vec![result?])
     }
 }

@@ -4,9 +4,12 @@ use std::sync::PoisonError;
 
 use tilery_ir::op::{Op, default_seeds};
 use tilery_ir::{Code, Map, Position, ValueType, VertexCall};
-use tilery_tensor::{Buffer, Error, ErrorKind, Result, Tensor, TensorType};
+use tilery_tensor::{
+    Buffer, Error, ErrorKind, Result, Tensor, TensorType, check_interrupt, stoppable,
+};
 
-use crate::{Mirror, Poll, ops};
+use crate::arrays::copy;
+use crate::{Mirror, ops};
 
 impl Mirror {
     /// If shards fail, the error is that of the lowest tile.
@@ -16,44 +19,45 @@ impl Mirror {
         types: &[&ValueType],
         operands: &[Tensor],
         results: &[ValueType],
-        poll: Poll,
     ) -> Result<Vec<Tensor>> {
         let shard_types: Vec<_> = results.iter().map(|ty| ty.shard().clone()).collect();
         let tiles = map.placement(types).map_or(vec![0], |tiles| tiles.to_vec());
-        let mut stacked = vec![Vec::new(); results.len()];
+        let stacked = results.iter().map(|ty| Buffer::stale(ty.whole().nbytes()));
+        let mut stacked = stacked.collect::<Result<Vec<_>>>()?;
         let mut failure = None::<(Position, Error)>;
         for (shard, &tile) in tiles.iter().enumerate() {
-            poll()?;
+            check_interrupt()?;
             let position = Position::new(tile, shard);
             if failure.as_ref().is_some_and(|(lowest, _)| *lowest < position) {
                 continue;
             }
             let inputs = operands.iter().zip(types).map(|(whole, ty)| shard_of(whole, ty, shard));
-            let inputs = inputs.collect::<Result<Vec<_>>>()?;
+            let inputs = stoppable(|| inputs.collect::<Result<Vec<_>>>())?;
             let outputs = match &map.code {
-                Code::Op(op) => {
-                    self.op(op, tile, &inputs, &shard_types).map_err(|e| position.locate(e))
-                }
+                Code::Op(op) => stoppable(|| self.op(op, tile, &inputs, &shard_types))
+                    .map_err(|e| position.locate(e)),
                 Code::Vertex(call) => vertex(call, position, &inputs),
             };
             match outputs {
                 Ok(outputs) => {
                     for (all, output) in stacked.iter_mut().zip(outputs) {
-                        all.extend_from_slice(output.as_bytes());
+                        copy(output.as_bytes(), &mut all[shard * output.ty().nbytes()..])?;
                     }
                 }
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::HostMemory) =>
+                {
+                    return Err(error);
+                }
                 Err(error) => failure = Some((position, error)),
             }
         }
         if let Some((_, error)) = failure {
             return Err(error);
         }
-        results
-            .iter()
-            .zip(stacked)
-            .map(|(ty, all)| Tensor::from_bytes(ty.whole().clone(), &all))
-            .collect()
+        let whole =
+            |(ty, all): (&ValueType, Buffer)| Tensor::from_buffer(ty.whole().clone(), all.into());
+        Ok(results.iter().zip(stacked).map(whole).collect())
     }
 
     fn op(
@@ -76,6 +80,7 @@ impl Mirror {
 fn shard_of(whole: &Tensor, ty: &ValueType, shard: usize) -> Result<Tensor> {
     let bytes = ty.shard().nbytes();
     match ty.tiles() {
+        Some(tiles) if tiles.len() == 1 => whole.reshape(ty.shard().shape()),
         Some(_) => {
             Tensor::from_bytes(ty.shard().clone(), &whole.as_bytes()[shard * bytes..][..bytes])
         }

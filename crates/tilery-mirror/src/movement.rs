@@ -2,11 +2,9 @@
 
 use ndarray::{ArrayD, ArrayViewD, Axis, Slice};
 use tilery_ir::{Affine, Constant, Exchange, Piece, ValueType, View};
-use tilery_tensor::{Element, IntoTensor, Result, Tensor, with_element};
+use tilery_tensor::{Element, IntoTensor, Result, Tensor, stop_point, with_element};
 
-use crate::Poll;
-
-const ELEMENTS_BETWEEN_POLLS: usize = 1 << 16;
+use crate::arrays::{collect, copy, filled};
 
 pub(crate) fn constant(constant: &Constant, result: &ValueType) -> Result<Tensor> {
     match constant {
@@ -26,12 +24,9 @@ pub(crate) fn view(view: &View, operands: &[Tensor], result: &ValueType) -> Resu
             for (axis, range) in window.iter().enumerate() {
                 windows.slice_axis_inplace(Axis(axis + 1), Slice::from(range.clone()));
             }
-            rows(windows, &mut shards.iter())?.reshape(shape)
+            rows(windows, &mut shards.iter(), result)
         }),
-        View::Concatenate => {
-            let bytes: Vec<_> = operands.iter().map(Tensor::as_bytes).collect();
-            Tensor::from_bytes(result.whole().clone(), &bytes.concat())
-        }
+        View::Concatenate => joined(operands, result),
     }
 }
 
@@ -40,59 +35,60 @@ pub(crate) fn exchange(
     types: &[&ValueType],
     operands: &[Tensor],
     result: &ValueType,
-    poll: Poll,
 ) -> Result<Tensor> {
     with_element!(result.dtype(), T => match exchange {
-        Exchange::Gather { rows: taken, .. } => rows(operands[0].view::<T>()?, &mut taken.iter()),
+        Exchange::Gather { rows: taken, .. } => rows(operands[0].view::<T>()?, &mut taken.iter(), result),
         Exchange::Pick { choices, .. } => {
             let scalars = operands[1..].iter().filter_map(|scalar| scalar.number(0)?.to_integer());
             let candidates = Exchange::rows(types[0].whole(), scalars)?;
-            rows(operands[0].view::<T>()?, &mut choices.iter().map(|choice| candidates.at(choice)))
+            let mut taken = choices.iter().map(|choice| candidates.at(choice));
+            rows(operands[0].view::<T>()?, &mut taken, result)
         }
         Exchange::Replicate(_) => replicate(&operands[0], result),
         Exchange::Pieces { pieces, fill, .. } => {
             let fill = fill.to_tensor(T::DTYPE)?.as_slice::<T>()?[0];
-            let mut whole = ArrayD::from_elem(result.whole().shape(), fill);
+            let mut whole = filled(result.whole().shape(), fill)?;
             for piece in pieces {
-                copy_piece(piece, operands[piece.operand].view()?, &mut whole, poll)?;
+                copy_piece(piece, operands[piece.operand].view()?, &mut whole);
             }
-            whole.into_raw_vec_and_offset().0.into_tensor()?.reshape(result.whole().shape())
+            whole.into_tensor()
         }
     })
 }
 
 fn replicate(data: &Tensor, result: &ValueType) -> Result<Tensor> {
-    Tensor::from_bytes(result.whole().clone(), &data.as_bytes().repeat(result.shard_count()))
+    joined(std::iter::repeat_n(data, result.shard_count()), result)
+}
+
+/// The elements of `parts`, one after another.
+fn joined<'a>(parts: impl IntoIterator<Item = &'a Tensor>, result: &ValueType) -> Result<Tensor> {
+    Tensor::filled(result.whole().clone(), |whole| {
+        let mut start = 0;
+        for part in parts {
+            copy(part.as_bytes(), &mut whole[start..])?;
+            start += part.ty().nbytes();
+        }
+        Ok(())
+    })
 }
 
 fn rows<T: Element>(
     source: ArrayViewD<T>,
     rows: &mut dyn Iterator<Item = usize>,
+    result: &ValueType,
 ) -> Result<Tensor> {
-    let (mut shape, mut elements) = (source.shape().to_vec(), Vec::<T>::new());
-    shape[0] = 0;
-    for row in rows {
-        elements.extend(source.index_axis(Axis(0), row));
-        shape[0] += 1;
-    }
-    elements.into_tensor()?.reshape(shape)
+    let elements = rows.flat_map(|row| source.index_axis(Axis(0), row));
+    collect(result.whole().shape(), elements.copied())?.into_tensor()
 }
 
-fn copy_piece<T: Element>(
-    piece: &Piece,
-    source: ArrayViewD<T>,
-    whole: &mut ArrayD<T>,
-    poll: Poll,
-) -> Result<()> {
+fn copy_piece<T: Element>(piece: &Piece, source: ArrayViewD<T>, whole: &mut ArrayD<T>) {
     if piece.extents.contains(&0) {
-        return Ok(());
+        return;
     }
     let mut point = vec![0; piece.extents.len()];
     let (mut from, mut to) = (vec![0; piece.from.len()], vec![0; piece.to.len()]);
-    for count in 0.. {
-        if count % ELEMENTS_BETWEEN_POLLS == 0 {
-            poll()?;
-        }
+    loop {
+        stop_point(1);
         locate(&piece.from, &point, &mut from);
         locate(&piece.to, &point, &mut to);
         whole[&to[..]] = source[&from[..]];
@@ -104,7 +100,6 @@ fn copy_piece<T: Element>(
         point[digit] += 1;
         point[digit + 1..].fill(0);
     }
-    Ok(())
 }
 
 fn locate(coordinates: &[Affine], point: &[usize], index: &mut [usize]) {

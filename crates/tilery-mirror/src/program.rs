@@ -1,58 +1,49 @@
 //! Graphs, loops and branches.
 
 use tilery_ir::{Cond, Graph, Loop, LoopOperands, ValueId};
-use tilery_tensor::{IntoTensor, Result, Tensor};
+use tilery_tensor::{IntoTensor, Result, Tensor, check_interrupt};
 
-use crate::{Mirror, Poll};
+use crate::Mirror;
 
 impl Mirror {
     /// Evaluates the nodes in the order in which they were written.
-    pub fn run(&self, graph: &Graph, inputs: Vec<Tensor>, poll: Poll) -> Result<Vec<Tensor>> {
-        poll()?;
+    pub fn run(&self, graph: &Graph, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        check_interrupt()?;
         let mut values =
             Values { data: vec![None; graph.value_count()], uses_left: graph.use_counts() };
         values.define(&graph.inputs, inputs);
         for node in &graph.nodes {
+            check_interrupt()?;
             let operands = values.read(&node.operands);
             let types: Vec<_> = node.results.iter().map(|&result| graph[result].clone()).collect();
             let results =
-                self.evaluate(&node.kind, &graph.types(&node.operands), &operands, &types, poll);
+                self.evaluate(&node.kind, &graph.types(&node.operands), &operands, &types);
             values.define(&node.results, results.map_err(|error| node.origin.blame(error))?);
         }
         Ok(values.read(&graph.outputs))
     }
 
-    pub(crate) fn repeat(
-        &self,
-        repeated: &Loop,
-        operands: &[Tensor],
-        poll: Poll,
-    ) -> Result<Vec<Tensor>> {
+    pub(crate) fn repeat(&self, repeated: &Loop, operands: &[Tensor]) -> Result<Vec<Tensor>> {
         let LoopOperands { bounds, carry, test: tested, body: captured } = repeated.split(operands);
         let mut carry = carry.to_vec();
         if let Some(test) = &repeated.test {
-            while holds(&self.run(test, [&carry, tested].concat(), poll)?[0])? {
-                carry = self.run(&repeated.body, [&carry, captured].concat(), poll)?;
+            while holds(&self.run(test, [&carry, tested].concat())?[0])? {
+                carry = self.run(&repeated.body, [&carry, captured].concat())?;
             }
         } else {
             for index in bounds[0].as_slice::<i32>()?[0]..bounds[1].as_slice()?[0] {
                 let inputs = [&[index.into_tensor()?][..], &carry, captured].concat();
-                carry = self.run(&repeated.body, inputs, poll)?;
+                carry = self.run(&repeated.body, inputs)?;
             }
         }
         Ok(carry)
     }
 
-    pub(crate) fn branch(
-        &self,
-        cond: &Cond,
-        operands: &[Tensor],
-        poll: Poll,
-    ) -> Result<Vec<Tensor>> {
+    pub(crate) fn branch(&self, cond: &Cond, operands: &[Tensor]) -> Result<Vec<Tensor>> {
         let [if_true, if_false] = cond.split(operands);
         match holds(&operands[0])? {
-            true => self.run(&cond.on_true, if_true.to_vec(), poll),
-            false => self.run(&cond.on_false, if_false.to_vec(), poll),
+            true => self.run(&cond.on_true, if_true.to_vec()),
+            false => self.run(&cond.on_false, if_false.to_vec()),
         }
     }
 }

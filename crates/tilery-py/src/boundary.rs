@@ -2,13 +2,14 @@
 
 use std::error::Error as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
 
 use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use tilery_runtime::{Call, Device, on_behalf_of};
-use tilery_tensor::{Error, ErrorKind, Result, SourceLine, error};
+use tilery_tensor::{Error, ErrorKind, Interrupt, Result, SourceLine, error, with_interrupt};
 
 use crate::ownership::InCall;
 
@@ -33,8 +34,13 @@ pub fn library_call<T: Send>(
     detached(py, || on_behalf_of(operation, line, work))
 }
 
-/// Runs `work` without the GIL. A panic, which would be a bug, becomes an ordinary error.
+/// Runs `work` without the GIL, where Ctrl-C can stop it.
+///
+/// A panic, which would be a bug, becomes an ordinary error.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    static SIGNALS: LazyLock<Interrupt> = LazyLock::new(|| Arc::new(check_signals));
+    let signals = &*SIGNALS;
+    let work = || with_interrupt(Some(signals), work);
     let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)).map_err(drop));
     let bug = |()| {
         Err(
@@ -42,6 +48,11 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send
         )
     };
     outcome.unwrap_or_else(bug).map_err(raise)
+}
+
+/// Runs Python's signal handlers, and fails with what they raise.
+pub fn check_signals() -> Result<()> {
+    callback(|py| py.check_signals())
 }
 
 /// Calls Python from Rust. An exception travels inside the error, and comes out unchanged.

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use tilery_runtime::{DeviceBuilder, Scope};
 use tilery_tensor::Result;
 
-use crate::boundary::{callback, detached, raise};
+use crate::boundary::{check_signals, detached, raise, user_line};
 use crate::profile::Recording;
 use crate::tensor::Tensor;
 
@@ -157,7 +157,7 @@ impl Device {
 
 /// Lets Ctrl-C stop long work.
 pub fn heed_signals(builder: DeviceBuilder) -> DeviceBuilder {
-    builder.interrupt(|| callback(|py| py.check_signals()))
+    builder.interrupt(check_signals)
 }
 
 impl Device {
@@ -200,8 +200,11 @@ thread_local! {
 }
 
 #[pyfunction]
-pub fn enter_scope(name: &str) {
-    OPEN_SCOPES.with_borrow_mut(|scopes| scopes.push(Scope::enter(name)));
+pub fn enter_scope(py: Python<'_>, name: &str) -> PyResult<()> {
+    let scope = Scope::try_enter(name)
+        .or_else(|error| Err(raise(error.during("scope", &user_line(py)?))))?;
+    OPEN_SCOPES.with_borrow_mut(|scopes| scopes.push(scope));
+    Ok(())
 }
 
 #[pyfunction]

@@ -29,7 +29,11 @@ impl Model {
     fn new(py: Python<'_>, source: Source, dims: Vec<(String, usize)>) -> PyResult<Self> {
         library_call(py, "load", || {
             let model = match source {
-                Source::Bytes(bytes) => tilery_onnx::Model::from_bytes(&bytes[..])?,
+                Source::Bytes(bytes) => {
+                    let mut copy = tilery_tensor::try_with_capacity(bytes.len())?;
+                    copy.extend_from_slice(&bytes);
+                    tilery_onnx::Model::from_bytes(copy)?
+                }
                 Source::Path(path) => tilery_onnx::load(path)?,
             };
             dims.iter().try_fold(model, |model, (name, size)| model.with_dim(name, *size)).map(Self)

@@ -1,7 +1,10 @@
 //! Host tensors, which cross to and from NumPy as bytes.
 
+use std::ops::Range;
+
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
+use pyo3::types::PySlice;
 use tilery_tensor::{Result, TensorType, check_host_memory};
 
 use crate::boundary::{callback, raise};
@@ -23,8 +26,12 @@ pub struct Tensor(pub tilery_tensor::Tensor);
 impl Tensor {
     /// Copies row-major elements, in the host's byte order.
     #[new]
-    fn new(dtype: &str, shape: Vec<usize>, data: PyBuffer<u8>) -> PyResult<Self> {
-        let copy = |bytes: &mut [u8]| callback(|py| data.copy_to_slice(py, bytes));
+    fn new(dtype: &str, shape: Vec<usize>, data: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let copy = |bytes: &mut [u8]| {
+            callback(|py| {
+                in_parts(data, bytes.len(), |part, range| part.copy_to_slice(py, &mut bytes[range]))
+            })
+        };
         let filled = |ty| tilery_tensor::Tensor::filled(ty, copy);
         tensor_type(dtype, &shape).and_then(filled).map(Self).map_err(raise)
     }
@@ -39,7 +46,27 @@ impl Tensor {
         self.0.shape().to_vec()
     }
 
-    fn copy_into(&self, py: Python<'_>, target: PyBuffer<u8>) -> PyResult<()> {
-        target.copy_from_slice(py, self.0.as_bytes())
+    fn copy_into(&self, py: Python<'_>, target: &Bound<'_, PyAny>) -> PyResult<()> {
+        let bytes = self.0.as_bytes();
+        in_parts(target, bytes.len(), |part, range| part.copy_from_slice(py, &bytes[range]))
     }
+}
+
+/// Shows `visit` a flat array of `len` bytes a part at a time, so that Ctrl-C is noticed.
+fn in_parts(
+    array: &Bound<'_, PyAny>,
+    len: usize,
+    mut visit: impl FnMut(PyBuffer<u8>, Range<usize>) -> PyResult<()>,
+) -> PyResult<()> {
+    const PART: usize = 128 << 20;
+    if len <= PART {
+        return visit(PyBuffer::get(array)?, 0..len);
+    }
+    for start in (0..len).step_by(PART) {
+        array.py().check_signals()?;
+        let end = len.min(start + PART);
+        let part = array.get_item(PySlice::new(array.py(), start as isize, end as isize, 1))?;
+        visit(PyBuffer::get(&part)?, start..end)?;
+    }
+    Ok(())
 }

@@ -16,7 +16,7 @@ use std::path::Path;
 pub use diff::ProfileDiff;
 pub use page::inline_frame;
 use tilery_machine::Profile;
-use tilery_tensor::{Result, ensure, error, write_whole};
+use tilery_tensor::{Interruptible, Result, ensure, error, io_error, write_whole};
 
 const LARGEST_FILE: u64 = 1 << 30;
 
@@ -116,12 +116,13 @@ fn write(path: &Path, text: &str) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let failed = |cause: std::io::Error| error!(File, "{cause}").caused_by(cause);
+    let failed = |cause: std::io::Error| io_error(cause, |cause| error!(File, "{cause}"));
     let (file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
     let mut len = file.metadata().map_err(failed)?.len();
     if len <= LARGEST_FILE {
         // A pipe has no length until it is read.
-        len = file.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(failed)? as u64;
+        len = Interruptible(file).take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(failed)?
+            as u64;
     }
     ensure!(len <= LARGEST_FILE, File, "it is over 1 GiB, which is too large to be a profile");
     Ok(bytes)

@@ -11,7 +11,7 @@ use tilery_ir::{
     Constant, Exchange, IntoMapping, Mapping, NodeKind, Origin, Piece, Runs, Tiles, ValueType, View,
 };
 use tilery_machine::Charge;
-use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, error};
+use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, check_interrupt, error};
 
 use crate::device::Backend;
 use crate::library::blame_outermost;
@@ -99,13 +99,16 @@ impl Call<'_> {
         line: SourceLine,
         work: impl FnOnce(&Call) -> Result<T>,
     ) -> Result<T> {
-        let call = Call { device, origin: origin(operation, line) };
-        work(&call).map_err(|error| call.origin.blame(blame_outermost(error)))
+        let call = Call { device, origin: origin(operation, line)? };
+        device
+            .interruptibly(|| work(&call))
+            .map_err(|error| call.origin.blame(blame_outermost(error)))
     }
 
     /// Checks a node once, and then records it, evaluates it on the mirror or runs it on the tiles.
     pub fn apply(&self, kind: NodeKind, inputs: &[Input]) -> Result<Vec<Value>> {
         let Self { device, origin } = self;
+        check_interrupt()?;
         let values = inputs.iter().map(|input| input.value);
         self.check_usable(values.clone())?;
         let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
@@ -116,8 +119,7 @@ impl Call<'_> {
             Backend::Tiles(generators) => eager::run(self, generators, &kind, inputs, results),
             Backend::Mirror(mirror) => {
                 let data = values.map(Value::peek).collect::<Result<Vec<_>>>()?;
-                let crew = device.crew();
-                let data = mirror.evaluate(&kind, &types, &data, &results, &|| crew.check())?;
+                let data = mirror.evaluate(&kind, &types, &data, &results)?;
                 let plain = |(ty, data)| Value::new(device, ty, Contents::Plain(data));
                 Ok(results.into_iter().zip(data).map(plain).collect())
             }
@@ -128,7 +130,7 @@ impl Call<'_> {
             operands: inputs,
             results: &results,
             traced,
-        });
+        })?;
         results
     }
 

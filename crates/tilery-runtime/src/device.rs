@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use tilery_ir::Spec;
 use tilery_machine::Machine;
 use tilery_mirror::Mirror;
-use tilery_tensor::{Result, ensure};
+use tilery_tensor::{Interrupt, Result, ensure, with_interrupt};
 
-use crate::exec::{Checks, Crew, Generators, Interrupt};
+use crate::exec::{Checks, Crew, Generators};
 use crate::state::State;
 use crate::{Event, Watcher};
 
@@ -170,17 +170,21 @@ impl Device {
     /// Fails if whatever this thread is waiting for should stop.
     #[doc(hidden)]
     pub fn poll(&self) -> Result<()> {
-        self.crew().check()
+        self.interruptibly(|| self.crew().check())
+    }
+
+    /// Runs `work` so that the device's interrupt can stop it.
+    #[doc(hidden)]
+    pub fn interruptibly<T>(&self, work: impl FnOnce() -> T) -> T {
+        with_interrupt(self.0.options.interrupt.as_ref(), work)
     }
 
     pub(crate) fn checks(&self) -> Checks {
         self.0.options.checks
     }
 
-    pub(crate) fn report(&self, event: Event) {
-        if let Some(watcher) = &self.0.options.watcher {
-            watcher(event);
-        }
+    pub(crate) fn report(&self, event: Event) -> Result<()> {
+        self.0.options.watcher.as_ref().map_or(Ok(()), |watcher| watcher(event))
     }
 
     pub(crate) fn crew(&self) -> Crew<'_> {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tilery_ir::{NodeKind, ValueType};
 use tilery_machine::{Charge, Operation};
-use tilery_tensor::Result;
+use tilery_tensor::{Result, stoppable};
 
 use crate::exec::{Action, Generators, Item, Runtime, Slots, clock_readings};
 use crate::{Call, Input, Value};
@@ -26,6 +26,7 @@ pub(crate) fn run(
     }
     let picked =
         kind.picked_rows(&operation.operands, |key| slots.number(key, operation.operands[key]))?;
+    let charges = stoppable(|| Ok(Charge::of(spec, &operation, picked.as_ref())))?;
 
     let _turn = state.turn(&crew)?;
     let held: SmallVec<[_; 4]> =
@@ -33,7 +34,6 @@ pub(crate) fn run(
     let reservation = state.try_books()?.machine.reserve(&operation, &held)?;
 
     let keys = inputs.len()..inputs.len() + results.len();
-    let charges = Charge::of(spec, &operation, picked.as_ref());
     let item =
         Item { operation, operands: (0..keys.start).collect(), results: keys.clone().collect() };
     let runtime = Runtime { crew: &crew, generators };

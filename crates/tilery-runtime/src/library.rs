@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tilery_tensor::{Error, Result, SourceLine};
 
-use crate::Scope;
+use crate::scope;
 
 thread_local! {
     static OUTERMOST: RefCell<Option<Outermost>> = const { RefCell::new(None) };
@@ -40,8 +40,7 @@ impl Drop for Open {
 /// the outermost one is named.
 #[track_caller]
 pub fn library<T>(operation: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _scope = Scope::enter(operation);
-    on_behalf_of(operation, SourceLine::caller(), work)
+    on_behalf_of(operation, SourceLine::caller(), || scope(operation, work))
 }
 
 /// [`library`] without the scope, and for a line in any language.
@@ -52,6 +51,11 @@ pub fn on_behalf_of<T>(
 ) -> Result<T> {
     let _open = Open::if_outermost(operation, line);
     work().map_err(blame_outermost)
+}
+
+/// Whether this thread is within a library's call.
+pub(crate) fn is_in_library() -> bool {
+    OUTERMOST.with_borrow(Option::is_some)
 }
 
 /// The line of the user's call if a library is at work, or else `line`.

@@ -5,16 +5,24 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use tilery_ir::Origin;
-use tilery_tensor::SourceLine;
+use tilery_tensor::{Result, SourceLine, ensure};
 
-use crate::library::users_line;
+use crate::library::{blame_outermost, is_in_library, users_line};
+
+/// Each label repeats those around it, so their memory grows with the square of the depth.
+const MAX_DEPTH: usize = 1000;
+const MAX_LABEL_BYTES: usize = 1 << 20;
+/// Further levels for the scopes that Tilery's own functions open.
+const LIBRARY_DEPTH: usize = 64;
 
 thread_local! {
-    /// The full label of each open scope, outermost first.
-    static SCOPES: RefCell<Vec<Arc<str>>> = const { RefCell::new(Vec::new()) };
+    /// The full label of each open scope, outermost first, or the limit that it is beyond.
+    static SCOPES: RefCell<Vec<Result<Arc<str>>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Labels everything that `work` asks of any device. Labels nest, joined by `/`.
+///
+/// Within more than 1,000 scopes, or under a label of more than 1 MiB, every call on a device fails.
 pub fn scope<T>(name: &str, work: impl FnOnce() -> T) -> T {
     let _scope = Scope::enter(name);
     work()
@@ -30,12 +38,37 @@ impl Scope {
     /// Opens a scope within the current one.
     pub fn enter(name: &str) -> Self {
         SCOPES.with_borrow_mut(|scopes| {
-            let label =
-                scopes.last().map_or_else(|| name.into(), |outer| format!("{outer}/{name}").into());
+            let label = match scopes.last() {
+                None => Ok(name.into()),
+                Some(outer) => outer.clone().and_then(|outer| nested(&outer, name, scopes.len())),
+            };
             scopes.push(label);
             Self { depth: scopes.len() - 1, on_this_thread: PhantomData }
         })
     }
+
+    /// Like [`enter`](Self::enter), but fails at once if the scope is beyond the limits.
+    #[doc(hidden)]
+    pub fn try_enter(name: &str) -> Result<Self> {
+        let scope = Self::enter(name);
+        current_label().map(|_| scope)
+    }
+}
+
+/// The label of a scope that has `depth` others around it.
+fn nested(outer: &str, name: &str, depth: usize) -> Result<Arc<str>> {
+    ensure!(depth < MAX_DEPTH || (depth < MAX_DEPTH + LIBRARY_DEPTH && is_in_library()), Limit,
+        "scopes are nested more than {MAX_DEPTH} deep";
+        "leave each scope before entering the next, as a loop's steps should");
+    let len = outer.len() + 1 + name.len();
+    ensure!(len <= MAX_LABEL_BYTES, Limit,
+        "the label of nested scopes takes {len} bytes, and the limit is {MAX_LABEL_BYTES}";
+        "give the scopes shorter names");
+    Ok(format!("{outer}/{name}").into())
+}
+
+fn current_label() -> Result<Option<Arc<str>>> {
+    SCOPES.with_borrow(|scopes| scopes.last().cloned()).transpose()
 }
 
 impl Drop for Scope {
@@ -45,8 +78,8 @@ impl Drop for Scope {
     }
 }
 
-/// A call made now, in the current scope.
-pub(crate) fn origin(operation: &str, line: SourceLine) -> Arc<Origin> {
-    let scope = SCOPES.with_borrow(|scopes| scopes.last().cloned());
-    Arc::new(Origin { operation: operation.to_owned(), line: users_line(line), scope })
+/// A call made now, in the current scope. Fails if that is beyond the limits.
+pub(crate) fn origin(operation: &str, line: SourceLine) -> Result<Arc<Origin>> {
+    let scope = current_label().map_err(|error| blame_outermost(error).during(operation, &line))?;
+    Ok(Arc::new(Origin { operation: operation.to_owned(), line: users_line(line), scope }))
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use tilery_ir::{Graph, Origin, ValueType, check_same_types};
 use tilery_machine::{Machine, Plan, Profile};
-use tilery_tensor::{Result, error};
+use tilery_tensor::{Result, error, stoppable};
 
 use crate::device::Backend;
 use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
@@ -70,7 +70,9 @@ impl Compiled {
         let Recipe { origin, graph, donated, .. } = &recipe;
         let mut donated = donated.clone();
         donated.resize(graph.inputs.len(), false);
-        let plan = Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity())?;
+        let plan =
+            || Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity());
+        let plan = device.interruptibly(|| stoppable(plan))?;
         Ok(Self { device: device.clone(), recipe, plan, script: OnceLock::new() })
     }
 
@@ -101,16 +103,13 @@ impl Compiled {
         if self.device.is_tracing() {
             return self.inline(&inputs);
         }
-        self.device.report(Event::Program);
+        self.device.report(Event::Program)?;
         match &self.device.0.backend {
             Backend::Tiles(generators) => self.run_on_tiles(generators, &inputs),
             Backend::Mirror(mirror) => {
                 let data =
                     inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
-                let crew = self.device.crew();
-                let outputs =
-                    self.output_types()
-                        .zip(mirror.run(&self.recipe.graph, data, &|| crew.check())?);
+                let outputs = self.output_types().zip(mirror.run(&self.recipe.graph, data)?);
                 Ok(outputs
                     .map(|(ty, data)| Value::new(&self.device, ty, Contents::Plain(data)))
                     .collect())
@@ -129,7 +128,7 @@ impl Compiled {
         let copies = state.try_books()?.machine.admit(plan, &held)?;
         let script = match self.script.get() {
             Some(script) => script,
-            None => Script::new(spec, graph, &plan.routine, device.checks())
+            None => stoppable(|| Script::new(spec, graph, &plan.routine, device.checks()))
                 .map(|it| self.script.get_or_init(|| it))?,
         };
         state.books().machine.charge(&copies);
@@ -167,6 +166,10 @@ impl Compiled {
 
     /// The profile of a run on a device that holds nothing else, worked out with no data.
     pub fn estimate(&self, assumptions: &Assumptions) -> Result<Profile> {
+        self.device.interruptibly(|| stoppable(|| self.run_without_data(assumptions)))
+    }
+
+    fn run_without_data(&self, assumptions: &Assumptions) -> Result<Profile> {
         let (spec, routine) = (self.device.spec(), &self.plan.routine);
         let (machine, recording) = Machine::estimating(spec, &self.plan);
         let state = State::new(machine);

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use tilery_machine::Machine;
-use tilery_tensor::{Error, Result, error};
+use tilery_tensor::{Error, POLL_INTERVAL, Result, error};
 
-use crate::exec::{Busy, Crew, POLL_INTERVAL};
+use crate::exec::{Busy, Crew};
 use crate::value::WeakValue;
 
 /// The model, and the arrays that hold its memory.

@@ -8,7 +8,9 @@ use tilery_tensor::Result;
 use crate::{Input, Value};
 
 /// Called on the thread that made the call, once the device is free again.
-pub type Watcher = Arc<dyn Fn(Event) + Send + Sync>;
+///
+/// If it fails, as when it is interrupted, so does the call.
+pub type Watcher = Arc<dyn Fn(Event) -> Result<()> + Send + Sync>;
 
 /// Something that a device did.
 pub enum Event<'a> {

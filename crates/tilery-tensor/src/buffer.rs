@@ -8,9 +8,9 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
 use memmap2::MmapMut;
-use sysinfo::System;
 
-use crate::{Error, Result, error};
+use crate::Result;
+use crate::memory::allocate;
 
 const CACHE_LINE: usize = 64;
 /// Below this, the system allocator recycles memory well by itself.
@@ -19,8 +19,6 @@ const POOLED_FROM: usize = 64 << 10;
 const MAPPED_FROM: usize = 4 << 20;
 /// The most bytes that the pool keeps.
 const POOL_BOUND: usize = 256 << 20;
-/// Asking the system what is free takes microseconds, so only large requests do.
-const CHECKED_FROM: usize = 64 << 20;
 
 /// Only ever `try_lock`ed: missing the pool is harmless, and a forked child must not wait for a
 /// thread that it doesn't have.
@@ -118,9 +116,7 @@ impl Buffer {
     }
 
     fn fresh(len: usize) -> Result<Self> {
-        check_host_memory(len)?;
-        let storage = Storage::zeroed(len.saturating_add(CACHE_LINE))
-            .ok_or_else(|| out_of_host_memory(len, "the system refused them"))?;
+        let storage = allocate(len, || Storage::zeroed(len.saturating_add(CACHE_LINE)))?;
         Ok(Self::aligned(storage, len))
     }
 
@@ -156,26 +152,12 @@ impl DerefMut for Buffer {
     }
 }
 
-/// Fails if the host lacks `bytes` of free memory.
-///
-/// A system that overcommits would grant the request, and kill the process when it is used.
-pub fn check_host_memory(bytes: usize) -> Result<()> {
-    if bytes < CHECKED_FROM || !sysinfo::IS_SUPPORTED_SYSTEM {
-        return Ok(());
-    }
-    let mut system = System::new();
-    system.refresh_memory();
-    let in_container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
-    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX));
-    if bytes as u64 > free {
-        return Err(out_of_host_memory(bytes, &format!("only {free} are free")));
-    }
-    Ok(())
-}
-
-fn out_of_host_memory(bytes: usize, reason: &str) -> Error {
-    error!(HostMemory, "this needs {bytes} bytes of host memory, and {reason}";
-        "use smaller arrays; a compiled program can be estimated without any data")
+/// Frees the spare buffers, and says whether there were any.
+pub(crate) fn empty_pool() -> bool {
+    POOL.try_lock().is_ok_and(|mut pool| {
+        pool.spares.clear();
+        std::mem::take(&mut pool.bytes) > 0
+    })
 }
 
 #[cfg(test)]

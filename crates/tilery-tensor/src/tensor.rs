@@ -7,8 +7,11 @@ use ndarray::{ArrayBase, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, Data, Dime
 
 use crate::{
     Buffer, DType, Element, Number, Result, TensorType, Tuple, cast_slice, cast_slice_mut,
-    check_host_memory, ensure, with_element,
+    check_host_memory, ensure, stop_point, with_element,
 };
+
+/// The bytes between two chances to stop.
+const COPIED_AT_ONCE: usize = 64 << 20;
 
 /// An immutable, row-major array on the host, whose dtype is a run-time value.
 ///
@@ -37,7 +40,12 @@ impl Tensor {
             bytes.len()
         );
         Self::filled(ty, |target| {
-            target.copy_from_slice(bytes);
+            for (target, part) in
+                target.chunks_mut(COPIED_AT_ONCE).zip(bytes.chunks(COPIED_AT_ONCE))
+            {
+                stop_point(part.len());
+                target.copy_from_slice(part);
+            }
             Ok(())
         })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tilery_tensor::Result;
+use tilery_tensor::{Result, check_interrupt};
 
 use super::cost::Choice;
 use super::job::Job;
@@ -20,6 +20,7 @@ impl Job<'_> {
         ladder[0].push(self.grid(vec![1; self.lens.len()], steps)?);
         let mut seen = HashSet::new();
         for current in 0..=rung(budget) {
+            check_interrupt()?;
             let choices = &mut ladder[current];
             choices.sort_by_key(|choice: &Choice| choice.cycles);
             let smallest = choices.iter().min_by_key(|choice| choice.bytes);

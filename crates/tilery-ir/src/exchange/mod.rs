@@ -5,7 +5,7 @@ mod piece;
 
 pub use coord::{Affine, Coord};
 pub use piece::{Nest, NestAxis, Piece, Stride};
-use tilery_tensor::{Number, Result, TensorType, ensure, error};
+use tilery_tensor::{Number, Result, TensorType, check_interrupt, ensure, error};
 
 use crate::tiles::list_below;
 use crate::{Integer, Place, Runs, Tiles, ValueType};
@@ -74,6 +74,7 @@ impl Exchange {
             (Self::Pieces { result, pieces, fill }, sources) => {
                 fill.to_tensor(result.dtype())?;
                 for (position, piece) in pieces.iter().enumerate() {
+                    check_interrupt()?;
                     check_piece(piece, sources, result)
                         .map_err(|error| error.context(format_args!("piece {position}")))?;
                 }

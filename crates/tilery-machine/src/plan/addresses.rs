@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
+use tilery_tensor::stop_point;
 
 use super::lifetimes::Moment;
 
@@ -39,6 +40,7 @@ fn first_fit(requests: &[Request]) -> (Vec<u64>, u64) {
     let mut alive = BinaryHeap::new();
     let (mut bytes_alive, mut most_alive) = (0u128, 0);
     let addresses = requests.iter().map(|Request { bytes, life }| {
+        stop_point(1 + gaps.holes.len());
         while let Some(&Reverse((end, address, bytes))) = alive.peek()
             && end <= life.start
         {
@@ -97,6 +99,7 @@ fn largest_first(requests: &[Request]) -> Vec<u64> {
     let mut addresses = vec![0u64; requests.len()];
     let mut placed: Vec<usize> = Vec::new();
     for index in order {
+        stop_point(placed.len());
         let Request { bytes, life } = &requests[index];
         let mut address = 0u64;
         for &other in &placed {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use tilery_ir::{Runs, Span, Spec, Tiles};
-use tilery_tensor::{Error, Result, ensure};
+use tilery_tensor::{Error, Result, ensure, stop_point};
 
 use super::addresses::{Request, assign, span};
 use super::lifetimes::Moment;
@@ -36,6 +36,7 @@ impl Footprint {
 
         let mut requests = HashMap::<usize, Vec<Request>>::new();
         for blocks in lists.values() {
+            stop_point(classes.len());
             let mut members = HashMap::new();
             for Span { tiles, shards } in blocks[0].allocation.tiles.spans() {
                 members.extend(
@@ -43,6 +44,7 @@ impl Footprint {
                 );
             }
             for (class, shards) in members {
+                stop_point(blocks.len());
                 let each = blocks.iter().map(|block| block.request(spec, shards));
                 requests.entry(class).or_default().extend(each);
             }
@@ -188,6 +190,7 @@ pub(crate) fn classes<'a>(lists: impl Iterator<Item = &'a Tiles> + Clone) -> Vec
     let mut classes = vec![0; lists.clone().map(|tiles| tiles.runs().end()).max().unwrap_or(0)];
     let mut count = 0;
     for tiles in lists {
+        stop_point(classes.len());
         let mut refined = HashMap::new();
         for Span { tiles, shards } in tiles.spans() {
             for equal in classes[tiles.clone()].chunk_by_mut(|a, b| a == b) {

@@ -1,6 +1,7 @@
 //! A clock for each tile.
 
 use tilery_ir::{Span, Spec, Tiles};
+use tilery_tensor::stop_point;
 
 use super::charge::copy_cycles;
 use super::superstep::Group;
@@ -35,6 +36,7 @@ impl Clocks {
 
     pub fn apply(&mut self, spec: &Spec, charges: &[Charge]) {
         for Charge(work) in charges {
+            stop_point(self.tiles.len());
             match work {
                 Work::Compute { tiles, cycles, .. } => {
                     for Span { tiles, shards } in tiles.spans() {

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use tilery_ir::{Nest, NestAxis, Run, Runs, Tiles};
+use tilery_tensor::stop_point;
 
 use super::{Load, compress};
 
@@ -97,6 +98,7 @@ impl Fan {
         let name = |tiles: &Tiles, shard: isize| rename(tiles.runs().at(shard as usize));
         let (mut sources, mut receivers) = (Vec::new(), Vec::new());
         for (start, target) in starts.into_iter().zip(targets) {
+            stop_point(gathered.len() + dealt.len() * multicast.len());
             sources.clear();
             sources.extend(gathered.iter().map(|offset| name(&message.from, start + offset)));
             receivers.clear();
@@ -181,6 +183,7 @@ impl Flow {
         let tiles = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
         let mut tally = Tally::new(tiles, size);
         for message in messages {
+            stop_point(message.to.len());
             match &message.pattern {
                 Pattern::Rows { rows, bytes } => {
                     tally.rows(&message.from, rows, &message.to, *bytes)
@@ -292,8 +295,7 @@ fn offsets(start: isize, steps: impl IntoIterator<Item = (usize, isize)>) -> Vec
 
 /// The shards that loops with these lengths and steps visit, starting from `start`.
 pub(super) fn reached_shards(start: isize, steps: impl Iterator<Item = (usize, isize)>) -> Runs {
-    offsets(start, steps.filter(|&(_, step)| step != 0))
-        .into_iter()
-        .map(|shard| shard as usize)
-        .collect()
+    let shards = offsets(start, steps.filter(|&(_, step)| step != 0));
+    stop_point(shards.len());
+    shards.into_iter().map(|shard| shard as usize).collect()
 }

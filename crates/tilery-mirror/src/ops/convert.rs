@@ -7,9 +7,9 @@ use super::value::{Element, integer_range, store_all};
 
 pub fn convert(x: &Tensor, ty: &TensorType) -> Result<Tensor> {
     if x.dtype().is_float() {
-        from_floats(f64::load(x), ty)
+        from_floats(f64::load(x)?, ty)
     } else {
-        from_integers(i128::load(x), ty)
+        from_integers(i128::load(x)?, ty)
     }
 }
 

@@ -145,9 +145,12 @@ impl Each<'_> {
         &self,
         expression: &dyn Fn([E; N]) -> E,
     ) -> Result<Tensor> {
-        let operands: [_; N] = std::array::from_fn(|position| E::load(&self.operands[position]));
-        let mut elements = operands.each_ref().map(|operand| {
-            operand.broadcast(self.result.shape()).expect("the operands broadcast").into_iter()
+        let operands = self.operands.iter().map(E::load).collect::<Result<Vec<_>>>()?;
+        let mut elements: [_; N] = std::array::from_fn(|position| {
+            operands[position]
+                .broadcast(self.result.shape())
+                .expect("the operands broadcast")
+                .into_iter()
         });
         let values = (0..self.result.size()).map(|_| {
             expression(elements.each_mut().map(|rest| *rest.next().expect("one for each result")))

@@ -2,7 +2,7 @@
 
 use ndarray::Axis;
 use tilery_ir::op::{WindowAxis, resolve_axis};
-use tilery_tensor::{DType, Result, Tensor, TensorType};
+use tilery_tensor::{DType, Result, Tensor, TensorType, stop_point, try_with_capacity};
 
 use super::functions::{maximum, minimum};
 use super::layout::{grouped, other_axes, resolve_axes};
@@ -77,7 +77,10 @@ impl Value for i128 {
 
 impl Fold {
     fn over<V: Value>(self, values: impl Iterator<Item = V>, dtype: DType) -> V {
-        values.fold(V::identity(self, dtype), |total, value| total.combine(value, self, dtype))
+        values.fold(V::identity(self, dtype), |total, value| {
+            stop_point(1);
+            total.combine(value, self, dtype)
+        })
     }
 
     pub fn reduce(self, x: &Tensor, axes: &[isize], ty: &TensorType) -> Result<Tensor> {
@@ -85,7 +88,7 @@ impl Fold {
         // Whatever order they are named in, the reduced axes are walked row-major.
         let reduced = other_axes(x, &kept);
         with_value!(x.dtype(), V => {
-            let lanes = grouped::<V, _>(x, [&kept, &reduced]);
+            let lanes = grouped::<V, _>(x, [&kept, &reduced])?;
             let totals = lanes.outer_iter().map(|lane| self.over(lane.iter().copied(), x.dtype()));
             store_all(totals, ty)
         })
@@ -94,7 +97,7 @@ impl Fold {
     pub fn scan(self, x: &Tensor, axis: isize, reverse: bool) -> Result<Tensor> {
         let axis = Axis(resolve_axis(axis, x.ty().ndim()));
         with_value!(x.dtype(), V => {
-            let mut values = V::load(x);
+            let mut values = V::load(x)?;
             let mut walked = values.view_mut();
             if reverse {
                 walked.invert_axis(axis);
@@ -102,6 +105,7 @@ impl Fold {
             for lane in walked.lanes_mut(axis) {
                 let mut total = V::identity(self, x.dtype());
                 for value in lane {
+                    stop_point(1);
                     total = total.combine(*value, self, x.dtype());
                     *value = total;
                 }
@@ -112,10 +116,12 @@ impl Fold {
 
     pub fn pool(self, x: &Tensor, window: &[WindowAxis], ty: &TensorType) -> Result<Tensor> {
         with_value!(x.dtype(), V => {
-            let values = V::load(x).into_flat();
-            let totals = window::places(window).map(|covered| {
-                self.over(covered.into_iter().flatten().map(|position| values[position]), x.dtype())
-            });
+            let values = V::load(x)?.into_flat();
+            let mut totals = try_with_capacity(ty.size())?;
+            for covered in window::places(window) {
+                let under = covered?.into_iter().flatten().map(|position| values[position]);
+                totals.push(self.over(under, x.dtype()));
+            }
             store_all(totals, ty)
         })
     }

@@ -2,10 +2,11 @@
 
 use ndarray::{Array3, ArrayD, ArrayViewD, Slice, Zip};
 use tilery_ir::op::{Op, index_out_of_range, resolve_axis};
-use tilery_tensor::{Result, Tensor, TensorType};
+use tilery_tensor::{Result, Tensor, TensorType, stop_point};
 
 use super::layout::{self, gather, grouped};
-use super::value::{Bits, Element};
+use super::value::{Bits, Element, store_all};
+use crate::arrays::{assign, filled, mapped};
 
 /// Fails at the first index that is out of range. The functions below rely on it.
 pub fn check_indices(op: &Op, operands: &[Tensor]) -> Result<()> {
@@ -22,7 +23,8 @@ pub fn check_indices(op: &Op, operands: &[Tensor]) -> Result<()> {
     let (x, indices) = (&operands[0], &operands[1]);
     let len = x.shape()[resolve_axis(axis, x.ty().ndim())];
     let valid = -(len as i128)..len as i128;
-    match i128::load(indices).into_iter().enumerate().find(|(_, index)| !valid.contains(index)) {
+    let numbered = i128::load(indices)?.into_iter().enumerate();
+    match numbered.inspect(|_| stop_point(1)).find(|(_, index)| !valid.contains(index)) {
         Some((position, index)) => Err(index_out_of_range(position, indices.shape(), index, len)),
         None => Ok(()),
     }
@@ -35,12 +37,13 @@ pub fn select<'a>(
 ) -> Result<Tensor> {
     let cases = cases.into_iter();
     let last = cases.len() as i128 - 1;
-    let which = i128::load(which).mapv(|which| which.clamp(0, last) as usize);
-    let mut chosen = ArrayD::zeros(ty.shape());
+    let which = mapped(i128::load(which)?.view(), |which| which.clamp(0, last) as usize)?;
+    let mut chosen = filled(ty.shape(), 0)?;
     for (number, case) in cases.enumerate() {
-        let case = Bits::load(case);
+        let case = Bits::load(case)?;
         let elements = Zip::from(&mut chosen).and_broadcast(&which).and_broadcast(&case);
         elements.for_each(|chosen, &which, &case| {
+            stop_point(1);
             if which == number {
                 *chosen = case;
             }
@@ -50,34 +53,33 @@ pub fn select<'a>(
 }
 
 pub fn dynamic_slice(x: &Tensor, starts: &[Tensor], ty: &TensorType) -> Result<Tensor> {
-    layout::slice(x, &block_corner(x, ty.shape(), starts), None, ty)
+    layout::slice(x, &block_corner(x, ty.shape(), starts)?, None, ty)
 }
 
 pub fn dynamic_update_slice(x: &Tensor, update: &Tensor, starts: &[Tensor]) -> Result<Tensor> {
-    let corner = block_corner(x, update.shape(), starts);
+    let corner = block_corner(x, update.shape(), starts)?;
     let range = |axis: usize| Slice::from(corner[axis]..corner[axis] + update.shape()[axis]);
-    let mut bits = Bits::load(x);
-    bits.slice_each_axis_mut(|each| range(each.axis.index())).assign(&Bits::load(update));
+    let mut bits = Bits::load(x)?;
+    assign(bits.slice_each_axis_mut(|each| range(each.axis.index())), &Bits::load(update)?);
     Bits::store(bits.view(), x.ty())
 }
 
 /// Where a block of shape `sizes` starts, once it is moved to lie inside `x`.
-fn block_corner(x: &Tensor, sizes: &[usize], starts: &[Tensor]) -> Vec<usize> {
+fn block_corner(x: &Tensor, sizes: &[usize], starts: &[Tensor]) -> Result<Vec<usize>> {
     let inside = |(axis, start): (usize, i128)| {
         let (len, size) = (x.shape()[axis] as i128, sizes[axis] as i128);
         (if start < 0 { start + len } else { start }).clamp(0, len - size) as usize
     };
-    starts.iter().flat_map(i128::load).enumerate().map(inside).collect()
+    let starts = starts.iter().map(i128::load).collect::<Result<Vec<_>>>()?;
+    Ok(starts.into_iter().flatten().enumerate().map(inside).collect())
 }
 
 pub fn take(x: &Tensor, indices: &Tensor, axis: isize, ty: &TensorType) -> Result<Tensor> {
-    let bits = around_axis::<Bits>(x, resolve_axis(axis, x.ty().ndim()));
+    let bits = around_axis::<Bits>(x, resolve_axis(axis, x.ty().ndim()))?;
     let (before, len, after) = bits.dim();
-    let positions = positions(indices, len).into_flat();
-    let taken = Array3::from_shape_fn((before, positions.len(), after), |(i, index, k)| {
-        bits[[i, positions[index], k]]
-    });
-    Bits::store(taken.into_dyn().view(), ty)
+    let positions = positions(indices, len)?.into_flat();
+    let places = ndarray::indices((before, positions.len(), after)).into_iter();
+    store_all(places.map(|(i, index, k)| bits[[i, positions[index], k]]), ty)
 }
 
 pub fn take_along_axis(
@@ -87,7 +89,7 @@ pub fn take_along_axis(
     ty: &TensorType,
 ) -> Result<Tensor> {
     let axis = resolve_axis(axis, x.ty().ndim());
-    let positions = positions(indices, x.shape()[axis]);
+    let positions = positions(indices, x.shape()[axis])?;
     pick(x, positions.broadcast(ty.shape()).expect("the indices broadcast"), axis, ty)
 }
 
@@ -112,15 +114,16 @@ pub fn scatter<E: Element>(
 ) -> Result<Tensor> {
     let [x, indices, updates] = operands else { unreachable!("a scatter has three operands") };
     let axis = resolve_axis(axis, x.ty().ndim());
-    let mut values = around_axis::<E>(x, axis);
+    let mut values = around_axis::<E>(x, axis)?;
     let (before, len, after) = values.dim();
-    let positions = positions(indices, len).into_flat();
+    let positions = positions(indices, len)?.into_flat();
 
     let taken_shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
-    let updates = E::load(updates);
+    let updates = E::load(updates)?;
     let updates = updates.broadcast(taken_shape).expect("the updates broadcast");
     let targets = ndarray::indices((before, positions.len(), after));
     for ((i, index, k), &update) in targets.into_iter().zip(&updates) {
+        stop_point(1);
         let element = &mut values[[i, positions[index], k]];
         *element = combine(*element, update);
     }
@@ -128,12 +131,12 @@ pub fn scatter<E: Element>(
 }
 
 /// `x` with three axes: all those before `axis`, `axis` itself, and all those after it.
-fn around_axis<E: Element>(x: &Tensor, axis: usize) -> Array3<E> {
+fn around_axis<E: Element>(x: &Tensor, axis: usize) -> Result<Array3<E>> {
     let axes: Vec<_> = (0..x.ty().ndim()).collect();
     grouped(x, [&axes[..axis], &[axis], &axes[axis + 1..]])
 }
 
 /// A negative index counts from the end.
-fn positions(indices: &Tensor, len: usize) -> ArrayD<usize> {
-    i128::load(indices).mapv(|index| index.rem_euclid(len as i128) as usize)
+fn positions(indices: &Tensor, len: usize) -> Result<ArrayD<usize>> {
+    mapped(i128::load(indices)?.view(), |index| index.rem_euclid(len as i128) as usize)
 }

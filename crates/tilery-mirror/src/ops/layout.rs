@@ -1,18 +1,19 @@
 //! The ops that rearrange elements in a fixed pattern.
 
-use ndarray::{Array, ArrayD, Axis, Dim, Dimension, IntoDimension, IxDyn};
+use ndarray::{Array, Axis, Dim, Dimension, IntoDimension, Slice};
 use tilery_ir::op::resolve_axis;
 use tilery_tensor::{Result, Tensor, TensorType};
 
-use super::value::{Bits, Element};
+use super::value::{Bits, Element, store_all};
 use super::window::unpadded;
+use crate::arrays::{assign, filled, list};
 
 pub fn transpose(x: &Tensor, permutation: &[isize], ty: &TensorType) -> Result<Tensor> {
-    Bits::store(Bits::load(x).permuted_axes(resolve_axes(x, permutation)).view(), ty)
+    Bits::store(Bits::load(x)?.permuted_axes(resolve_axes(x, permutation)).view(), ty)
 }
 
 pub fn reverse(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
-    let mut bits = Bits::load(x);
+    let mut bits = Bits::load(x)?;
     for axis in resolve_axes(x, axes) {
         bits.invert_axis(Axis(axis));
     }
@@ -35,7 +36,7 @@ pub fn pad(
         let (low, _, interior) = config[axis];
         unpadded(at[axis], low, interior + 1, x.shape()[axis])
     };
-    gather(x, ty, &source, Bits::load(value)[[]])
+    gather(x, ty, &source, Bits::load(value)?[[]])
 }
 
 pub fn slice(
@@ -49,10 +50,15 @@ pub fn slice(
 }
 
 pub fn concatenate(operands: &[Tensor], axis: isize, ty: &TensorType) -> Result<Tensor> {
-    let arrays: Vec<_> = operands.iter().map(Bits::load).collect();
-    let views: Vec<_> = arrays.iter().map(|array| array.view()).collect();
-    let joined = ndarray::concatenate(Axis(resolve_axis(axis, ty.ndim())), &views);
-    Bits::store(joined.expect("the other axes agree").view(), ty)
+    let axis = Axis(resolve_axis(axis, ty.ndim()));
+    let mut joined = filled(ty.shape(), 0)?;
+    let mut start = 0;
+    for x in operands {
+        let end = start + x.shape()[axis.index()];
+        assign(joined.slice_axis_mut(axis, Slice::from(start..end)), &Bits::load(x)?);
+        start = end;
+    }
+    Bits::store(joined.view(), ty)
 }
 
 /// Given coordinates in a result and an axis of its operand, the coordinate to read on that axis.
@@ -60,27 +66,27 @@ pub type Source<'a> = dyn Fn(&[usize], usize) -> Option<usize> + 'a;
 
 /// Reads each element of the result from `x`, or takes `fill` where `source` has no coordinate.
 pub fn gather(x: &Tensor, ty: &TensorType, source: &Source, fill: Bits) -> Result<Tensor> {
-    let bits = Bits::load(x).into_flat();
-    let gathered = ArrayD::from_shape_fn(ty.shape(), |at: IxDyn| {
+    let bits = Bits::load(x)?.into_flat();
+    let gathered = ndarray::indices(ty.shape()).into_iter().map(|at| {
         let position = (x.shape().iter().enumerate())
             .try_fold(0, |position, (axis, len)| Some(position * len + source(at.slice(), axis)?));
         position.map_or(fill, |position| bits[position])
     });
-    Bits::store(gathered.view(), ty)
+    store_all(gathered, ty)
 }
 
 /// `x` in row-major layout, with each group of its axes merged into one.
 pub fn grouped<E: Element, const N: usize>(
     x: &Tensor,
     groups: [&[usize]; N],
-) -> Array<E, Dim<[usize; N]>>
+) -> Result<Array<E, Dim<[usize; N]>>>
 where
     [usize; N]: IntoDimension<Dim = Dim<[usize; N]>>,
     Dim<[usize; N]>: Dimension,
 {
     let shape = groups.map(|group| group.iter().map(|&axis| x.shape()[axis]).product::<usize>());
-    let elements = E::load(x).permuted_axes(groups.concat()).iter().copied().collect();
-    Array::from_shape_vec(shape, elements).expect("the groups have each axis once")
+    let elements = list(x.ty().size(), E::load(x)?.permuted_axes(groups.concat()).iter().copied())?;
+    Ok(Array::from_shape_vec(shape, elements).expect("the groups have each axis once"))
 }
 
 pub fn resolve_axes(x: &Tensor, axes: &[isize]) -> Vec<usize> {

@@ -18,7 +18,7 @@ mod value;
 mod window;
 
 use tilery_ir::op::{Op, Seeds};
-use tilery_tensor::{Result, Tensor, TensorType, check_host_memory};
+use tilery_tensor::{Result, Tensor, TensorType, stop_point};
 
 use float_format::FloatFormat;
 use fold::Fold;
@@ -38,7 +38,6 @@ pub fn evaluate(
     flush_denormals: bool,
     seeds: Option<&mut Seeds>,
 ) -> Result<Vec<Tensor>> {
-    check_working_memory(operands, results)?;
     indexing::check_indices(op, operands)?;
     // An empty array can have an axis that is too long to loop over.
     if results.first().is_some_and(|result| result.size() == 0) {
@@ -137,14 +136,10 @@ fn settle(tensor: Tensor, flush_denormals: bool) -> Result<Tensor> {
         return Ok(tensor);
     }
     let format = FloatFormat::of(tensor.dtype());
-    let settled = Bits::load(&tensor).mapv_into(|bits| format.settle(bits, flush_denormals));
+    let mut settled = Bits::load(&tensor)?;
+    for bits in &mut settled {
+        stop_point(1);
+        *bits = format.settle(*bits, flush_denormals);
+    }
     Bits::store(settled.view(), tensor.ty())
-}
-
-/// `ndarray` aborts when it can't allocate, so the room for its widened copies is asked for first.
-fn check_working_memory(operands: &[Tensor], results: &[TensorType]) -> Result<()> {
-    const COPIES: usize = 2;
-    let widened = |ty: &TensorType| with_value!(ty.dtype(), V => ty.size() * size_of::<V>());
-    let types = operands.iter().map(Tensor::ty).chain(results);
-    check_host_memory(types.map(widened).fold(0, usize::saturating_add).saturating_mul(COPIES))
 }

@@ -1,13 +1,14 @@
 //! Sums of products: matrix products, convolutions and rotations.
 
-use ndarray::{Array3, ArrayD, ArrayView1, Zip};
+use ndarray::{ArrayView1, Zip};
 use tilery_ir::op::{ConvDimensions, DotDimensions, Op, WindowAxis};
-use tilery_tensor::{DType, Result, Tensor, TensorType};
+use tilery_tensor::{DType, Result, Tensor, TensorType, stop_point, try_with_capacity};
 
 use super::fold::{Fold, Value};
 use super::layout::{grouped, other_axes, resolve_axes};
 use super::value::{Element, rounded_step, store_all};
 use super::window;
+use crate::arrays::filled;
 
 pub fn dot<V: Value>(
     lhs: &Tensor,
@@ -20,9 +21,9 @@ pub fn dot<V: Value>(
         let free = other_axes(x, &[&batch[..], &contracting].concat());
         grouped::<V, _>(x, [&batch, &free, &contracting])
     };
-    let lhs = by_role(lhs, &roles.lhs_batch, &roles.lhs_contracting);
-    let rhs = by_role(rhs, &roles.rhs_batch, &roles.rhs_contracting);
-    let mut sums = Vec::with_capacity(ty.size());
+    let lhs = by_role(lhs, &roles.lhs_batch, &roles.lhs_contracting)?;
+    let rhs = by_role(rhs, &roles.rhs_batch, &roles.rhs_contracting)?;
+    let mut sums = try_with_capacity(ty.size())?;
     for (rows, columns) in lhs.outer_iter().zip(rhs.outer_iter()) {
         for row in rows.outer_iter() {
             sums.extend(columns.outer_iter().map(|column| sum_of_products(row, column)));
@@ -53,20 +54,21 @@ pub fn convolve<V: Value>(
     }
     let ConvDimensions { lhs_spec, rhs_spec, out_spec } =
         dimension_numbers.clone().unwrap_or_else(|| ConvDimensions::channels_first(ty.ndim()));
-    let images = grouped::<V, _>(lhs, [&lhs_spec[..1], &lhs_spec[1..2], &lhs_spec[2..]]);
-    let filters = grouped::<V, _>(rhs, [&rhs_spec[..1], &rhs_spec[1..]]);
+    let images = grouped::<V, _>(lhs, [&lhs_spec[..1], &lhs_spec[1..2], &lhs_spec[2..]])?;
+    let filters = grouped::<V, _>(rhs, [&rhs_spec[..1], &rhs_spec[1..]])?;
 
     let shape: Vec<_> = out_spec.iter().map(|&axis| ty.shape()[axis]).collect();
     let (batch, outputs) = (shape[0], shape[1]);
     let groups = feature_group_count * batch_group_count;
     let (group_inputs, group_outputs) = (rhs.shape()[rhs_spec[1]], outputs / groups);
 
-    let mut sums = Array3::<V>::default((batch, outputs, shape[2..].iter().product()));
+    let mut sums = filled(&[batch, outputs, shape[2..].iter().product()], V::default())?;
     for (place, covered) in window::places(window).enumerate() {
+        let covered = covered?;
         for (item, group) in ndarray::indices((batch, groups)) {
             let image = (group % batch_group_count) * batch + item;
             let first_input = (group % feature_group_count) * group_inputs;
-            let mut patch = Vec::with_capacity(filters.ncols());
+            let mut patch = try_with_capacity(filters.ncols())?;
             for input in first_input..first_input + group_inputs {
                 let element = |position| images[[image, input, position]];
                 patch.extend(covered.iter().map(|under| under.map_or(V::default(), element)));
@@ -84,6 +86,7 @@ pub fn convolve<V: Value>(
 
 /// The order is not stated, so floats stay in `f64` to be as near as they can to the true sum.
 fn sum_of_products<V: Value>(x: ArrayView1<V>, y: ArrayView1<V>) -> V {
+    stop_point(1 + x.len());
     Zip::from(x).and(y).fold(V::default(), |sum, &x, &y| {
         sum.combine(x.combine(y, Fold::Product, DType::F64), Fold::Sum, DType::F64)
     })
@@ -91,10 +94,11 @@ fn sum_of_products<V: Value>(x: ArrayView1<V>, y: ArrayView1<V>) -> V {
 
 pub fn rotate(cs: &Tensor, x: &Tensor, y: &Tensor) -> Result<Vec<Tensor>> {
     let ty = x.ty();
-    let (cs, x, y) = (f64::load(cs), f64::load(x), f64::load(y));
-    let scaled =
-        |factor: f64, row: &ArrayD<f64>| row.mapv(|x| rounded_step(factor * x, ty.dtype()));
-    let (c, s) = (cs[0], cs[1]);
-    let rows = [scaled(c, &x) - scaled(s, &y), scaled(s, &x) + scaled(c, &y)];
-    rows.iter().map(|row| f64::store(row.view(), ty)).collect()
+    let (cs, x, y) = (f64::load(cs)?, f64::load(x)?, f64::load(y)?);
+    let scaled = |factor: f64, value: f64| rounded_step(factor * value, ty.dtype());
+    let (c, s, pairs) = (cs[0], cs[1], x.iter().zip(&y));
+    Ok(vec![
+        store_all(pairs.clone().map(|(&x, &y)| scaled(c, x) - scaled(s, y)), ty)?,
+        store_all(pairs.map(|(&x, &y)| scaled(s, x) + scaled(c, y)), ty)?,
+    ])
 }

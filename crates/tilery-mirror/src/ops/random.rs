@@ -63,7 +63,7 @@ fn uniform_integers(
 fn uniform_floats(low: Number, high: Number, ty: &TensorType, seeds: &mut Seeds) -> Result<Tensor> {
     let format = FloatFormat::of(ty.dtype());
     let [low, high] = [low.to_tensor(ty.dtype())?, high.to_tensor(ty.dtype())?];
-    let [low, high] = [low, high].map(|bound| f64::load(&bound)[[]]);
+    let [low, high] = [f64::load(&low)?[[]], f64::load(&high)?[[]]];
     let values = (0..ty.size()).map(|element| {
         let value = low + (high - low) * fraction(draw(seeds, element), format.digits);
         if format.nearest(value) == high { low } else { value }
@@ -83,7 +83,7 @@ fn normal(mean: Number, stddev: Number, ty: &TensorType, seeds: &mut Seeds) -> R
 
 fn stochastic_round(x: &Tensor, ty: &TensorType, seeds: &mut Seeds) -> Result<Tensor> {
     let format = FloatFormat::of(ty.dtype());
-    let values = f64::load(x).into_iter().enumerate().map(|(element, x)| {
+    let values = f64::load(x)?.into_iter().enumerate().map(|(element, x)| {
         let chance = fraction(draw(seeds, element), 24);
         let [below, above] = [f64::floor, f64::ceil].map(|way| format.round_with(x.abs(), way));
         (if chance * (above - below) < x.abs() - below { above } else { below }).copysign(x)

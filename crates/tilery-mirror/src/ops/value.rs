@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array1, ArrayD, ArrayViewD};
+use ndarray::{ArrayD, ArrayViewD};
 use tilery_tensor::{
-    Buffer, DType, Result, Tensor, TensorType, bf16, cast_slice, cast_slice_mut, f16,
+    Buffer, DType, Result, Tensor, TensorType, bf16, cast_slice, cast_slice_mut, f16, stop_point,
 };
+
+use crate::arrays::{BATCH, collect, mapped};
 
 /// The bits of an element of any dtype.
 pub type Bits = u64;
@@ -13,7 +15,7 @@ pub type Bits = u64;
 /// What the elements of a tensor are seen as.
 pub trait Element: Copy + Default {
     /// Loses nothing, except that an `f64` may not keep a NaN's payload.
-    fn load(tensor: &Tensor) -> ArrayD<Self>;
+    fn load(tensor: &Tensor) -> Result<ArrayD<Self>>;
 
     /// Takes `values` in row-major order, whatever their shape.
     fn store(values: ArrayViewD<Self>, ty: &TensorType) -> Result<Tensor>;
@@ -34,7 +36,7 @@ macro_rules! with_value {
 pub(super) use with_value;
 
 impl Element for Bits {
-    fn load(tensor: &Tensor) -> ArrayD<Self> {
+    fn load(tensor: &Tensor) -> Result<ArrayD<Self>> {
         match tensor.dtype().width() {
             1 => widen::<u8, _>(tensor),
             2 => widen::<u16, _>(tensor),
@@ -54,13 +56,13 @@ impl Element for Bits {
 }
 
 impl Element for i128 {
-    fn load(tensor: &Tensor) -> ArrayD<Self> {
+    fn load(tensor: &Tensor) -> Result<ArrayD<Self>> {
         match tensor.dtype() {
             DType::I8 => widen::<i8, _>(tensor),
             DType::I16 => widen::<i16, _>(tensor),
             DType::I32 => widen::<i32, _>(tensor),
             DType::I64 => widen::<i64, _>(tensor),
-            _ => Bits::load(tensor).mapv(i128::from),
+            _ => mapped(Bits::load(tensor)?.view(), i128::from),
         }
     }
 
@@ -68,13 +70,13 @@ impl Element for i128 {
     fn store(values: ArrayViewD<Self>, ty: &TensorType) -> Result<Tensor> {
         match ty.dtype() {
             DType::Bool => narrow(values, ty, |value| u8::from(value != 0)),
-            _ => Bits::store(values.mapv(|value| value as Bits).view(), ty),
+            _ => Bits::store(mapped(values, |value| value as Bits)?.view(), ty),
         }
     }
 }
 
 impl Element for f64 {
-    fn load(tensor: &Tensor) -> ArrayD<Self> {
+    fn load(tensor: &Tensor) -> Result<ArrayD<Self>> {
         match tensor.dtype() {
             DType::F16 => widen::<f16, _>(tensor),
             DType::BF16 => widen::<bf16, _>(tensor),
@@ -100,7 +102,7 @@ pub fn store_all<E: Element>(
     values: impl IntoIterator<Item = E>,
     ty: &TensorType,
 ) -> Result<Tensor> {
-    E::store(Array1::from_iter(values).into_dyn().view(), ty)
+    E::store(collect(&[ty.size()], values)?.view(), ty)
 }
 
 /// Rounds a step within an op to the precision that `dtype` is computed in.
@@ -122,12 +124,12 @@ pub fn bit_width(dtype: DType) -> u32 {
     if dtype == DType::Bool { 1 } else { 8 * dtype.width() as u32 }
 }
 
-fn widen<Stored, Wide>(tensor: &Tensor) -> ArrayD<Wide>
+fn widen<Stored, Wide>(tensor: &Tensor) -> Result<ArrayD<Wide>>
 where
     Stored: tilery_tensor::Element + Into<Wide>,
 {
     let values = cast_slice::<Stored>(tensor.as_bytes()).iter().map(|&stored| stored.into());
-    ArrayD::from_shape_vec(tensor.shape(), values.collect()).expect("the data fits the shape")
+    collect(tensor.shape(), values)
 }
 
 fn narrow<Wide: Copy, Stored: tilery_tensor::Element>(
@@ -137,8 +139,10 @@ fn narrow<Wide: Copy, Stored: tilery_tensor::Element>(
 ) -> Result<Tensor> {
     assert_eq!((values.len(), size_of::<Stored>()), (ty.size(), ty.dtype().width()));
     let mut buffer = Buffer::stale(ty.nbytes())?;
-    for (stored, &value) in cast_slice_mut(&mut buffer).iter_mut().zip(&values) {
-        *stored = convert(value);
+    let mut values = values.iter();
+    for batch in cast_slice_mut(&mut buffer).chunks_mut(BATCH) {
+        stop_point(batch.len());
+        batch.iter_mut().zip(&mut values).for_each(|(stored, &value)| *stored = convert(value));
     }
     Ok(Tensor::from_buffer(ty.clone(), Arc::new(buffer)))
 }

@@ -2,13 +2,16 @@
 
 use ndarray::Dimension;
 use tilery_ir::op::WindowAxis;
+use tilery_tensor::Result;
+
+use crate::arrays::list;
 
 /// For each place of the window, what lies under each of its elements: a position in the operand,
 /// or `None` over padding and holes. Places, elements and positions are all row-major.
-pub fn places(window: &[WindowAxis]) -> impl Iterator<Item = Vec<Option<usize>>> {
+pub fn places(window: &[WindowAxis]) -> impl Iterator<Item = Result<Vec<Option<usize>>>> {
     let counts: Vec<_> = window.iter().map(|axis| axis.output).collect();
     ndarray::indices(counts).into_iter().map(move |place| {
-        window.iter().zip(place.slice()).fold(vec![Some(0)], |covered, (axis, &place)| {
+        window.iter().zip(place.slice()).try_fold(vec![Some(0)], |covered, (axis, &place)| {
             let extend = |outer: Option<usize>| {
                 (0..axis.size).map(move |element| {
                     let padded = place * axis.stride + element * axis.window_dilation;
@@ -16,7 +19,7 @@ pub fn places(window: &[WindowAxis]) -> impl Iterator<Item = Vec<Option<usize>>>
                     Some(outer? * axis.input + inner?)
                 })
             };
-            covered.into_iter().flat_map(extend).collect()
+            list(covered.len().saturating_mul(axis.size), covered.into_iter().flat_map(extend))
         })
     })
 }

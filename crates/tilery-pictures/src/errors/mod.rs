@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use tilery_compare::{Comparison, Comparisons, ElementError, Errors, Measure};
-use tilery_tensor::{Result, ensure, error, escape_markup};
+use tilery_tensor::{Interrupts, Result, ensure, error, escape_markup};
 
 use crate::canvas::{BODY, Canvas, png_url};
 use crate::scale::Extent;
@@ -167,9 +167,12 @@ fn save_heatmaps(
     fs::create_dir_all(folder).map_err(|cause| {
         error!(File, "can't create the folder {}: {cause}", folder.display()).caused_by(cause)
     })?;
+    let interrupts = Interrupts::current();
     pages
         .into_par_iter()
-        .map(|(heatmap, page, path)| heatmap.draw(page).save(&path, format).map(|()| path))
+        .map(|(heatmap, page, path)| {
+            interrupts.apply(|| heatmap.draw(page).save(&path, format)).map(|()| path)
+        })
         .collect()
 }
 

@@ -1,6 +1,7 @@
 //! Shrinking an image of errors so that no bad element is lost.
 
 use tilery_compare::{Errors, Measure};
+use tilery_tensor::stop_point;
 
 /// The fewest pixels that a cell has each way, so that a single one can be seen.
 pub(super) const SMALLEST_CELL: usize = 4;
@@ -39,11 +40,13 @@ pub(super) fn worst_of_cells(
     let mut worst = vec![0.0; rows.count * columns.count];
     for (row, cells) in worst.chunks_mut(columns.count).enumerate() {
         let position = |row| (image * rows.elements + rows.start(row)) * columns.elements;
+        stop_point(columns.elements);
         let (mut column, mut cell, mut next) = (0, 0, columns.start(1));
         errors.for_each(position(row)..position(row + 1), |_, error| {
             if column == next {
                 cell = (cell + 1) % columns.count;
                 (column, next) = (columns.start(cell), columns.start(cell + 1));
+                stop_point(next - column);
             }
             cells[cell] = std::cmp::max_by(cells[cell], error.get(measure), f64::total_cmp);
             column += 1;

@@ -124,7 +124,10 @@ impl Worker {
 
     /// Does the jobs in order. `None` only wakes the thread.
     pub(super) fn serve(&self, service: Arc<Service>, queue: Receiver<Option<Job>>) {
-        halt_on(self.closed.clone());
+        halt_on(self.closed.clone(), || self.do_jobs(service, queue));
+    }
+
+    fn do_jobs(&self, service: Arc<Service>, queue: Receiver<Option<Job>>) {
         for job in queue.iter().map_while(|job| job) {
             if self.is_closed() {
                 job.cancel();

@@ -5,16 +5,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tilery_tensor::{Result, ensure, error};
-
-pub(crate) type Interrupt = Arc<dyn Fn() -> Result<()> + Send + Sync>;
-
-pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(25);
+use tilery_tensor::{Interrupt, Result, check_interrupt, ensure, error, wait_for, with_interrupt};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -25,13 +20,19 @@ enum Role {
 
 thread_local! {
     static ROLE: Cell<Role> = const { Cell::new(Role::Idle) };
-    static LAST_POLL: Cell<Instant> = Cell::new(Instant::now());
     static HALT: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
 }
 
-/// Makes every run that this thread starts from now on fail once `flag` is set.
-pub fn halt_on(flag: Arc<AtomicBool>) {
-    HALT.set(Some(flag));
+/// Runs a thread's whole `work`, in which every run fails once `flag` is set.
+pub fn halt_on<T>(flag: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
+    HALT.set(Some(flag.clone()));
+    let interrupt: Interrupt = Arc::new(move || check_halt(&flag));
+    with_interrupt(Some(&interrupt), work)
+}
+
+fn check_halt(flag: &AtomicBool) -> Result<()> {
+    ensure!(!flag.load(Ordering::Relaxed), Interrupted, "the runner was closed");
+    Ok(())
 }
 
 /// Marks this thread as driving a run.
@@ -78,15 +79,12 @@ impl<'a> Crew<'a> {
     #[inline]
     pub fn check(&self) -> Result<()> {
         if let Some(halt) = &self.halt {
-            ensure!(!halt.load(Ordering::Relaxed), Interrupted, "the runner was closed");
+            check_halt(halt)?;
         }
-        let Some(interrupt) = self.interrupt else { return Ok(()) };
-        if self.is_in_pool() {
-            ensure!(!self.stopped.load(Ordering::Relaxed), Interrupted, "the run was interrupted");
-        } else if LAST_POLL.get().elapsed() >= POLL_INTERVAL {
-            LAST_POLL.set(Instant::now());
-            interrupt()?;
+        if !self.is_in_pool() {
+            return check_interrupt();
         }
+        ensure!(!self.stopped.load(Ordering::Relaxed), Interrupted, "the run was interrupted");
         Ok(())
     }
 
@@ -120,18 +118,7 @@ impl<'a> Crew<'a> {
     }
 
     fn wait<T>(&self, outcome: &Receiver<Result<T>>) -> Result<T> {
-        loop {
-            match outcome.recv_timeout(POLL_INTERVAL) {
-                Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => {
-                    self.check().inspect_err(|_| self.stopped.store(true, Ordering::Relaxed))?;
-                }
-                // The scope is about to pass the panic on.
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(error!(Device, "the run panicked"));
-                }
-            }
-        }
+        wait_for(outcome).inspect_err(|_| self.stopped.store(true, Ordering::Relaxed))
     }
 }
 

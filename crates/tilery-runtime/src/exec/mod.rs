@@ -19,7 +19,7 @@ mod sweep;
 pub(crate) use action::{Action, Item, Slots};
 pub(crate) use check::Checks;
 pub use crew::halt_on;
-pub(crate) use crew::{Busy, Crew, Interrupt, POLL_INTERVAL};
+pub(crate) use crew::{Busy, Crew};
 pub(crate) use generators::Generators;
 pub use interpreter::Assumptions;
 pub(crate) use interpreter::{Interpreter, clock_readings};

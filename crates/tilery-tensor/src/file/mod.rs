@@ -5,8 +5,10 @@
 
 mod elements;
 mod npy;
+mod npy_header;
 mod npz;
 mod safetensors;
+mod stream;
 mod whole;
 
 use std::collections::HashSet;
@@ -14,8 +16,10 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
-use crate::{Error, ErrorKind, IntoTensor, Result, Tensor, ensure, error};
+use crate::{Error, IntoTensor, Result, Tensor, ensure, error, try_with_capacity};
 
+use stream::file_error;
+pub use stream::{Interruptible, io_error};
 pub use whole::write_whole;
 
 /// What NumPy calls the first array that it is given no name for.
@@ -57,8 +61,8 @@ pub fn load_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
 /// The file is written whole or not at all. A `.npy` file takes exactly one tensor and drops its
 /// name. A `.safetensors` file stores wider dtypes first, which keeps each tensor aligned.
 ///
-/// Fails if the extension is not `.npy`, `.npz` or `.safetensors`, if a name repeats, or if the
-/// file can't be written.
+/// Fails if the extension is not `.npy`, `.npz` or `.safetensors`, if a name repeats, if a name
+/// in a `.npz` file is a path that leads out of the archive, or if the file can't be written.
 ///
 /// ```
 /// # use tilery_tensor::{load_tensors, save_tensors};
@@ -130,14 +134,14 @@ impl Format {
 
 fn read(path: &Path) -> Result<Vec<Named>> {
     // Asked before opening, because opening a pipe waits for its writer.
-    let metadata = fs::metadata(path).map_err(io_error)?;
+    let metadata = fs::metadata(path).map_err(file_error)?;
     ensure!(!metadata.is_dir(), File, "it is a folder"; "name one of the files in it");
     ensure!(metadata.is_file(), File, "it is a pipe or a device"; "save the data to a file first");
 
-    let mut file = BufReader::new(File::open(path).map_err(io_error)?);
+    let mut file = BufReader::new(Interruptible(File::open(path).map_err(file_error)?));
     let mut signature = Vec::new();
-    file.by_ref().take(Format::SIGNATURE).read_to_end(&mut signature).map_err(io_error)?;
-    file.rewind().map_err(io_error)?;
+    file.by_ref().take(Format::SIGNATURE).read_to_end(&mut signature).map_err(file_error)?;
+    file.rewind().map_err(file_error)?;
     match Format::of_contents(&signature)? {
         Format::Npy => Ok(vec![(UNNAMED.to_owned(), npy::read(&mut file, metadata.len())?)]),
         Format::Npz => npz::read(file, metadata.len()),
@@ -180,8 +184,9 @@ fn check_distinct(named: &[Named]) -> Result<()> {
 fn header_bytes(reader: &mut io::Take<&mut dyn Read>, len: u64, limit: u64) -> Result<Vec<u8>> {
     check_present("its header", len, reader.limit())?;
     ensure!(len <= limit, File, "its header takes {len} bytes, and the limit is {limit}");
-    let mut header = vec![0; len as usize];
-    reader.read_exact(&mut header).map_err(io_error)?;
+    let mut header = try_with_capacity(len as usize)?;
+    header.resize(len as usize, 0);
+    reader.read_exact(&mut header).map_err(file_error)?;
     Ok(header)
 }
 
@@ -191,16 +196,6 @@ fn check_present(what: impl std::fmt::Display, promised: u64, left: u64) -> Resu
         "it is cut short: {what} takes {promised} bytes, and only {left} are there";
         "copy or save the file again");
     Ok(())
-}
-
-fn io_error(cause: io::Error) -> Error {
-    let error = match cause.kind() {
-        io::ErrorKind::UnexpectedEof => {
-            error!(File, "it is cut short"; "copy or save the file again")
-        }
-        _ => Error::new(ErrorKind::File, cause.to_string()),
-    };
-    error.caused_by(cause)
 }
 
 fn in_file(verb: &str, path: &Path, error: Error) -> Error {

@@ -1,12 +1,14 @@
 //! NumPy's `.npz`: a zip archive with one `.npy` member for each array.
 
-use std::io::{self, Read, Seek, Write};
+use std::cell::Cell;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Named, check_distinct, check_present, io_error, npy};
+use super::stream::BYTES_AT_ONCE;
+use super::{Named, check_distinct, check_present, file_error, npy};
 use crate::{Error, Result, Tensor, ensure, error};
 
 const SUFFIX: &str = ".npy";
@@ -48,7 +50,7 @@ fn read_member(
     let len = member.size().min(packed.saturating_mul(inflation));
     let tensor = npy::read(&mut member, len)?;
     // The checksum is compared at the member's end.
-    io::copy(&mut member, &mut io::sink()).map_err(io_error)?;
+    io::copy(&mut member, &mut io::sink()).map_err(file_error)?;
     Ok(tensor)
 }
 
@@ -59,26 +61,92 @@ pub(super) fn check_names(named: &[Named]) -> Result<()> {
             "shorten it");
         ensure!(!name.contains('\0'), File, "a .npz file can't hold the name {name:?}";
             "remove the NUL character");
+        ensure!(!leads_outside(name), File,
+            "the name {name:?} is a path that leads out of the archive when it is unpacked";
+            "give a name with no leading slash, drive or `..` folder, or use .safetensors");
     }
     Ok(())
+}
+
+/// On any system, since the archive may be unpacked on another.
+fn leads_outside(name: &str) -> bool {
+    let Some((folders, _)) = name.rsplit_once(['/', '\\']) else { return false };
+    let mut folders = folders.split(['/', '\\']).peekable();
+    let is_root =
+        |first: &&str| matches!(first.as_bytes(), [] | [b'A'..=b'Z' | b'a'..=b'z', b':', ..]);
+    folders.peek().is_some_and(is_root) || folders.any(|folder| folder.trim_end() == "..")
 }
 
 /// Writes as `numpy.savez` does: uncompressed, with 64-bit sizes and no time stamps.
 pub(super) fn write(file: impl Write + Seek, named: &[Named]) -> io::Result<()> {
     let options =
         SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-    let mut archive = ZipWriter::new(file);
+    let failure = Cell::new(None);
+    let check = || failure.take().map_or(Ok(()), Err);
+    let mut archive =
+        ZipWriter::new(Unfailing { file: Some(file), failure: &failure, position: 0, len: 0 });
     for (name, tensor) in named {
         archive.start_file(format!("{name}{SUFFIX}"), options)?;
-        npy::write(&mut archive, tensor)?;
+        npy::write_header(&mut archive, tensor)?;
+        for part in tensor.as_bytes().chunks(BYTES_AT_ONCE) {
+            check()?;
+            archive.write_all(part)?;
+        }
     }
     archive.finish()?;
-    Ok(())
+    check()
+}
+
+/// Sets a file's first failure aside, and from then on only pretends to write.
+///
+/// A `ZipWriter` finishes its archive when it is dropped, and prints to standard error if it can't.
+struct Unfailing<'a, F> {
+    file: Option<F>,
+    failure: &'a Cell<Option<io::Error>>,
+    position: u64,
+    len: u64,
+}
+
+impl<F> Unfailing<'_, F> {
+    fn attempt(&mut self, action: impl FnOnce(&mut F) -> io::Result<()>) {
+        if let Some(Err(cause)) = self.file.as_mut().map(action) {
+            self.failure.set(Some(cause));
+            self.file = None;
+        }
+    }
+}
+
+impl<F: Write> Write for Unfailing<'_, F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|file| file.write_all(bytes));
+        self.position += bytes.len() as u64;
+        self.len = self.len.max(self.position);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(F::flush);
+        Ok(())
+    }
+}
+
+impl<F: Seek> Seek for Unfailing<'_, F> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::Current(offset) => self.position.saturating_add_signed(offset),
+            SeekFrom::End(offset) => self.len.saturating_add_signed(offset),
+        };
+        if std::mem::replace(&mut self.position, position) != position {
+            self.attempt(|file| file.seek(SeekFrom::Start(position)).map(drop));
+        }
+        Ok(position)
+    }
 }
 
 fn zip_error(cause: ZipError) -> Error {
     match cause {
-        ZipError::Io(cause) => io_error(cause),
+        ZipError::Io(cause) => file_error(cause),
         ZipError::InvalidArchive(_) => {
             error!(File, "it is cut short or damaged ({cause})"; "copy or save the file again")
         }

@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Named, check_present, elements, header_bytes, io_error};
+use super::{Named, check_present, elements, file_error, header_bytes};
 use crate::{DType, Result, Tensor, ensure, error};
 
 /// The format's own limit.
@@ -39,7 +39,7 @@ pub(super) fn read(file: &mut dyn Read, len: u64) -> Result<Vec<Named>> {
 
 fn read_header(file: &mut io::Take<&mut dyn Read>) -> Result<Metadata> {
     let mut length = [0; 8];
-    file.read_exact(&mut length).map_err(io_error)?;
+    file.read_exact(&mut length).map_err(file_error)?;
     let json = header_bytes(file, u64::from_le_bytes(length), MAX_HEADER_BYTES)?;
     serde_json::from_slice(&json).map_err(|cause| {
         error!(File, "its .safetensors header is damaged ({cause})"; "copy or save the file again")

@@ -3,9 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::Path;
+use std::sync::mpsc;
 
-use super::{in_file, io_error};
-use crate::Result;
+use super::stream::BYTES_AT_ONCE;
+use super::{Interruptible, file_error, in_file};
+use crate::{Result, wait_for};
 
 /// Lets `write` fill a temporary file, which takes the place of `path` only if all went well.
 ///
@@ -14,19 +16,20 @@ use crate::Result;
 #[doc(hidden)]
 pub fn write_whole(
     path: impl AsRef<Path>,
-    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    write: impl FnOnce(&mut Writer) -> io::Result<()>,
 ) -> Result<()> {
     let path = path.as_ref();
     replace(path, Box::new(write)).map_err(|cause| {
         let error = match cause.kind() {
-            io::ErrorKind::NotFound => io_error(cause).with_remedy("create its folder first"),
-            _ => io_error(cause),
+            io::ErrorKind::NotFound => file_error(cause).with_remedy("create its folder first"),
+            _ => file_error(cause),
         };
         in_file("write", path, error)
     })
 }
 
-type Writing<'a> = Box<dyn FnOnce(&mut BufWriter<File>) -> io::Result<()> + 'a>;
+type Writer = BufWriter<Interruptible<File>>;
+type Writing<'a> = Box<dyn FnOnce(&mut Writer) -> io::Result<()> + 'a>;
 
 fn replace(path: &Path, write: Writing) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
@@ -41,12 +44,25 @@ fn replace(path: &Path, write: Writing) -> io::Result<()> {
     if let Some(existing) = existing {
         file.set_permissions(existing.permissions())?;
     }
-    fill(file, write)?.sync_all()?;
+    sync(fill(file, write)?)?;
     Ok(draft.persist(&target)?)
 }
 
 fn fill(file: File, write: Writing) -> io::Result<File> {
-    let mut writer = BufWriter::new(file);
+    let mut writer = BufWriter::new(Interruptible(file));
     write(&mut writer)?;
-    Ok(writer.into_inner()?)
+    Ok(writer.into_inner()?.0)
+}
+
+/// Waits until the disk has the file. Nothing stops that call, so a long one is left to a thread.
+fn sync(file: File) -> io::Result<()> {
+    if file.metadata()?.len() <= BYTES_AT_ONCE as u64 {
+        return file.sync_all();
+    }
+    let (sender, outcome) = mpsc::channel();
+    let copy = file.try_clone()?;
+    if std::thread::Builder::new().spawn(move || sender.send(Ok(copy.sync_all()))).is_err() {
+        return file.sync_all();
+    }
+    wait_for(&outcome).map_err(io::Error::other)?
 }

@@ -27,7 +27,8 @@ fn every_dtype_and_shape_survives_every_format() {
 #[test]
 fn names_stay_text() {
     let folder = tempfile::tempdir().unwrap();
-    let names = ["z", "../up", "/root", "a.npy", "", "dir/", "back\\slash", "\"größe\"\n"];
+    let names =
+        ["z", "a/b", "x:0", "..", "a../b", "a.npy", "", "dir/", "back\\slash", "\"größe\"\n"];
     let named = names.map(|name| (name.to_owned(), name.len() as u64));
     let expected = named.clone().map(|(name, value)| (name, value.into_tensor().unwrap()));
     for file in ["x.npz", "x.safetensors"] {
@@ -36,6 +37,22 @@ fn names_stay_text() {
         assert_eq!(load_tensors(&path).unwrap(), expected);
         save_tensors(&path, [("none", 0); 0]).unwrap();
         assert_eq!(load_tensors(&path).unwrap(), []);
+    }
+}
+
+#[test]
+fn a_name_that_leads_out_of_an_archive_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["../../up", "/up", "a/../../up", "..\\up", "\\up", "C:\\up", "c:/up", "//host/up"]
+    {
+        let error = save_tensors(folder.path().join("x.npz"), [(name, 1)]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::File);
+        assert!(error.message().contains(&format!("{name:?} is a path")), "{error}");
+        assert!(!folder.path().join("x.npz").exists());
+
+        let path = folder.path().join("x.safetensors");
+        save_tensors(&path, [(name, 1)]).unwrap();
+        assert_eq!(load_tensors(&path).unwrap()[0].0, name);
     }
 }
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tilery_ir::{Constant, Exchange, Graph, Node, NodeKind, Origin, Spec, ValueId};
+use tilery_tensor::stop_point;
 
 use super::footprint::Footprint;
 use super::lifetimes::{Lifetimes, Moment};
@@ -127,6 +128,7 @@ impl<'a> Planner<'a> {
             is_pick(node) || traffic.as_ref().is_some_and(Traffic::needs_sync)
         });
         for phase in schedule(graph, &syncs.collect::<Vec<_>>(), self.order) {
+            stop_point(self.spec.num_tiles());
             match phase {
                 Phase::Exchanges(nodes) => self.exchanges(&mut frame, &nodes, &mut traffic),
                 Phase::Single(node) if traffic[node].is_some() => {
@@ -144,6 +146,7 @@ impl<'a> Planner<'a> {
     }
 
     fn traffic(&self, graph: &Graph, node: &Node) -> Option<Traffic> {
+        stop_point(self.spec.num_tiles());
         let is_known = matches!(node.kind, NodeKind::Exchange(_)) && !is_pick(node);
         is_known.then(|| Traffic::of(self.spec, &Operation::of(graph, node), None))
     }
@@ -181,6 +184,7 @@ impl<'a> Planner<'a> {
         let graph = frame.graph;
         let nodes = positions.iter().map(|&position| &graph.nodes[position]);
         let placements = nodes.clone().map(|node| {
+            stop_point(self.spec.num_tiles());
             self.claims.place(&Operation::of(graph, node), &frame.held(node), Reuse::DeadOperands)
         });
         for (placement, node) in placements.collect::<Vec<_>>().into_iter().zip(nodes) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tilery_ir::{Nest, NestAxis, Piece, Runs, Stride};
 use tilery_machine::Operation;
-use tilery_tensor::{Result, check_host_memory};
+use tilery_tensor::{Result, check_host_memory, stop_point};
 
 pub(super) struct Itinerary {
     pub routes: Vec<Route>,
@@ -101,13 +101,18 @@ impl Itinerary {
         let (across, within): (SmallVec<[NestAxis; 4]>, _) =
             axes.into_iter().partition(|axis| axis.to.shard != 0);
         let count: usize = across.iter().map(|axis| axis.len).product();
-        check_host_memory((parcels.len() + count) * 3 * size_of::<Band>())?;
+        // Memory is asked for as the list grows, and not for each of a million small pieces.
+        let len = parcels.len() + count;
+        if len > parcels.capacity() {
+            check_host_memory(len * 3 * size_of::<Band>())?;
+        }
 
         let first = parcels.len();
         parcels.push((to.shard, Parcel { route: self.routes.len(), from, to: to.element }));
         for axis in across.iter().rev() {
             let inner = parcels.len() - first;
             for earlier in first..first + inner * (axis.len - 1) {
+                stop_point(1);
                 let (shard, Parcel { route, from, to }) = parcels[earlier];
                 let parcel = Parcel { route, from: from + axis.from, to: to + axis.to.element };
                 parcels.push((shard + axis.to.shard, parcel));
@@ -119,6 +124,7 @@ impl Itinerary {
 
     /// Appends a shard of `size` elements, and returns its number.
     fn add_shard(&mut self, parcels: &[Parcel], size: usize) -> usize {
+        stop_point(1 + parcels.len());
         let shard = self.shard_count();
         if !self.bands.last_mut().is_some_and(|band| band.extend(parcels)) {
             // A piece never writes an element twice, so counting shows whether it fills a shard.
