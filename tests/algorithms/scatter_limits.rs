@@ -108,3 +108,24 @@ fn a_large_scatter_is_planned_without_data_and_fits_a_chip() -> Result<()> {
     assert_fails(scatter(endless, 1 << 31), ErrorKind::Limit, "passes");
     Ok(())
 }
+
+#[test]
+fn empty_arrays_scatter_to_empty_arrays() -> Result<()> {
+    use ScatterReduction::{Mean, Min, Mul};
+    let none = Array1::<i64>::zeros(0);
+    for device in [small_device(), Device::host(Spec::mk2())] {
+        for reduction in [Sum, Mean, Mul, Max, Min, ScatterReduction::None] {
+            for dtype in [DType::F64, DType::F32, DType::I64, DType::U64, DType::U8] {
+                let src = global(&device, Tensor::zeros(TensorType::new(dtype, [0])?)?);
+                let options = Scatter::new(reduction).axis_size(0);
+                let result = scatter_reduce(&src, &none, &options)?;
+                assert_eq!(result.to_tensor()?, src.to_tensor()?);
+                if dtype.is_float() {
+                    let (d_src, _) = scatter_reduce_backward(&result, &src, &none, &options)?;
+                    assert_eq!(d_src.to_tensor()?, src.to_tensor()?);
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -9,7 +9,7 @@ use super::*;
 
 const HEADER: usize = 28;
 
-fn load(bytes: &[u8], loader: &Loader) -> Result<Loaded> {
+pub fn load(bytes: &[u8], loader: &Loader) -> Result<Loaded> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     loader.load(&file)
@@ -20,13 +20,13 @@ fn original() -> Vec<u8> {
 }
 
 /// The description and the elements.
-fn parts(file: &[u8]) -> (&[u8], &[u8]) {
+pub fn parts(file: &[u8]) -> (&[u8], &[u8]) {
     let described = u64::from_le_bytes(file[12..20].try_into().unwrap());
     file[HEADER..file.len() - 4].split_at(described as usize)
 }
 
 /// A file as the manual describes it, with a correct checksum.
-fn assembled(description: &[u8], elements: &[u8]) -> Vec<u8> {
+pub fn assembled(description: &[u8], elements: &[u8]) -> Vec<u8> {
     let lengths = [description.len(), elements.len()].map(|len| (len as u64).to_le_bytes());
     let file = [b"\x89TILERY\n\x01\0\0\0", lengths.as_flattened(), description, elements].concat();
     [&file[..], &crc32fast::hash(&file).to_le_bytes()].concat()

@@ -3,6 +3,7 @@
 mod benchmark;
 mod damage;
 mod nesting;
+mod own_vertices;
 mod runner;
 mod saving;
 

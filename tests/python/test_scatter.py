@@ -100,3 +100,14 @@ def test_bad_options(device, kind, options):
     with pytest.raises(kind) as caught:
         tl.scatter_reduce(np.ones(2), [0, 1], **options)
     assert isinstance(caught.value, tl.TileryError)
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean", "mul", "max", "min", "none"])
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.float16])
+def test_empty_arrays_scatter_to_empty_arrays(way, reduction, dtype):
+    def scatter(src, index):
+        return tl.scatter_reduce(src, index, 0, axis=0, reduction=reduction)
+
+    for shape in [(0,), (0, 3), (0, 0)]:
+        empty = np.zeros(shape, dtype)
+        way.check(scatter, empty, np.zeros(0, int), expected=empty)

@@ -13,4 +13,5 @@ mod restore;
 mod scatter;
 
 pub use restore::SavedVertex;
+pub use scatter::restore::check_vertex_order;
 pub use scatter::{OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward};

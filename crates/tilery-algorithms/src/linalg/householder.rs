@@ -119,14 +119,15 @@ impl<'a, T: Real> Householder<'a, T> {
 
 /// How many of the `height` rows of a block lie above the matrix's `row`.
 fn rows_above(place: Locator, at: Position, height: usize, row: i32) -> usize {
-    (row as usize).saturating_sub(place.top(at, height)).min(height)
+    (row.max(0) as usize).saturating_sub(place.top(at, height)).min(height)
 }
 
 /// A block's part of a column: the pivot or 0, the largest magnitude below the pivot, and the sum
 /// of the squares there in units of that magnitude, which can neither overflow nor vanish.
 pub(super) fn measure<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, x: &[T], pivot: &[i32], out: &mut [T]| {
-        let [start, end] = [pivot[0], pivot[0] + 1].map(|row| rows_above(place, at, x.len(), row));
+        let [start, end] =
+            [0, 1].map(|next| rows_above(place, at, x.len(), pivot[0].saturating_add(next)));
         let (head, tail) = (x[start..end].first().copied().unwrap_or_default(), &x[end..]);
         let unit = largest(tail);
         let squares = match unit.is_zero() {
@@ -155,7 +156,8 @@ pub(super) fn reflector<T: Real>(place: Locator) -> FnVertex {
         let norm = squares.fold(head * head, |sum, part| sum + part).sqrt();
         let scale = (norm * (norm + head.abs())).sqrt().recip();
 
-        let [start, end] = [pivot[0], pivot[0] + 1].map(|row| rows_above(place, at, x.len(), row));
+        let [start, end] =
+            [0, 1].map(|next| rows_above(place, at, x.len(), pivot[0].saturating_add(next)));
         x[..start].fill(T::zero());
         x[start..end].fill((head + norm.copysign(head)) * scale);
         x[end..].iter_mut().for_each(|x| *x = *x / unit * scale);
@@ -202,7 +204,7 @@ pub(super) fn settle<T: Real>(place: Locator) -> FnVertex {
                      pivot: &[i32]| {
         let height = u.len();
         if let Some(local) = place.columns(at, a.len() / height).position(|j| j == k[0] as usize) {
-            let kept = rows_above(place, at, height, pivot[0] + 1);
+            let kept = rows_above(place, at, height, pivot[0].saturating_add(1));
             a[local * height..][kept..height].fill(T::zero());
             reflectors[local * height..][..height].copy_from_slice(u);
         }

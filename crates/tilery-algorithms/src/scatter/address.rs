@@ -22,6 +22,7 @@ impl IndexShape {
     pub fn refuse(&self, index: i128, row: usize, mut entry: usize, slots: impl Display) -> Error {
         let mut position = vec![0; self.shape.len()];
         for (axis, &len) in self.shape.iter().enumerate().rev() {
+            let len = len.max(1);
             (position[axis], entry) =
                 if axis == self.along { (row % len, entry) } else { (entry % len, entry / len) };
         }

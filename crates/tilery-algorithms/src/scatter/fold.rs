@@ -51,7 +51,7 @@ macro_rules! values {
             fn plus(self, other: Self) -> Self { self.wrapping_add(other) }
             fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
             fn total(self) -> $Total { self.into() }
-            fn add_totals(a: $Total, b: $Total) -> $Total { a + b }
+            fn add_totals(a: $Total, b: $Total) -> $Total { a.wrapping_add(b) }
             fn divide(total: $Total, count: u32) -> Self { total.div_euclid(count.into()) as Self }
         })*
         $(impl Value for $Float {
@@ -83,6 +83,9 @@ macro_rules! values {
 values!(integers i32: i64, u32: u64, i64: i128, u64: u128; floats f32: u32, f64: u64);
 
 /// A summary of the elements of one slot. It is stored as 32-bit words.
+///
+/// It must be packed, so that words at any address can be cast to it, even those of an empty shard.
+/// Its counts wrap, since a damaged program can give it any words.
 pub(super) trait Fold: Pod {
     type Value: Value;
     const NAME: &str;
@@ -105,7 +108,7 @@ pub(super) trait Gradient: Fold<Value: Float> {
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
+#[repr(C, packed)]
 pub(super) struct Sum<T>(T);
 
 impl<T: Value> Fold for Sum<T> {
@@ -143,7 +146,7 @@ impl<T: Value<Total = Total>, Total: Pod> Fold for Mean<T, Total> {
 
     fn merge(self, other: Self) -> Self {
         let total = T::add_totals(self.total, other.total);
-        Self { total, count: self.count + other.count, ..self }
+        Self { total, count: self.count.wrapping_add(other.count), ..self }
     }
 
     fn result(self) -> T {
@@ -158,7 +161,7 @@ impl<T: Float> Gradient for Mean<T, T> {
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
+#[repr(C, packed)]
 pub(super) struct Product<T>(T);
 
 impl<T: Value> Fold for Product<T> {
@@ -228,9 +231,9 @@ impl<T: Float> Fold for Factors<T> {
         let (mantissa, carry) = libm::frexp(self.mantissa * other.mantissa);
         Self {
             mantissa,
-            exponent: self.exponent + other.exponent + i64::from(carry),
-            zeros: self.zeros + other.zeros,
-            infinities: self.infinities + other.infinities,
+            exponent: self.exponent.wrapping_add(other.exponent).wrapping_add(carry.into()),
+            zeros: self.zeros.wrapping_add(other.zeros),
+            infinities: self.infinities.wrapping_add(other.infinities),
             ..self
         }
     }
@@ -245,9 +248,9 @@ impl<T: Float> Gradient for Factors<T> {
         let own = Self::of(value, turn);
         let others = Self {
             mantissa: self.mantissa / own.mantissa,
-            exponent: self.exponent - own.exponent,
-            zeros: self.zeros - own.zeros,
-            infinities: self.infinities - own.infinities,
+            exponent: self.exponent.wrapping_sub(own.exponent),
+            zeros: self.zeros.wrapping_sub(own.zeros),
+            infinities: self.infinities.wrapping_sub(own.infinities),
             ..self
         };
         others.merge(Self::of(grad, turn)).result()
@@ -286,7 +289,7 @@ impl<T: Value, const MAX: bool> Fold for Extreme<T, MAX> {
         let joins = Self::reaches(other.best, self.best);
         Self {
             best: select_unpredictable(stays, self.best, other.best),
-            ties: u32::from(stays) * self.ties + u32::from(joins) * other.ties,
+            ties: (u32::from(stays) * self.ties).wrapping_add(u32::from(joins) * other.ties),
         }
     }
 

@@ -171,6 +171,7 @@ struct Outline {
 
 impl Outline {
     fn of<F: Fold>() -> Self {
+        const { assert!(align_of::<F>() == 1, "a fold is packed") };
         Self { name: F::NAME, dtype: F::Value::DTYPE, words: size_of::<F>() / size_of::<u32>() }
     }
 

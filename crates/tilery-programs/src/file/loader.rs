@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use tilery_algorithms::SavedVertex;
 use tilery_global::GlobalArray;
-use tilery_ir::{Code, IntoMapping, Mapping, Params, Spec, Tiles, ValueType, Vertex};
+use tilery_ir::{IntoMapping, Mapping, Params, Spec, Vertex};
 use tilery_runtime::{Device, Program, on_behalf_of};
-use tilery_tensor::{Result, SourceLine, ensure, error};
+use tilery_tensor::{Result, SourceLine};
 
 use super::Contents;
 use super::read::{Decoded, decode};
@@ -89,36 +89,9 @@ impl Loader {
         load().map_err(|error: tilery_tensor::Error| error.context(path.display()))
     }
 
-    /// The vertex for one saved use, which must make what it made then.
-    pub(super) fn code(
-        &self,
-        name: &str,
-        params: &Params,
-        tiles: Option<&Tiles>,
-        operands: &[&ValueType],
-        results: &[&ValueType],
-    ) -> Result<Code> {
-        let dtype = operands.iter().chain(results).next().map(|ty| ty.dtype());
-        let mut makers = self.vertices.iter().filter(|(known, _)| known == name);
-        let supplied = makers.find_map(|(_, make)| make(params).transpose()).transpose()?;
-        let mapping = supplied.or_else(|| SavedVertex { name, params, dtype }.restore());
-        let mut mapping = mapping.ok_or_else(|| {
-            let params = params.iter().map(|(name, value)| format!(" {name}={value}"));
-            error!(Argument, "it uses the vertex `{name}`{}, which was not supplied",
-                params.collect::<String>();
-                "pass it when loading: `vertices=` in Python, `Loader::vertex` in Rust")
-        })?;
-        if let Some(tiles) = tiles {
-            mapping = mapping.on(tiles);
-        }
-        let code = mapping.resolve(operands)?.code;
-        if let Code::Vertex(call) = &code {
-            let made: Vec<_> = call.outputs().collect();
-            let saved: Vec<_> = results.iter().map(|ty| ty.shard()).collect();
-            ensure!(made == saved, Argument,
-                "the vertex `{name}` makes {made:?}, but it made {saved:?} when it was saved";
-                "supply the vertex that the program was compiled with");
-        }
-        Ok(code)
+    /// The caller's vertex for one saved use, if there is one.
+    pub(super) fn supplied(&self, saved: &SavedVertex) -> Result<Option<Mapping>> {
+        let mut makers = self.vertices.iter().filter(|(known, _)| known == saved.name);
+        makers.find_map(|(_, make)| make(saved.params).transpose()).transpose()
     }
 }

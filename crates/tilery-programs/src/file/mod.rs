@@ -11,7 +11,10 @@ use std::path::Path;
 
 pub use loader::Loader;
 use tilery_ir::Spec;
-use tilery_tensor::{Error, Result, check_host_memory, ensure, error, write_whole};
+use tilery_tensor::{
+    Error, Interruptible, Result, check_host_memory, check_interrupt, ensure, error, io_error,
+    try_with_capacity, write_whole,
+};
 
 use crate::Portable;
 
@@ -21,6 +24,8 @@ const VERSION: u32 = 1;
 /// The magic number, the version, and the lengths of the description and of the elements.
 const HEADER: usize = 8 + 4 + 8 + 8;
 const CHECKSUM: usize = 4;
+/// The bytes that are summed between two chances to interrupt.
+const BLOCK: usize = 4 << 20;
 
 const _: () = assert!(cfg!(target_endian = "little"), "elements are stored as the host has them");
 
@@ -36,8 +41,10 @@ impl Portable {
         write_whole(path, |file| {
             let mut checksum = crc32fast::Hasher::new();
             for part in start.into_iter().chain(tensors.iter().map(|tensor| tensor.as_bytes())) {
-                checksum.update(part);
-                file.write_all(part)?;
+                for block in part.chunks(BLOCK) {
+                    checksum.update(block);
+                    file.write_all(block)?;
+                }
             }
             file.write_all(&checksum.finalize().to_le_bytes())
         })
@@ -71,10 +78,9 @@ impl Contents {
     fn read(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(unreadable)?;
         ensure!(metadata.is_file(), File, "it is not a file"; "give the path of a .tilery file");
-        let mut file = File::open(path).map_err(unreadable)?;
+        let mut file = Interruptible(File::open(path).map_err(unreadable)?);
         let mut next = |len: usize| {
-            check_host_memory(len)?;
-            let mut bytes = Vec::with_capacity(len);
+            let mut bytes = try_with_capacity(len)?;
             (&mut file).take(len as u64).read_to_end(&mut bytes).map_err(unreadable)?;
             Ok::<_, Error>(bytes)
         };
@@ -87,9 +93,15 @@ impl Contents {
             metadata.len(); "{SAVE_AGAIN}");
         let (description, elements) = (next(described as usize)?, next(stored as usize)?);
         let mut checksum = crc32fast::Hasher::new();
-        [&header, &description, &elements].into_iter().for_each(|part| checksum.update(part));
+        for block in [&header, &description, &elements].into_iter().flat_map(|it| it.chunks(BLOCK))
+        {
+            check_interrupt()?;
+            checksum.update(block);
+        }
         ensure!(next(CHECKSUM)? == checksum.finalize().to_le_bytes(), File,
             "it is damaged: its checksum doesn't match its contents"; "{SAVE_AGAIN}");
+        // The parser aborts without memory, and a number takes several times the room of its digits.
+        check_host_memory(description.len().saturating_mul(8))?;
         let description = serde_json::from_slice(&description).map_err(malformed)?;
         Ok(Self { description, elements })
     }
@@ -110,7 +122,7 @@ fn lengths(header: &[u8]) -> Result<[u64; 2]> {
 }
 
 fn unreadable(cause: io::Error) -> Error {
-    error!(File, "{cause}"; "check the path").caused_by(cause)
+    io_error(cause, |cause| error!(File, "{cause}"; "check the path"))
 }
 
 fn malformed(reason: impl std::fmt::Display) -> Error {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use tilery_algorithms::{SavedVertex, check_vertex_order};
 use tilery_collectives::Mesh;
 use tilery_global::{Form, Layout, Outline};
 use tilery_ir::op::Op;
@@ -16,8 +17,8 @@ use tilery_ir::{
 };
 use tilery_runtime::Recipe;
 use tilery_tensor::{
-    ErrorKind, MAX_ELEMENTS, MAX_RANK, Number, Result, SourceLine, Tensor, TensorType, ensure,
-    error,
+    Error, ErrorKind, MAX_ELEMENTS, MAX_RANK, Number, Result, SourceLine, Tensor, TensorType,
+    check_interrupt, ensure, error, stoppable,
 };
 
 use super::v1::{self, Id, Kind};
@@ -39,9 +40,10 @@ pub(super) fn decode(contents: Contents, spec: &Spec, loader: &Loader) -> Result
     let decoded = Reader::new(&contents, spec, loader, &mut blames_vertex)
         .and_then(|reader| reader.program(contents.description));
     // A vertex that is missing or different is the caller's to put right, and no fault of the file.
-    decoded.map_err(|error| match blames_vertex || error.kind() == ErrorKind::HostMemory {
-        true => error,
-        false => malformed(error.message()),
+    decoded.map_err(|error| match error.kind() {
+        ErrorKind::HostMemory | ErrorKind::Interrupted => error,
+        _ if blames_vertex => error,
+        _ => malformed(error.message()),
     })
 }
 
@@ -92,7 +94,7 @@ impl<'a> Reader<'a> {
             let ty = ty?;
             let bytes = rest.split_off(..ty.nbytes());
             let bytes = bytes.ok_or_else(|| error!(File, "the elements of {ty} are missing"))?;
-            tensors.push(Tensor::from_bytes(ty, bytes)?);
+            tensors.push(stoppable(|| Tensor::from_bytes(ty, bytes))?);
         }
         ensure!(rest.is_empty(), File, "{} bytes belong to no tensor", rest.len());
         let (origins, graphs) = (origins.collect(), Vec::new());
@@ -161,6 +163,7 @@ impl<'a> Reader<'a> {
         };
         (graph.inputs, graph.outputs) = (values(&stored.inputs)?, values(&stored.outputs)?);
         for node in stored.nodes {
+            check_interrupt()?;
             let (operands, results) = (values(&node.operands)?, values(&node.results)?);
             let kind =
                 self.kind(node.does, &graph.types(&operands), &graph.types(&results), depth)?;
@@ -169,6 +172,7 @@ impl<'a> Reader<'a> {
             let (operands, results) = (operands.into(), results.into());
             graph.nodes.push(Node { kind, operands, results, origin });
         }
+        check_vertex_order(&graph)?;
         Ok(graph)
     }
 
@@ -216,8 +220,7 @@ impl<'a> Reader<'a> {
                 self.map(map, |_, name, params, _| Op::from_name(name, params).map(Code::Op))?
             }
             Kind::Vertex(map) => self.map(map, |reader, name, params, tiles| {
-                let found = reader.loader.code(name, params, tiles, operands, results);
-                found.inspect_err(|_| *reader.blames_vertex = true)
+                reader.vertex(&SavedVertex { name, params, tiles, operands, results })
             })?,
             Kind::Barrier => NodeKind::Barrier,
             Kind::Clock { sync } => NodeKind::Clock { sync },
@@ -232,6 +235,17 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The caller's vertex of this name, or else Tilery's own, for which the file is to blame.
+    fn vertex(&mut self, saved: &SavedVertex) -> Result<Code> {
+        let supplied = self.loader.supplied(saved);
+        if matches!(supplied, Ok(None)) && saved.is_tilerys() {
+            return saved.restore();
+        }
+        let code =
+            supplied.and_then(|mapping| saved.resolve(mapping.ok_or_else(|| not_supplied(saved))?));
+        code.inspect_err(|_| *self.blames_vertex = true)
+    }
+
     fn map(
         &mut self,
         v1::Map { name, params: given, tiles, sync, in_place }: v1::Map,
@@ -241,6 +255,11 @@ impl<'a> Reader<'a> {
         let code = code(self, &name, &params(given)?, tiles.as_ref())?;
         Ok(NodeKind::Map(Map { code, tiles, sync, in_place }))
     }
+}
+
+fn not_supplied(saved: &SavedVertex) -> Error {
+    error!(Argument, "it uses the vertex {saved}, which was not supplied";
+        "pass it when loading: `vertices=` in Python, `Loader::vertex` in Rust")
 }
 
 fn check_operands(kind: &NodeKind, operands: &[&ValueType]) -> Result<()> {
