@@ -1,13 +1,16 @@
 //! A loaded model, and the programs that it has been compiled to.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ndarray::{ArrayD, ShapeBuilder};
 use tilery_runtime::{Device, HostArray, Placeholder, Program, on_behalf_of};
 use tilery_tensor::{
-    Element, IntoTensor, Result, SourceLine, Tensor, check_host_memory, ensure, error,
+    Element, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory, ensure,
+    error, io_error, stoppable, try_with_capacity,
 };
 
 use crate::graph::{Graph, Input};
@@ -26,15 +29,18 @@ const MAX_FILE_BYTES: u64 = 1 << 31;
 pub fn load(path: impl AsRef<Path>) -> Result<Model> {
     let path = path.as_ref();
     let read = || {
-        let unreadable =
-            |cause: std::io::Error| error!(File, "it can't be read: {cause}"; "check the path");
+        let unreadable = |cause| {
+            io_error(cause, |cause| error!(File, "it can't be read: {cause}"; "check the path"))
+        };
         let metadata = path.metadata().map_err(unreadable)?;
         ensure!(metadata.is_file() && metadata.len() <= MAX_FILE_BYTES, File,
             "it is not a file of at most 2 GiB"; "give the path of a .onnx file");
-        check_host_memory(metadata.len() as usize)?;
         let folder =
             Path::new(".").join(path).with_file_name(".").canonicalize().map_err(unreadable)?;
-        import(std::fs::read(path).map_err(unreadable)?.into(), Some(&folder))
+        let mut bytes = try_with_capacity(metadata.len() as usize)?;
+        let file = Interruptible(File::open(path).map_err(unreadable)?);
+        file.take(metadata.len()).read_to_end(&mut bytes).map_err(unreadable)?;
+        stoppable(|| import(bytes.into(), Some(&folder)))
     };
     let graph = || read().map_err(|error| error.context(path.display()));
     on_behalf_of("load", SourceLine::caller(), graph).map(Model::new)
@@ -74,8 +80,10 @@ impl Model {
     /// Like [`load`], for a model that is in memory and has no weight files.
     #[track_caller]
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        on_behalf_of("load", SourceLine::caller(), || import(bytes.into().into(), None))
-            .map(Self::new)
+        on_behalf_of("load", SourceLine::caller(), || {
+            stoppable(|| import(bytes.into().into(), None))
+        })
+        .map(Self::new)
     }
 
     /// Fixes the size of a named dimension. Fails if the model has none of that name.
@@ -152,6 +160,7 @@ impl Model {
         inputs: impl IntoIterator<Item: IntoTensor>,
     ) -> Result<Vec<ArrayD<T>>> {
         let laid_out = |output: &Tensor| {
+            check_host_memory(output.ty().nbytes())?;
             let mut array =
                 ArrayD::default(output.shape().set_f(self.layout == MemoryOrder::ColumnMajor));
             array.assign(&output.view()?);

@@ -9,8 +9,9 @@ use std::path::Path;
 
 use prost::Message;
 use prost::bytes::Bytes;
+use tensor::Stored;
 pub(crate) use tensor::dtype;
-use tilery_tensor::{Error, ErrorKind, Result, ensure, error};
+use tilery_tensor::{Error, ErrorKind, Result, check_interrupt, ensure, error};
 
 use crate::graph::{Attribute, Dim, Graph, Input, Node};
 use crate::ops;
@@ -39,18 +40,21 @@ pub(crate) fn import(bytes: Bytes, folder: Option<&Path>) -> Result<Graph> {
         gaps.add("sparse initializers".into(), "the model");
     }
     let mut weights = HashMap::new();
-    for it in &graph.initializers {
-        let data =
-            gaps.note(tensor::read(it, folder), format_args!("initializer {:?}", it.name))?;
-        weights.extend(data.map(|data| (it.name.clone(), data)));
+    let initializers = graph.initializers.into_iter().map(Stored::decode);
+    let initializers = initializers.collect::<Result<Vec<_>>>()?;
+    for it in &initializers {
+        check_interrupt()?;
+        let data = gaps.note(it.read(folder), format_args!("initializer {:?}", it.name()))?;
+        weights.extend(data.map(|data| (it.name().to_owned(), data)));
     }
-    let initialized: HashSet<_> = graph.initializers.iter().map(|it| it.name.as_str()).collect();
+    let initialized: HashSet<_> = initializers.iter().map(Stored::name).collect();
     let mut inputs = Vec::new();
     for it in graph.inputs.iter().filter(|it| !initialized.contains(&*it.name)) {
         inputs.extend(gaps.note(input(it), format_args!("input {:?}", it.name))?);
     }
     let mut nodes = Vec::new();
     for (position, it) in graph.nodes.into_iter().enumerate() {
+        check_interrupt()?;
         let name =
             if it.name.is_empty() { format!("{}_{position}", it.op_type) } else { it.name.clone() };
         nodes.extend(gaps.note(node(it, &name, folder), format_args!("node {name:?}"))?);
@@ -148,11 +152,11 @@ fn node(node: proto::Node, name: &str, folder: Option<&Path>) -> Result<Node> {
 
 fn attribute(it: proto::Attribute, folder: Option<&Path>) -> Result<Attribute> {
     let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
-    Ok(match (it.kind, &it.tensor) {
+    Ok(match (it.kind, it.tensor) {
         (1, _) => Attribute::Float(it.float),
         (2, _) => Attribute::Int(it.int),
         (3, _) => Attribute::Text(text(&it.text)),
-        (4, Some(data)) => Attribute::Tensor(tensor::read(data, folder)?),
+        (4, Some(data)) => Attribute::Tensor(Stored::decode(data)?.read(folder)?),
         (6, _) => Attribute::Floats(it.floats),
         (7, _) => Attribute::Ints(it.ints),
         (8, _) => Attribute::Texts(it.texts.iter().map(text).collect()),

@@ -23,8 +23,9 @@ pub struct Opset {
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
-    #[prost(message, repeated, tag = "5")]
-    pub initializers: Vec<Tensor>,
+    /// Each is an encoded [`Tensor`].
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub initializers: Vec<Bytes>,
     #[prost(message, repeated, tag = "11")]
     pub inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
@@ -59,8 +60,9 @@ pub struct Attribute {
     pub int: i64,
     #[prost(bytes = "vec", tag = "4")]
     pub text: Vec<u8>,
-    #[prost(message, optional, tag = "5")]
-    pub tensor: Option<Tensor>,
+    /// An encoded [`Tensor`].
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    pub tensor: Option<Bytes>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
@@ -77,24 +79,31 @@ pub struct Tensor {
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
     pub data_type: i32,
+    #[prost(string, tag = "8")]
+    pub name: String,
+    #[prost(bytes = "bytes", tag = "9")]
+    pub raw_data: Bytes,
+    #[prost(message, repeated, tag = "13")]
+    pub external_data: Vec<Entry>,
+    #[prost(bool, tag = "14")]
+    pub is_external: bool,
+}
+
+/// The other fields of a tensor, which can list its elements in place of `raw_data`.
+///
+/// They are decoded apart, once the tensor's type has said how much memory to ask for.
+#[derive(Message)]
+pub struct Listed {
     #[prost(float, repeated, tag = "4")]
     pub float_data: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub int32_data: Vec<i32>,
     #[prost(int64, repeated, tag = "7")]
     pub int64_data: Vec<i64>,
-    #[prost(string, tag = "8")]
-    pub name: String,
-    #[prost(bytes = "bytes", tag = "9")]
-    pub raw_data: Bytes,
     #[prost(double, repeated, tag = "10")]
     pub double_data: Vec<f64>,
     #[prost(uint64, repeated, tag = "11")]
     pub uint64_data: Vec<u64>,
-    #[prost(message, repeated, tag = "13")]
-    pub external_data: Vec<Entry>,
-    #[prost(bool, tag = "14")]
-    pub is_external: bool,
 }
 
 #[derive(Message)]

@@ -4,9 +4,14 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use tilery_tensor::{DType, Result, Tensor, TensorType, Tuple, ensure, error};
+use prost::Message;
+use prost::bytes::{Buf, Bytes};
+use tilery_tensor::{
+    DType, Interruptible, Result, Tensor, TensorType, Tuple, ensure, error, io_error, stop_point,
+    try_with_capacity,
+};
 
-use super::proto;
+use super::{not_a_model, proto};
 
 /// The dtype with ONNX's number `code`. Fails if Tilery has none.
 pub(crate) fn dtype(code: i64) -> Result<DType> {
@@ -33,37 +38,94 @@ pub(crate) fn dtype(code: i64) -> Result<DType> {
     name.parse().map_err(|_| error!(Unsupported, "ONNX's dtype {code} ({name})"))
 }
 
-/// `folder` is the model's, if it came from a file.
-pub(super) fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Tensor> {
-    let shape =
-        tensor.dims.iter().map(|&len| usize::try_from(len).ok()).collect::<Option<Vec<_>>>();
-    let shape = shape.ok_or_else(|| error!(File, "its shape is {}", Tuple(&tensor.dims)))?;
-    let ty = TensorType::new(dtype(tensor.data_type.into())?, shape)?;
-    if tensor.is_external {
-        return external(ty, &tensor.external_data, folder);
+/// A tensor of the model, whose elements are yet to be read.
+pub(super) struct Stored {
+    fields: proto::Tensor,
+    encoded: Bytes,
+}
+
+impl Stored {
+    pub fn decode(encoded: Bytes) -> Result<Self> {
+        Ok(Self { fields: proto::Tensor::decode(encoded.clone()).map_err(not_a_model)?, encoded })
     }
 
-    let width = ty.dtype().width();
-    let listed: Vec<u8> = match ty.dtype() {
-        DType::F32 => tensor.float_data.iter().flat_map(|it| it.to_le_bytes()).collect(),
-        DType::F64 => tensor.double_data.iter().flat_map(|it| it.to_le_bytes()).collect(),
-        DType::I64 => tensor.int64_data.iter().flat_map(|it| it.to_le_bytes()).collect(),
-        DType::U32 | DType::U64 => tensor
-            .uint64_data
-            .iter()
-            .flat_map(|it| it.to_le_bytes().into_iter().take(width))
-            .collect(),
-        _ => tensor
-            .int32_data
-            .iter()
-            .flat_map(|it| it.to_le_bytes().into_iter().take(width))
-            .collect(),
-    };
-    let bytes = if listed.is_empty() { &tensor.raw_data[..] } else { &listed };
-    ensure!(bytes.len() == ty.nbytes(), File,
-        "it is {ty}, which takes {} bytes, but it has {}", ty.nbytes(), bytes.len();
+    pub fn name(&self) -> &str {
+        &self.fields.name
+    }
+
+    /// `folder` is the model's, if it came from a file.
+    pub fn read(&self, folder: Option<&Path>) -> Result<Tensor> {
+        let proto::Tensor { dims, data_type, raw_data, .. } = &self.fields;
+        let shape = dims.iter().map(|&len| usize::try_from(len).ok()).collect::<Option<Vec<_>>>();
+        let shape = shape.ok_or_else(|| error!(File, "its shape is {}", Tuple(dims)))?;
+        let ty = TensorType::new(dtype((*data_type).into())?, shape)?;
+        if self.fields.is_external {
+            return external(ty, &self.fields.external_data, folder);
+        }
+        let listed = match ty.dtype() {
+            DType::F32 => self.listed(&ty, |it| &mut it.float_data, f32::to_le_bytes),
+            DType::F64 => self.listed(&ty, |it| &mut it.double_data, f64::to_le_bytes),
+            DType::I64 => self.listed(&ty, |it| &mut it.int64_data, i64::to_le_bytes),
+            DType::U32 | DType::U64 => self.listed(&ty, |it| &mut it.uint64_data, u64::to_le_bytes),
+            _ => self.listed(&ty, |it| &mut it.int32_data, i32::to_le_bytes),
+        };
+        listed?.map_or_else(
+            || check_len(&ty, raw_data.len()).and_then(|()| Tensor::from_bytes(ty, raw_data)),
+            Ok,
+        )
+    }
+
+    /// The tensor whose elements are the low bytes of the numbers in `field`, if that has any.
+    fn listed<T: Copy, const WIDTH: usize>(
+        &self,
+        ty: &TensorType,
+        field: fn(&mut proto::Listed) -> &mut Vec<T>,
+        to_bytes: fn(T) -> [u8; WIDTH],
+    ) -> Result<Option<Tensor>> {
+        let mut lists = proto::Listed::default();
+        // Each number takes a byte at least.
+        let most = ty.size().min(self.encoded.len() - self.fields.raw_data.len());
+        *field(&mut lists) = try_with_capacity(most)?;
+        lists.merge(Stoppable(&self.encoded)).map_err(not_a_model)?;
+        let (numbers, width) = (field(&mut lists), ty.dtype().width());
+        if numbers.is_empty() {
+            return Ok(None);
+        }
+        check_len(ty, numbers.len() * width)?;
+        let fill = |bytes: &mut [u8]| {
+            for (element, &number) in bytes.chunks_exact_mut(width).zip(&*numbers) {
+                stop_point(1);
+                element.copy_from_slice(&to_bytes(number)[..width]);
+            }
+            Ok(())
+        };
+        Tensor::filled(ty.clone(), fill).map(Some)
+    }
+}
+
+/// Bytes with a stop point at each step through them.
+struct Stoppable<'a>(&'a [u8]);
+
+impl Buf for Stoppable<'_> {
+    fn remaining(&self) -> usize {
+        self.0.len()
+    }
+
+    fn chunk(&self) -> &[u8] {
+        self.0
+    }
+
+    fn advance(&mut self, count: usize) {
+        stop_point(1);
+        self.0.advance(count);
+    }
+}
+
+fn check_len(ty: &TensorType, len: usize) -> Result<()> {
+    ensure!(len == ty.nbytes(), File,
+        "it is {ty}, which takes {} bytes, but it has {len}", ty.nbytes();
         "the file is damaged: export the model again");
-    Tensor::from_bytes(ty, bytes)
+    Ok(())
 }
 
 fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> Result<Tensor> {
@@ -73,9 +135,11 @@ fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> 
         error!(File, "its data is in the file {location:?}, but the model came from bytes";
             "load the model by its path")
     })?;
-    let unreadable = |cause: std::io::Error| {
-        error!(File, "its data file {location:?} can't be read: {cause}";
-            "keep the weight files in the model's folder")
+    let unreadable = |cause| {
+        io_error(cause, |cause| {
+            error!(File, "its data file {location:?} can't be read: {cause}";
+                "keep the weight files in the model's folder")
+        })
     };
     // Links are followed first, so that none can lead out of the folder.
     let path = folder.join(location).canonicalize().map_err(unreadable)?;
@@ -94,5 +158,5 @@ fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> 
         "it is {ty}, which takes {} bytes, but {location:?} has {available} for it", ty.nbytes();
         "the file is damaged: export the model again");
     file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
-    Tensor::filled(ty, |bytes| file.read_exact(bytes).map_err(unreadable))
+    Tensor::filled(ty, |bytes| Interruptible(file).read_exact(bytes).map_err(unreadable))
 }
