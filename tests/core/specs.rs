@@ -30,6 +30,13 @@ fn every_spec_reads_back_from_its_own_text() -> Result<()> {
 }
 
 #[test]
+fn a_preset_is_named_in_any_case() -> Result<()> {
+    assert_eq!(Spec::preset("MK1")?, Spec::mk1());
+    assert_eq!(Spec::from_toml("preset = \"Bow\"")?, Spec::bow());
+    Ok(())
+}
+
+#[test]
 fn a_file_of_version_1_opens_whole() -> Result<()> {
     let spec = Spec::load(concat!(env!("CARGO_MANIFEST_DIR"), "/core/spec-v1.toml"))?;
     assert_eq!((spec.num_tiles(), spec.rates().sync_cycles), (36, 200));

@@ -143,3 +143,8 @@ def test_nothing_depends_on_the_threads():
             return np.asarray(ops.reduce_sum(ops.tanh(x) * x, (0,))).tobytes(), profile
 
     assert run(1) == run(2) == run(7)
+
+
+def test_a_preset_is_named_in_any_case(tmp_path):
+    (tmp_path / "spec.toml").write_text('preset = "Bow"')
+    assert tl.Spec(tmp_path / "spec.toml") == tl.Device("BOW").spec == tl.Spec("bow")

@@ -104,10 +104,10 @@ impl Spec {
         Self::mk2().clocked("c600", 1.5e9)
     }
 
-    /// The preset of this name. Fails if there is none.
+    /// The preset of this name, in upper or lower case. Fails if there is none.
     pub fn preset(name: &str) -> Result<Self> {
         let presets = [Self::mk1(), Self::mk2(), Self::bow(), Self::c600()];
-        presets.into_iter().find(|spec| spec.name == name).ok_or_else(|| {
+        presets.into_iter().find(|spec| spec.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             error!(Argument, "there is no device preset {name:?}";
                 "choose one of {}", Self::PRESETS.join(", "))
         })
