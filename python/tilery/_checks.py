@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._errors import ArgumentError, KindError, ListError, failure
+from ._host import as_array
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Integers: TypeAlias = Iterable[SupportsIndex] | npt.NDArray[np.integer[Any]]
@@ -22,6 +23,8 @@ _MOST_SHARDS = 2**24
 
 def integer(value: object, name: str) -> int:
     """An integer of any sign. Bools and floats are refused."""
+    if isinstance(value, np.ndarray):
+        value = as_array(value)
     try:
         if not isinstance(value, bool | np.bool_):
             return max(-HUGE, min(operator.index(value), HUGE))  # type: ignore[arg-type]
@@ -44,7 +47,7 @@ def items(values: object, name: str) -> Sequence[Any]:
         return values
     if isinstance(values, np.ndarray):
         if values.ndim == 1:
-            return list(values[: _MOST_SHARDS + 1].tolist())
+            return list(as_array(values)[: _MOST_SHARDS + 1].tolist())
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Set | Mapping):
         return list(itertools.islice(values, _MOST_SHARDS + 1))
     raise failure(
@@ -92,6 +95,8 @@ def path(given: FilePath) -> str:
 
 
 def real(given: Any, name: str) -> float:
+    if isinstance(given, np.ndarray):
+        given = as_array(given)
     try:
         if not isinstance(given, str | bytes | bool | np.bool_):
             return float(given)

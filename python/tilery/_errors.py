@@ -46,6 +46,10 @@ class ListError(ArgumentError, KindError):
     """A list of integers holds something else."""
 
 
+class MaskedError(ArgumentError, KindError):
+    """Host data has masked elements."""
+
+
 class UnsupportedError(ArgumentError, NotImplementedError):
     """A model uses an operator, an option or a dtype that Tilery lacks."""
 

@@ -1,12 +1,15 @@
 """Host data: NumPy arrays to native tensors, and back. Both ways copy."""
 
+import itertools
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import ArgumentError, KindError, TileryError, TraceError, failure
+from ._errors import ArgumentError, KindError, MaskedError, TileryError, TraceError, failure
 
 NDArray: TypeAlias = npt.NDArray[Any]
 
@@ -23,6 +26,8 @@ _SHORT_NAMES = {
     **dict.fromkeys(("bf16", "bfloat16"), "bfloat16"),
 }
 _AMBIGUOUS = {"i8": "int", "u8": "uint"}
+_MOST_NUMPY_AXES = 64
+_FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -61,10 +66,43 @@ def dtype_name(given: Any) -> str:
     )
 
 
+def check_unmasked(data: object) -> None:
+    """Fails if host data, or an array in its nested lists, has masked elements.
+
+    NumPy would drop the mask, and give whatever lies under it.
+    """
+    # NumPy imports this module on first use, so without it there is no masked array.
+    ma = sys.modules.get("numpy.ma")
+    if ma is None:
+        return
+    rows: list[Iterable[object]] = [[data]]
+    for _ in range(_MOST_NUMPY_AXES + 1):
+        kinds = set(map(type, itertools.chain.from_iterable(rows)))
+        masked = tuple(kind for kind in kinds if issubclass(kind, ma.MaskedArray))
+        nested = tuple(kind for kind in kinds if _is_list(kind))
+        if not masked and not nested:
+            return
+        items: list[Any] = list(itertools.chain.from_iterable(rows))
+        for array in items if masked else ():
+            if isinstance(array, masked) and (count := np.count_nonzero(ma.getmask(array))):
+                message = f"this masked array hides {count} of its {np.size(array)} elements"
+                remedy = "Tilery has no masks: fill it first, as in a.filled(0) or a.filled(np.nan)"
+                raise failure(MaskedError, message, remedy)
+        # A list may occur many times, and even within itself.
+        rows = list({id(item): item for item in items if type(item) in nested}.values())
+
+
+def _is_list(kind: type) -> bool:
+    return issubclass(kind, Sequence) and not issubclass(kind, _FLAT_SEQUENCES)
+
+
 def as_array(data: object) -> NDArray:
     """Whatever NumPy can read, without a copy if it is an array already."""
+    if type(data) is np.ndarray:
+        return data
+    check_unmasked(data)
     try:
-        return np.asarray(data)
+        array = np.asanyarray(data)
     except TraceError as error:
         if not isinstance(data, list | tuple):
             raise
@@ -76,6 +114,9 @@ def as_array(data: object) -> NDArray:
     except ValueError as error:
         message = f"NumPy can't read this as an array: {error}"
         raise failure(ArgumentError, message, "all rows must have one shape") from error
+    if type(array) is not np.ndarray and array is not data:
+        check_unmasked(array)
+    return np.asarray(array)
 
 
 def to_tensor(data: object) -> _native.Tensor:

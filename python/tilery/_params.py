@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _native
 from ._errors import ArgumentError, KindError, failure
-from ._host import dtype_name
+from ._host import as_array, dtype_name
 
 Number = bool | int | float
 
@@ -20,7 +20,7 @@ _NAMING_DTYPES = _native.dtype_params()
 def number(value: object) -> Number | None:
     """The value as a plain number, if it is one. NumPy's scalars and 0-d arrays count."""
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-        value = value.item()
+        value = as_array(value).item() if isinstance(value, np.ndarray) else value.item()
     if isinstance(value, int) and abs(value) > 2**1023:
         raise failure(KindError, "the number doesn't fit any dtype", "use a smaller one")
     return value if isinstance(value, Number) else None
