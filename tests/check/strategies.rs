@@ -1,11 +1,15 @@
 //! Each strategy reaches the awkward cases, and shrinks them to the simplest.
 
-use proptest::strategy::Just;
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use proptest::strategy::{Just, Strategy};
+use proptest::test_runner::{Config, TestError, TestRunner};
 use tilery::ndarray::SliceInfoElem;
 use tilery::prelude::*;
 use tilery_check::strategy::*;
 
-use crate::simplest;
+use crate::{seeded, simplest};
 
 #[test]
 fn tile_lists_may_be_empty_permuted_or_repeated() {
@@ -53,4 +57,68 @@ fn slices_and_gathers_shrink_to_the_identity() {
     let whole = |len| SliceInfoElem::Slice { start: 0, end: Some(len), step: 1 };
     assert_eq!(simplest(slices(&[3, 4]), |keys| !keys.is_empty()), [whole(3)]);
     assert_eq!(simplest(gathers(4, 9, 0..6), |(rows, _)| rows.len() > 1), (vec![0, 1], vec![0, 1]));
+}
+
+/// How many inputs are tested after the first that is `wanted`. Only the last may be a repeat.
+#[track_caller]
+fn shrinking_steps<S: Strategy>(strategy: S, wanted: impl Fn(&S::Value) -> bool) -> usize {
+    let tested = RefCell::new(Vec::new());
+    simplest(strategy, |value| {
+        let (mut tested, is_wanted) = (tested.borrow_mut(), wanted(value));
+        if is_wanted || !tested.is_empty() {
+            tested.push(format!("{value:#?}"));
+        }
+        is_wanted
+    });
+    let mut tested = tested.into_inner();
+    tested.pop();
+    assert_eq!(tested.iter().collect::<HashSet<_>>().len(), tested.len(), "an input came twice");
+    tested.len()
+}
+
+#[test]
+fn each_step_of_shrinking_is_a_new_input() {
+    let grids = arrays::<i32>(shapes(2, 1..=5), Values::Small);
+    let steps = shrinking_steps(grids, |x| x.len() > 5 && x.iter().any(|&x| x > 50));
+    assert!(steps < 30, "{steps}");
+    let any_tensors = tensors(dtypes(), shapes(0..3, 0..=4), Values::NonFinite);
+    shrinking_steps(any_tensors, |x| x.dtype().width() == 2 && x.as_bytes().contains(&0xff));
+    shrinking_steps(specs(1..=9), |spec| spec.num_tiles() > 8);
+    shrinking_steps(tile_lists(8, 0..7), |tiles| tiles.iter().sum::<usize>() > 12);
+    shrinking_steps(distinct_tiles(8, 0..20), |tiles| !tiles.is_sorted());
+    shrinking_steps(permutations(6), |order| order[3] < order[1]);
+    shrinking_steps(overlapping_tiles(9, 1..5), |(first, second)| first[0] > second[0]);
+    shrinking_steps(shapes(0..5, 0..=9), |shape| shape.iter().product::<usize>() > 20);
+    shrinking_steps(dtypes(), |dtype| dtype.is_unsigned_integer());
+    shrinking_steps(slices(&[3, 4, 5]), |keys| keys.iter().any(SliceInfoElem::is_index));
+    shrinking_steps(gathers(4, 9, 0..6), |(rows, tiles)| rows.len() > 1 && rows != tiles);
+    shrinking_steps(programs(), |program| program.to_string().contains("tile_gather"));
+}
+
+#[test]
+fn a_large_array_shrinks_to_the_one_element_that_matters() {
+    let vectors = || arrays::<i32>(Just(vec![250]), Values::Extreme);
+    let is_wanted = |x: &ArrayD<i32>| x[[200]] < -40;
+    let expected = Array::from_shape_fn(250, |at| if at == 200 { -41 } else { 0 });
+    assert_eq!(simplest(vectors(), is_wanted), expected.into_dyn());
+    assert!(shrinking_steps(vectors(), is_wanted) < 30);
+}
+
+#[test]
+fn every_input_of_a_test_shrinks() {
+    let scalars = || arrays::<i32>(Just(vec![]), Values::Small);
+    let (a, b) = simplest((scalars(), scalars()), |(a, b)| a[[]] > 10 && b[[]] < -20);
+    assert_eq!((a[[]], b[[]]), (11, -21));
+}
+
+#[test]
+fn shrinking_that_runs_out_of_steps_reports_an_input_that_failed() {
+    for max_shrink_iters in 1..20 {
+        let mut runner = TestRunner::new(Config { max_shrink_iters, ..seeded(100) });
+        let outcome = runner.run(&arrays::<i32>(shapes(2, 1..=5), Values::Small), |x| {
+            proptest::prop_assert!(x.sum() < 100);
+            Ok(())
+        });
+        assert!(matches!(outcome, Err(TestError::Fail(_, x)) if x.sum() >= 100));
+    }
 }

@@ -1,6 +1,10 @@
 //! Proptest strategies for the parts of a tile program.
 //!
 //! Each shrinks towards the plainest case: few tiles in ascending order, short axes, zeros.
+//! Every step of shrinking but the last is an input that the test has not yet seen.
+
+mod contents;
+mod unrepeated;
 
 use std::ops::RangeInclusive;
 
@@ -9,10 +13,12 @@ use proptest::collection::{SizeRange, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use tilery_ir::Spec;
-use tilery_tensor::{DType, Element, Number, Tensor, TensorType};
+use tilery_tensor::{DType, Element, Tensor, TensorType};
 
+use self::contents::{Contents, numbers};
+use self::unrepeated::{Unrepeated, hash_of, unrepeated};
 use crate::RandomProgram;
-use crate::elements::{extremes, non_finite, tensor_of};
+use crate::elements::tensor_of;
 use crate::random::Programs;
 
 /// Specs of any preset, with 1 to 3 chips of `tiles_per_chip`, that flush denormals or not.
@@ -21,10 +27,13 @@ use crate::random::Programs;
 /// When drawn from, if that is no valid number of tiles.
 pub fn specs(tiles_per_chip: RangeInclusive<usize>) -> impl Strategy<Value = Spec> {
     let presets = select(vec![Spec::mk2(), Spec::mk1(), Spec::bow(), Spec::c600()]);
-    (tiles_per_chip, 1..=3usize, presets, any::<bool>()).prop_map(|(tiles, chips, spec, flush)| {
-        let spec = spec.with_tiles(tiles).and_then(|spec| spec.with_chips(chips));
-        spec.unwrap_or_else(|error| panic!("{error}")).with_flush_denormals(flush)
-    })
+    let specs = (tiles_per_chip, 1..=3usize, presets, any::<bool>()).prop_map(
+        |(tiles, chips, spec, flush)| {
+            let spec = spec.with_tiles(tiles).and_then(|spec| spec.with_chips(chips));
+            spec.unwrap_or_else(|error| panic!("{error}")).with_flush_denormals(flush)
+        },
+    );
+    unrepeated(specs)
 }
 
 /// Lists of `len` tiles below `num_tiles`, in any order, with repeats. A `len` of 0 is allowed.
@@ -38,14 +47,15 @@ pub fn tile_lists(
     // Tiles are drawn from the shard's own number on, so that the plainest list is 0, 1, 2.
     assert!(num_tiles > 0, "a device has at least one tile");
     let offsets = prop_oneof![3 => Just(0), 1 => Just(num_tiles - 1), 4 => 0..num_tiles];
-    vec((offsets, prop::bool::weighted(0.2)), len).prop_map(move |shards| {
+    let lists = vec((offsets, prop::bool::weighted(0.2)), len).prop_map(move |shards| {
         let mut tiles: Vec<usize> = Vec::new();
         for (shard, (offset, repeats)) in shards.into_iter().enumerate() {
             let earlier = tiles.last().copied().filter(|_| repeats);
             tiles.push(earlier.unwrap_or((shard + offset) % num_tiles));
         }
         tiles
-    })
+    });
+    unrepeated(lists)
 }
 
 /// Lists of `len` different tiles below `num_tiles`, in any order. Longer ones are cut to fit.
@@ -53,10 +63,11 @@ pub fn distinct_tiles(
     num_tiles: usize,
     len: impl Into<SizeRange>,
 ) -> impl Strategy<Value = Vec<usize>> {
-    vec(any::<Index>(), len).prop_map(move |choices| {
+    let lists = vec(any::<Index>(), len).prop_map(move |choices| {
         let mut free: Vec<_> = (0..num_tiles).collect();
         choices.iter().take(num_tiles).map(|at| free.remove(at.index(free.len()))).collect()
-    })
+    });
+    unrepeated(lists)
 }
 
 /// The orders of `0..len`.
@@ -71,12 +82,13 @@ pub fn overlapping_tiles(
 ) -> impl Strategy<Value = (Vec<usize>, Vec<usize>)> {
     let len = len.into();
     let lists = (tile_lists(num_tiles, len.clone()), tile_lists(num_tiles, len));
-    (lists, any::<[Index; 2]>()).prop_map(|((first, mut second), [from, to])| {
+    let pairs = (lists, any::<[Index; 2]>()).prop_map(|((first, mut second), [from, to])| {
         if !first.is_empty() && !second.is_empty() {
             *to.get_mut(&mut second) = *from.get(&first);
         }
         (first, second)
-    })
+    });
+    unrepeated(pairs)
 }
 
 /// Shapes of `rank` axes, each of a length in `len`.
@@ -84,14 +96,14 @@ pub fn shapes(
     rank: impl Into<SizeRange>,
     len: RangeInclusive<usize>,
 ) -> impl Strategy<Value = Vec<usize>> + Clone {
-    vec(len, rank)
+    unrepeated(vec(len, rank))
 }
 
 /// Every dtype. It shrinks towards `i32`.
 pub fn dtypes() -> impl Strategy<Value = DType> {
     let mut all = DType::ALL.to_vec();
     all.sort_by_key(|&dtype| (dtype != DType::I32, dtype != DType::F32, !dtype.is_float()));
-    select(all)
+    unrepeated(select(all))
 }
 
 /// Which elements a tensor may hold. Each kind includes those before it.
@@ -106,46 +118,29 @@ pub enum Values {
     NonFinite,
 }
 
-fn numbers(dtype: DType, values: Values) -> BoxedStrategy<Number> {
-    let least = if dtype.is_unsigned_integer() { 0 } else { -100 };
-    let small = (least..=100).prop_map(move |count: i32| match dtype.is_float() {
-        true => Number::from(f64::from(count) / 8.0),
-        false => Number::from(count),
-    });
-    let mut special = extremes(dtype);
-    special.extend(non_finite(dtype).into_iter().filter(|_| values >= Values::NonFinite));
-    match values {
-        Values::Small => small.boxed(),
-        _ => prop_oneof![3 => small, 1 => select(special)].boxed(),
-    }
-}
-
 /// Tensors with a dtype and a shape from the given strategies. `Just` fixes either.
 ///
-/// The shape shrinks first, and keeps the leading elements. A few hundred elements are drawn, and
-/// a larger tensor repeats them.
+/// The shape shrinks first, and keeps the leading elements. Then the dtype and the elements do. A
+/// few hundred elements are drawn, and a larger tensor repeats them.
 ///
 /// # Panics
 /// When drawn from, if the shape is beyond Tilery's limits.
 pub fn tensors(
     dtypes: impl Strategy<Value = DType>,
-    shapes: impl Strategy<Value = Vec<usize>> + Clone,
+    shapes: impl Strategy<Value = Vec<usize>>,
     values: Values,
 ) -> impl Strategy<Value = Tensor> {
-    /// A prime, so that the rows of a large tensor differ.
-    const DRAWN: usize = 251;
-    dtypes.prop_flat_map(move |dtype| {
-        (shapes.clone(), vec(numbers(dtype, values), DRAWN)).prop_map(move |(shape, numbers)| {
-            TensorType::new(dtype, shape)
-                .and_then(|ty| tensor_of(ty, numbers.into_iter().cycle()))
-                .unwrap_or_else(|error| panic!("{error}"))
-        })
-    })
+    let strategy = (shapes, dtypes, Contents(values)).prop_map(move |(shape, dtype, choices)| {
+        TensorType::new(dtype, shape)
+            .and_then(|ty| tensor_of(ty, numbers(&choices, dtype, values).into_iter().cycle()))
+            .unwrap_or_else(|error| panic!("{error}"))
+    });
+    Unrepeated { strategy, fingerprint: |tensor| hash_of((tensor.ty(), tensor.as_bytes())) }
 }
 
 /// [`tensors`] as `ndarray` arrays of `T`.
 pub fn arrays<T: Element>(
-    shapes: impl Strategy<Value = Vec<usize>> + Clone,
+    shapes: impl Strategy<Value = Vec<usize>>,
     values: Values,
 ) -> impl Strategy<Value = ArrayD<T>> {
     tensors(Just(T::DTYPE), shapes, values)
@@ -157,7 +152,7 @@ pub fn slices(shape: &[usize]) -> impl Strategy<Value = Vec<SliceInfoElem>> + us
     let shape = shape.to_vec();
     let key = || (any::<[Index; 2]>(), any::<bool>());
     let steps = select(vec![1, 2, 3, -1, -2]);
-    (vec(key(), 0..=shape.len()), steps, any::<bool>()).prop_map(
+    let keys = (vec(key(), 0..=shape.len()), steps, any::<bool>()).prop_map(
         move |(keys, step, ends_in_range)| {
             let mut chosen = Vec::new();
             for (axis, (([low, high], from_end), &len)) in keys.iter().zip(&shape).enumerate() {
@@ -175,7 +170,8 @@ pub fn slices(shape: &[usize]) -> impl Strategy<Value = Vec<SliceInfoElem>> + us
             }
             chosen
         },
-    )
+    );
+    unrepeated(keys)
 }
 
 /// The indices and the tiles for a `tile_gather` of `len` shards from an array of `rows`.
@@ -186,20 +182,21 @@ pub fn gathers(
 ) -> impl Strategy<Value = (Vec<usize>, Vec<usize>)> {
     let len = if rows == 0 { 0.into() } else { len.into() };
     let longest = len.end_incl();
-    (tile_lists(rows.max(1), len), tile_lists(num_tiles, longest)).prop_map(
+    let gathers = (tile_lists(rows.max(1), len), tile_lists(num_tiles, longest)).prop_map(
         |(indices, mut tiles)| {
             tiles.truncate(indices.len());
             (indices, tiles)
         },
-    )
+    );
+    unrepeated(gathers)
 }
 
 /// Whole, well-typed programs. A failure shrinks to a few ops.
 pub fn programs() -> impl Strategy<Value = RandomProgram> {
-    Programs(RandomProgram::new)
+    unrepeated(Programs(RandomProgram::new))
 }
 
 /// Programs with one mistake planted in them.
 pub fn malformed_programs() -> impl Strategy<Value = RandomProgram> {
-    Programs(RandomProgram::malformed)
+    unrepeated(Programs(RandomProgram::malformed))
 }
