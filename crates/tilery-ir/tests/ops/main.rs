@@ -1,5 +1,6 @@
 //! The op table: names and parameters, shape rules, cycles, tolerances and the generated manual.
 
+mod constructors;
 mod cycles;
 mod manual;
 mod names;
