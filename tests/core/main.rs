@@ -6,6 +6,7 @@ mod exchanges;
 mod gathers;
 mod hardware;
 mod heat;
+mod hints;
 mod in_place;
 mod interrupts;
 mod limits;

@@ -23,6 +23,11 @@ enum Work {
 }
 
 /// What `tile_map` can run: an [`Op`], a [`Vertex`], or either with options.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an op or a vertex",
+    note = "pass an `Op`, or make a vertex of a closure with `vertex(name, closure)`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait IntoMapping: Sized {
     /// The work, with whatever options it has so far.
     fn into_mapping(self) -> Mapping;
@@ -57,6 +62,7 @@ impl IntoMapping for Op {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<V: Vertex> IntoMapping for V {
     fn into_mapping(self) -> Mapping {
         Mapping::of(Work::Vertex(Arc::new(self)))

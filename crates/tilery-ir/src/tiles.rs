@@ -193,6 +193,11 @@ impl<I: Integer> Integer for &I {
 }
 
 /// A list of tiles: an array, a slice, a vector, a range or any iterator of integers, or [`Tiles`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of tiles",
+    note = "pass integers, as in `[0, 2, 5]` or `0..4`, or the `tiles()` of an array",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait IntoTiles {
     /// Fails if a tile is negative or absurdly large, or if there are more than 2^24.
     fn into_tiles(self) -> Result<Tiles>;
@@ -210,6 +215,7 @@ impl IntoTiles for &Tiles {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<L: IntoIterator<Item: Integer>> IntoTiles for L {
     fn into_tiles(self) -> Result<Tiles> {
         let no_such_tile = |tile| {

@@ -9,6 +9,11 @@ use half::{bf16, f16};
 use crate::{Error, error};
 
 /// A Rust type that arrays can hold: one for each [`DType`].
+#[diagnostic::on_unimplemented(
+    message = "arrays can't hold elements of type `{Self}`",
+    note = "the element types are `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32` and \
+        `f64`"
+)]
 pub trait Element:
     sealed::Sealed
     + NoUninit

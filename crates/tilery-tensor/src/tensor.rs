@@ -155,6 +155,12 @@ impl fmt::Debug for Tensor {
 }
 
 /// Host data: an `ndarray` array in any memory order, a slice, a vector, a scalar or a [`Tensor`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not host data",
+    note = "pass an `ndarray` array, a slice, a `Vec`, a number or a `Tensor`; read a device's \
+        array with `to_tensor()?`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait IntoTensor {
     /// Copies the data, unless it is a tensor already. Fails if it is beyond the limits.
     fn into_tensor(self) -> Result<Tensor>;
@@ -210,6 +216,7 @@ impl<T: Element> IntoTensor for Vec<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> IntoTensor for T {
     fn into_tensor(self) -> Result<Tensor> {
         Tensor::from_bytes(TensorType::scalar(T::DTYPE), bytemuck::bytes_of(&self))

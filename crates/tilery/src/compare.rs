@@ -9,6 +9,11 @@ use crate::{
 };
 
 /// What [`stats`] and [`compare`] take: host data, or a reference to an array of a device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be compared or described",
+    note = "pass host data, or borrow a device's array, as in `&x`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Comparable {
     #[doc(hidden)]
     #[track_caller]

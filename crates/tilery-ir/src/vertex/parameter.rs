@@ -66,6 +66,11 @@ fn next(counter: &mut usize) -> usize {
 }
 
 /// A type that a vertex's closure can take.
+#[diagnostic::on_unimplemented(
+    message = "a vertex can't take `{Self}`",
+    note = "a vertex reads `&[T]` or `ArrayView`, writes `&mut [T]` or `ArrayViewMut`, and may \
+        take `InPlace<T>`, `Scratch<T>` and `Position`"
+)]
 pub trait Parameter {
     /// The same type, borrowing from a shard.
     type Of<'a>;
@@ -143,6 +148,11 @@ impl Parameter for Position {
 }
 
 /// What a vertex's closure may return.
+#[diagnostic::on_unimplemented(
+    message = "a vertex can't return `{Self}`",
+    note = "a vertex writes its results to `&mut [T]` parameters, and returns nothing or a \
+        `Result<(), E>`"
+)]
 pub trait Outcome {
     fn into_result(self) -> Result<()>;
 }
@@ -160,6 +170,15 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> Outcome for Result<(), E
 }
 
 /// A closure or function of up to 12 of the parameters that [`vertex`](super::vertex()) lists.
+#[diagnostic::on_unimplemented(
+    message = "this is not a closure of a vertex's form",
+    note = "write 1 to 12 parameters with their types, as in `|x: &[f32], out: &mut [f32]|`",
+    note = "a vertex reads `&[T]` or `ArrayView`, writes `&mut [T]` or `ArrayViewMut`, and may \
+        take `InPlace<T>`, `Scratch<T>` and `Position`",
+    note = "a vertex writes its results to `&mut [T]` parameters, and returns nothing or a \
+        `Result<(), E>`",
+    note = "it can't change what it captures, and must own it: add `move`"
+)]
 pub trait VertexFn<Parameters>: Send + Sync + 'static {
     #[doc(hidden)]
     const ROLES: &'static [Option<Role>];

@@ -12,6 +12,12 @@ use crate::{Device, Parameter, Value};
 
 /// What a program takes: tile arrays, host data and [`Placeholder`]s, alone or in tuples, arrays
 /// and vectors.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be an argument of a program",
+    note = "pass a device's array as `&x`, host data as an `ndarray` array or a `Tensor`, and \
+        several as a tuple",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Arguments {
     /// What the compiled function sees: a [`TileShardedArray`] for each tile array, and a
     /// [`HostArray`] for host data.

@@ -109,11 +109,18 @@ pub(super) fn supplied(operands: impl Operands) -> Supply {
 ///
 /// A number takes the dtype of the other operands, if it fits. Pass an array by value to give it up
 /// to an in-place op.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operand of a tile op",
+    note = "an operand is a `TileShardedArray`, a `LoopIndex` or a number; put host data on \
+        tiles first",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Operand {
     #[doc(hidden)]
     fn into_supplied(self) -> Supplied;
 }
 
+#[diagnostic::do_not_recommend]
 impl<N: Into<Number>> Operand for N {
     fn into_supplied(self) -> Supplied {
         Supplied::Number(self.into())
@@ -121,6 +128,12 @@ impl<N: Into<Number>> Operand for N {
 }
 
 /// One [`Operand`], or an array, a vector or a tuple of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of operands",
+    note = "pass one array as `&x`, several as `[&x, &y]`, a mixture as `(&x, 2.0)`, or none as \
+        `()`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Operands {
     #[doc(hidden)]
     fn supply(self, to: &mut Supply);

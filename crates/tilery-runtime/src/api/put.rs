@@ -106,6 +106,13 @@ impl Device {
 
 /// What can be put on tiles: host data (see [`IntoTensor`]), or a reference to a
 /// [`TileShardedArray`], a global array, a [`HostArray`] or a [`LoopIndex`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be put on tiles",
+    note = "borrow a device's array or a loop index, as in `&x`",
+    note = "host data is an `ndarray` array, a slice, a `Vec`, a number or a `Tensor`, of \
+        `bool`, sized integers or floats",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Source {
     #[doc(hidden)]
     type Opened: Sendable;
@@ -114,6 +121,7 @@ pub trait Source {
     fn open(self, device: &Device) -> Result<Self::Opened>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: IntoTensor> Source for T {
     type Opened = Value;
 
@@ -139,11 +147,17 @@ sources!(TileShardedArray, HostArray, LoopIndex);
 /// The indices of a gather: any list of integers, or one `&LoopIndex` for every tile.
 ///
 /// A shard that a loop index picks is always copied, even on its own tile.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of rows to gather",
+    note = "pass integers, as in `[2, 0, 1]` or `0..3`, or borrow a loop index, as in `&i`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Rows {
     #[doc(hidden)]
     fn gather(self, call: &Call, source: &dyn Sendable, tiles: Tiles, copy: bool) -> Result<Value>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<L: IntoIterator<Item: Integer>> Rows for L {
     fn gather(self, call: &Call, source: &dyn Sendable, tiles: Tiles, copy: bool) -> Result<Value> {
         source.gather(call, Exchange::rows(source.whole(), self)?, tiles, copy)

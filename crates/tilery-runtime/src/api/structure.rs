@@ -10,6 +10,11 @@ use super::{HostArray, LoopIndex, TileShardedArray, for_tuples};
 use crate::Value;
 
 /// An array of any kind or a loop index, or tuples, arrays and vectors of them, nested in any way.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an array or a group of arrays",
+    note = "results and carries are owned: write `x.clone()`, not `&x`",
+    note = "if it is a `Result`, as ops and operators return, add `?`"
+)]
 pub trait Arrays: Sized {
     #[doc(hidden)]
     fn flatten(self, into: &mut Flat);
