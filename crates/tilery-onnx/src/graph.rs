@@ -5,7 +5,8 @@ use std::fmt;
 
 use tilery_tensor::{DType, Tensor};
 
-use crate::ops::Operator;
+use crate::attribute::Attribute;
+use crate::operator::Operator;
 
 pub(crate) struct Graph {
     pub opset: i64,
@@ -49,16 +50,6 @@ pub(crate) struct Node {
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: HashMap<String, Attribute>,
-}
-
-pub(crate) enum Attribute {
-    Int(i64),
-    Float(f32),
-    Text(String),
-    Tensor(Tensor),
-    Ints(Vec<i64>),
-    Floats(Vec<f32>),
-    Texts(Vec<String>),
 }
 
 impl Graph {

@@ -3,88 +3,17 @@
 //! A node whose inputs are all constant is folded: the same code lowers it, but on a host mirror,
 //! at once. A constant that a traced node reads becomes a weight, which lives on the tiles.
 
-use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 
-use tilery_global::{AsGlobal, GlobalArray, IntoGlobal, shard};
+use tilery_global::{AsGlobal, IntoGlobal, shard};
 use tilery_runtime::{Device, HostArray, Purpose, scope};
-use tilery_tensor::{Error, ErrorKind, Result, Shortfall, TensorType, ensure, error};
+use tilery_tensor::{Error, ErrorKind, Result, ensure};
 
 use crate::graph::{Graph, Node};
+use crate::item::Item;
 use crate::signature::Argument;
 use crate::step::Step;
-
-/// A value of the graph.
-pub(crate) struct Item {
-    /// On the folding mirror, if the value is known now.
-    pub known: Option<GlobalArray>,
-    traced: OnceCell<GlobalArray>,
-    /// Whether it depends on the values of an input, even if those are known.
-    varies: bool,
-}
-
-impl Item {
-    fn known(array: GlobalArray, varies: bool) -> Self {
-        Self { known: Some(array), traced: OnceCell::new(), varies }
-    }
-
-    fn traced(array: GlobalArray) -> Self {
-        Self { known: None, traced: array.into(), varies: true }
-    }
-
-    pub fn ty(&self) -> &TensorType {
-        self.known.as_ref().or(self.traced.get()).expect("it is one or the other").aval()
-    }
-}
-
-/// Deals the weights over all the tiles, each starting where the one before it ended.
-pub(crate) struct Weights<'a> {
-    pub device: &'a Device,
-    next_tile: Cell<usize>,
-    bytes: Cell<u64>,
-}
-
-impl Weights<'_> {
-    /// The item as an array of the traced program.
-    pub fn traced(&self, item: &Item) -> Result<GlobalArray> {
-        match (item.traced.get(), &item.known) {
-            (None, Some(known)) => {
-                self.place(known).map(|it| item.traced.get_or_init(|| it).clone())
-            }
-            (traced, _) => Ok(traced.expect("it is one or the other").clone()),
-        }
-    }
-
-    pub fn place(&self, known: &GlobalArray) -> Result<GlobalArray> {
-        self.bytes.set(self.bytes.get().saturating_add(known.aval().nbytes() as u64));
-        if self.device.enforces_capacity() && self.bytes.get() > self.capacity() {
-            // The total is still wanted, so the walk goes on with a stand-in that takes no memory.
-            return GlobalArray::full(self.device, [], 0, known.dtype())?
-                .broadcast_to(known.shape());
-        }
-        let array = GlobalArray::resident(self.device, &known.to_tensor()?, self.next_tile.get())?;
-        self.next_tile.set(self.next_tile.get() + array.as_value().ty().shard_count());
-        Ok(array)
-    }
-
-    fn capacity(&self) -> u64 {
-        self.device.spec().tile_bytes().saturating_mul(self.device.num_tiles() as u64)
-    }
-
-    fn check(&self) -> Result<()> {
-        let (spec, bytes, capacity) = (self.device.spec(), self.bytes.get(), self.capacity());
-        if bytes <= capacity || !self.device.enforces_capacity() {
-            return Ok(());
-        }
-        let requested = bytes.div_ceil(spec.num_tiles() as u64);
-        let chips = bytes.div_ceil(capacity / spec.chips() as u64);
-        let error = error!(TileMemory,
-            "the model doesn't fit: its weights need {bytes} bytes, which is {requested} on each \
-             of {} tiles of {} bytes", spec.num_tiles(), spec.tile_bytes();
-            "the weights alone need {chips} chips; about {} leave room to compute", 2 * chips);
-        Err(error.with_shortfall(Shortfall { tile: 0, requested, available: spec.tile_bytes() }))
-    }
-}
+use crate::weights::Weights;
 
 /// The graph's outputs, on the host. `inputs` has an array for each argument that is a type.
 pub(crate) fn lower(
@@ -93,7 +22,7 @@ pub(crate) fn lower(
     arguments: &[Argument],
     inputs: &[HostArray],
 ) -> Result<Vec<HostArray>> {
-    let weights = Weights { device, next_tile: Cell::new(0), bytes: Cell::new(0) };
+    let weights = Weights::new(device);
     let folder = Device::host(device.spec().clone());
     let mut walk = Walk { graph, folder, weights, items: HashMap::new() };
     let outputs = walk.start(arguments, inputs).and_then(|()| walk.finish());
@@ -177,7 +106,15 @@ impl<'a> Walk<'a> {
             && !node.operator.is_random();
 
         let weights = (!folds).then_some(&self.weights);
-        let step = Step { node, opset: self.graph.opset, inputs, folder: &self.folder, weights };
+        let step = Step {
+            operator_name: node.operator.name,
+            attributes: &node.attributes,
+            output_names: &node.outputs,
+            opset: self.graph.opset,
+            inputs,
+            folder: &self.folder,
+            weights,
+        };
         let results = (node.operator.lower)(&step)?;
         let wanted =
             node.outputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);

@@ -1,54 +1,28 @@
 //! What an operator sees of its node: inputs and attributes, checked.
 
+use std::collections::HashMap;
+
 use tilery_global::{AnyTerm, GlobalArray, IntoGlobal, Term};
 use tilery_runtime::Device;
-use tilery_tensor::{
-    DType, Error, IntoTensor, Number, Result, Tensor, TensorType, Tuple, ensure, error,
-};
+use tilery_tensor::{DType, Error, IntoTensor, Number, Result, TensorType, Tuple, ensure, error};
 
-use crate::graph::{Attribute, Node};
-use crate::lower::{Item, Weights};
+use crate::attribute::{Attribute, FromAttribute};
+use crate::item::Item;
+use crate::weights::Weights;
 
 /// The most entries in a list that an operator works out on the host, such as a resized axis's
 /// taps.
 const MAX_LISTED: usize = 1 << 24;
 
 pub(crate) struct Step<'a> {
-    pub node: &'a Node,
+    pub operator_name: &'static str,
+    pub attributes: &'a HashMap<String, Attribute>,
+    pub output_names: &'a [String],
     pub opset: i64,
     pub inputs: Vec<Option<&'a Item>>,
     pub folder: &'a Device,
     /// There are none while a node is folded.
     pub weights: Option<&'a Weights<'a>>,
-}
-
-/// The Rust types of attributes.
-pub(crate) trait FromAttribute: Sized {
-    fn from_attribute(attribute: &Attribute) -> Option<Self>;
-}
-
-macro_rules! attributes {
-    ($($Rust:ty: $Kind:ident($value:ident) => $convert:expr;)*) => {$(
-        impl FromAttribute for $Rust {
-            fn from_attribute(attribute: &Attribute) -> Option<Self> {
-                if let Attribute::$Kind($value) = attribute { $convert } else { None }
-            }
-        }
-    )*};
-}
-
-attributes! {
-    i64: Int(it) => Some(*it);
-    usize: Int(it) => (*it).try_into().ok();
-    bool: Int(it) => Some(*it != 0);
-    DType: Int(it) => crate::import::dtype(*it).ok();
-    f64: Float(it) => Some((*it).into());
-    String: Text(it) => Some(it.clone());
-    Tensor: Tensor(it) => Some(it.clone());
-    Vec<i64>: Ints(it) => Some(it.clone());
-    Vec<usize>: Ints(it) => it.iter().map(|&it| it.try_into().ok()).collect();
-    Vec<f32>: Floats(it) => Some(it.clone());
-    Vec<String>: Texts(it) => Some(it.clone());
 }
 
 impl Step<'_> {
@@ -62,7 +36,7 @@ impl Step<'_> {
     }
 
     pub fn wants_output(&self, position: usize) -> bool {
-        self.node.outputs.get(position).is_some_and(|name| !name.is_empty())
+        self.output_names.get(position).is_some_and(|name| !name.is_empty())
     }
 
     pub fn ty(&self, position: usize) -> Result<&TensorType> {
@@ -139,7 +113,7 @@ impl Step<'_> {
     }
 
     pub fn get<T: FromAttribute>(&self, name: &str) -> Result<Option<T>> {
-        let value = self.node.attributes.get(name).map(|attribute| {
+        let value = self.attributes.get(name).map(|attribute| {
             T::from_attribute(attribute).ok_or_else(|| {
                 error!(Argument, "its attribute {name} has the wrong type, or is negative")
             })

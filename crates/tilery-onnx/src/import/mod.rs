@@ -9,11 +9,13 @@ use std::path::Path;
 
 use prost::Message;
 use prost::bytes::Bytes;
+use proto::not_a_model;
 use tensor::Stored;
-pub(crate) use tensor::dtype;
 use tilery_tensor::{Error, ErrorKind, Result, check_interrupt, ensure, error};
 
-use crate::graph::{Attribute, Dim, Graph, Input, Node};
+use crate::attribute::Attribute;
+use crate::dtype::dtype;
+use crate::graph::{Dim, Graph, Input, Node};
 use crate::ops;
 
 const OLDEST_OPSET: i64 = 7;
@@ -69,10 +71,6 @@ pub(crate) fn import(bytes: Bytes, folder: Option<&Path>) -> Result<Graph> {
     let outputs: Vec<_> = graph.outputs.into_iter().map(|it| it.name).collect();
     let nodes = order::sorted(nodes, &given, &outputs)?;
     Ok(Graph::new(opset.unwrap_or(OLDEST_OPSET), inputs, weights, nodes, outputs))
-}
-
-fn not_a_model(why: impl std::fmt::Display) -> Error {
-    error!(File, "this is not an ONNX model: {why}"; "check that the file is whole")
 }
 
 fn is_standard(domain: &str) -> bool {

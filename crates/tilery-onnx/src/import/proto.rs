@@ -2,6 +2,7 @@
 
 use prost::Message;
 use prost::bytes::Bytes;
+use tilery_tensor::{Error, error};
 
 #[derive(Message)]
 pub struct Model {
@@ -149,4 +150,8 @@ pub struct Dimension {
     pub size: Option<i64>,
     #[prost(string, tag = "2")]
     pub name: String,
+}
+
+pub(super) fn not_a_model(why: impl std::fmt::Display) -> Error {
+    error!(File, "this is not an ONNX model: {why}"; "check that the file is whole")
 }

@@ -7,7 +7,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{Number, Result, error};
 
 use super::arrays::{flattened, kept, map, widened};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 pub const OPERATORS: &[Operator] = &[
@@ -39,7 +39,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn named(step: &Step) -> Outputs {
-    one(activate(step.node.operator.name, &step.input(0)?, step.get("alpha")?, step.get("beta")?))
+    one(activate(step.operator_name, &step.input(0)?, step.get("alpha")?, step.get("beta")?))
 }
 
 /// The activations that recurrent layers can name too. A parameter that isn't given has its

@@ -5,7 +5,7 @@ use tilery_ir::op::{Op, RoundingMethod};
 use tilery_tensor::{DType, Number, Result};
 
 use super::arrays::{map, widened};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 pub const OPERATORS: &[Operator] = &[

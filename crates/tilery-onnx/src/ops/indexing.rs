@@ -7,7 +7,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{DType, Result, ensure, error};
 
 use super::arrays::{along, check_rank, flattened, keyed, map, positions};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 pub const OPERATORS: &[Operator] = &[

@@ -6,7 +6,7 @@ use tilery_ir::op::{Op, Padding};
 use tilery_tensor::{DType, Number, Result, ensure};
 
 use super::arrays::{along, check_rank, kept, map, signed, widened};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 pub const OPERATORS: &[Operator] = &[

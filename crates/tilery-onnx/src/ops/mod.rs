@@ -12,54 +12,7 @@ mod resize;
 mod sources;
 mod windows;
 
-use tilery_global::GlobalArray;
-use tilery_tensor::Result;
-
-use crate::step::Step;
-
-type Outputs = Result<Vec<GlobalArray>>;
-
-pub(crate) struct Operator {
-    pub name: &'static str,
-    /// The attributes that it knows, over all opsets. Any other is refused.
-    attributes: &'static str,
-    /// The inputs whose values decide a shape.
-    pub fixed: &'static [usize],
-    /// The inputs of which it needs only the type.
-    unread: &'static [usize],
-    pub lower: fn(&Step) -> Outputs,
-}
-
-const fn op(name: &'static str, attributes: &'static str, lower: fn(&Step) -> Outputs) -> Operator {
-    Operator { name, attributes, fixed: &[], unread: &[], lower }
-}
-
-fn one(output: Result<GlobalArray>) -> Outputs {
-    output.map(|array| vec![array])
-}
-
-impl Operator {
-    const fn fixing(self, fixed: &'static [usize]) -> Self {
-        Self { fixed, ..self }
-    }
-
-    const fn not_reading(self, unread: &'static [usize]) -> Self {
-        Self { unread, ..self }
-    }
-
-    pub fn takes(&self, attribute: &str) -> bool {
-        self.attributes.split_whitespace().any(|known| known == attribute)
-    }
-
-    /// Whether its results depend on the values of an input.
-    pub fn reads(&self, position: usize) -> bool {
-        !self.unread.contains(&position)
-    }
-
-    pub fn is_random(&self) -> bool {
-        self.name.starts_with("Random")
-    }
-}
+use crate::operator::Operator;
 
 const KINDS: [(&str, &[&[Operator]]); 6] = [
     ("Element-wise", &[elementwise::OPERATORS]),

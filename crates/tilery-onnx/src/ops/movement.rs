@@ -6,7 +6,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{DType, MAX_RANK, Number, Result, Tuple, ensure, error};
 
 use super::arrays::{check_rank, flattened, keyed, map, positions, signed};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, check_listed, lengths, resolve, resolve_all};
 
 pub const OPERATORS: &[Operator] = &[
@@ -66,7 +66,7 @@ fn slice(step: &Step) -> Outputs {
 
 fn split(step: &Step) -> Outputs {
     let x = step.input(0)?;
-    let (axis, count) = (step.axis(0, x.ndim())?, step.node.outputs.len());
+    let (axis, count) = (step.axis(0, x.ndim())?, step.output_names.len());
     let len = x.shape()[axis];
     let sizes = match step.ints(1, "split")? {
         Some(sizes) => lengths(&sizes)?,

@@ -7,7 +7,7 @@ use tilery_tensor::{Result, ensure};
 
 use super::activations::activate;
 use super::arrays::{check_rank, keyed, map};
-use super::{Operator, Outputs, op};
+use crate::operator::{Operator, Outputs, op};
 use crate::step::Step;
 
 /// The longest sequence. Each step adds ops to the program.

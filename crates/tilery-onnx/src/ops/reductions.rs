@@ -5,7 +5,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{DType, Result, ensure, error};
 
 use super::arrays::{flipped, kept, keyed, map, signed, widened};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, resolve, resolve_all};
 
 type Reduce = fn(&GlobalArray, &[usize]) -> Result<GlobalArray>;

@@ -6,7 +6,7 @@ use tilery_ir::op::{Op, RoundingMethod};
 use tilery_tensor::{Number, Result, ensure};
 
 use super::arrays::{along, map, widened};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, check_listed, resolve_all};
 
 pub const OPERATORS: &[Operator] = &[op(

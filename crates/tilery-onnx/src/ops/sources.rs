@@ -5,7 +5,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{DType, IntoTensor, Number, Tensor, TensorType, ensure, error};
 
 use super::arrays::map;
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, lengths};
 
 pub const OPERATORS: &[Operator] = &[
@@ -27,7 +27,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn constant(step: &Step) -> Outputs {
-    let data = match step.node.attributes.keys().min().map(String::as_str) {
+    let data = match step.attributes.keys().min().map(String::as_str) {
         Some("value_float") => (step.required::<f64>("value_float")? as f32).into_tensor(),
         Some("value_floats") => step.required::<Vec<f32>>("value_floats")?.into_tensor(),
         Some("value_int") => step.required::<i64>("value_int")?.into_tensor(),

@@ -7,7 +7,7 @@ use tilery_ir::op::{Op, Padding};
 use tilery_tensor::{DType, Result, Tuple, ensure};
 
 use super::arrays::{along, check_rank, kept, map, signed};
-use super::{Operator, Outputs, one, op};
+use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 /// The most elements in a window whose maximum's position is wanted. Each adds ops to the program.
