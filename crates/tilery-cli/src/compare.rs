@@ -9,7 +9,7 @@ use tilery::{
     Comparison, Comparisons, Difference, Result, Statistic, Tensor, Tolerance, Tolerances,
     compare_outputs, load_tensors,
 };
-use tilery_pictures::{ImageFormat, Pictures, Scale};
+use tilery_compare::{ImageFormat, Pictures, Scale};
 
 use crate::progress::Progress;
 use crate::{Outcome, json};

@@ -228,8 +228,8 @@ impl Comparison {
     }
 
     /// The tile of each entry of axis 0.
-    #[doc(hidden)]
-    pub fn tiles(&self) -> Option<&[usize]> {
+    #[cfg(feature = "pictures")]
+    pub(crate) fn tiles(&self) -> Option<&[usize]> {
         self.sides.iter().flatten().find_map(|side| side.tiles.as_deref())
     }
 

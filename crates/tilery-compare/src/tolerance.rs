@@ -110,9 +110,8 @@ impl Tolerance {
     }
 
     /// Whether an element counts as a mismatch.
-    #[doc(hidden)]
     #[inline]
-    pub fn rejects(&self, error: ElementError) -> bool {
+    pub(crate) fn rejects(&self, error: ElementError) -> bool {
         !error.abs.is_finite() || (error.abs > self.atol && error.rel() > self.rtol)
     }
 

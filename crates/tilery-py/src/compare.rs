@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use tilery_compare::{Difference, Side, Statistic, Tolerance, Tolerances};
-use tilery_pictures::{Pictures, Scale};
+use tilery_compare::{Difference, Pictures, Scale, Side, Statistic, Tolerance, Tolerances};
 use tilery_tensor::{Number, Result};
 
 use crate::parallel::in_pool;

@@ -111,6 +111,8 @@ pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,
     WrongTile,
 };
+#[cfg(feature = "pictures")]
+pub use tilery_compare::{ImageFormat, Pictures, Scale};
 #[doc(inline)]
 pub use tilery_global::nn;
 pub use tilery_global::{
@@ -122,8 +124,6 @@ pub use tilery_ir::{
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
 pub use tilery_machine::{Finding, OpCost, Profile, Split};
-#[cfg(feature = "pictures")]
-pub use tilery_pictures::{ImageFormat, Pictures, Scale};
 pub use tilery_programs::{
     Benchmark, BenchmarkOptions, Deploy, Job, Load, Loader, Runner, RunnerBuilder, TensorBuffer,
     TensorInfo,

@@ -2,6 +2,8 @@
 
 mod comparing;
 mod describing;
+#[cfg(feature = "pictures")]
+mod pictures;
 mod reporting;
 
 use tilery_compare::{Comparison, Side, Stats, Tolerance};

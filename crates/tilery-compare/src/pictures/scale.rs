@@ -74,7 +74,7 @@ impl Ruler {
         let first = (self.low / step).ceil();
         let marks = (0..=count).map(|i| (first + i as f64) * step + 0.0);
         let label = |mark: f64| match self.scale {
-            Scale::Linear => format!("{:.3}", tilery_compare::Figure(mark)),
+            Scale::Linear => format!("{:.3}", crate::Figure(mark)),
             Scale::Log if mark.abs() <= 2.0 => format!("{}", 10f64.powf(mark)),
             Scale::Log => format!("1e{mark}"),
         };

@@ -9,12 +9,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use tilery_compare::{Comparison, Comparisons, ElementError, Errors, Measure};
 use tilery_tensor::{Interrupts, Result, ensure, error, escape_markup};
 
-use crate::canvas::{BODY, Canvas, png_url};
-use crate::scale::Extent;
-use crate::{ImageFormat, Scale};
+use crate::pictures::canvas::{BODY, Canvas, png_url};
+use crate::pictures::scale::Extent;
+use crate::pictures::{ImageFormat, Scale};
+use crate::{Comparison, Comparisons, ElementError, Errors, Measure};
 use heatmap::Heatmap;
 
 const MEASURES: [Measure; 2] = [Measure::Absolute, Measure::Relative];

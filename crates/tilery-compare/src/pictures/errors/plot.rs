@@ -3,12 +3,12 @@
 //! Elements are counted in a grid of dots, so a file's size doesn't grow with their number.
 
 use rayon::prelude::*;
-use tilery_compare::{ElementError, Measure};
 
 use super::{HEADING, MARGIN, Subject, name_of};
-use crate::Scale;
-use crate::canvas::{Anchor, BODY, Bitmap, Canvas, Color, INK, PAPER, Rect};
-use crate::scale::Ruler;
+use crate::pictures::Scale;
+use crate::pictures::canvas::{Anchor, BODY, Bitmap, Canvas, Color, INK, PAPER, Rect};
+use crate::pictures::scale::Ruler;
+use crate::{ElementError, Measure};
 
 const WIDTH: usize = 1120;
 const ROW_HEIGHT: usize = 520;

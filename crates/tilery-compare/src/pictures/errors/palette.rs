@@ -1,8 +1,8 @@
 //! The colour of an error, and the bar that explains it.
 
-use crate::Scale;
-use crate::canvas::{Anchor, BODY, Bitmap, Canvas, Color, INK, Rect};
-use crate::scale::Ruler;
+use crate::pictures::Scale;
+use crate::pictures::canvas::{Anchor, BODY, Bitmap, Canvas, Color, INK, Rect};
+use crate::pictures::scale::Ruler;
 
 const INFINITE: Color = [255, 64, 32];
 const NAN: Color = [255, 128, 255];

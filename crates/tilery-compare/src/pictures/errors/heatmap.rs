@@ -1,12 +1,11 @@
 //! Pages of images, in which each element is coloured by its error.
 
-use tilery_compare::{Measure, coordinates};
-
 use super::pooling::{Cells, SMALLEST_CELL, worst_of_cells};
 use super::{HEADING, MARGIN, Subject, name_of, palette};
-use crate::Scale;
-use crate::canvas::{Anchor, BODY, Bitmap, Canvas, INK, Rect, text_width};
-use crate::scale::{Ruler, round_step};
+use crate::pictures::Scale;
+use crate::pictures::canvas::{Anchor, BODY, Bitmap, Canvas, INK, Rect, text_width};
+use crate::pictures::scale::{Ruler, round_step};
+use crate::{Measure, coordinates};
 
 const MAX_COLUMNS: usize = 7;
 const PER_PAGE: usize = 14 * MAX_COLUMNS;

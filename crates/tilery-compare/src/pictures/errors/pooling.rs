@@ -1,7 +1,8 @@
 //! Shrinking an image of errors so that no bad element is lost.
 
-use tilery_compare::{Errors, Measure};
 use tilery_tensor::stop_point;
+
+use crate::{Errors, Measure};
 
 /// The fewest pixels that a cell has each way, so that a single one can be seen.
 pub(super) const SMALLEST_CELL: usize = 4;

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use ndarray::ArrayD;
 use tempfile::{TempDir, tempdir};
-use tilery_compare::{Comparison, Comparisons, Side, Tolerance};
-use tilery_pictures::{ImageFormat, Pictures, Scale};
+use tilery_compare::{Comparison, Comparisons, ImageFormat, Pictures, Scale, Side, Tolerance};
 use tilery_tensor::{ErrorKind, IntoTensor};
 
 /// The top of the viridis scale.
