@@ -27,6 +27,7 @@ _SHORT_NAMES = {
 }
 _AMBIGUOUS = {"i8": "int", "u8": "uint"}
 _MOST_NUMPY_AXES = 64
+_COPIED_AT_ONCE = 2**23
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
 
 
@@ -84,8 +85,8 @@ def check_unmasked(data: object) -> None:
             return
         items: list[Any] = list(itertools.chain.from_iterable(rows))
         for array in items if masked else ():
-            if isinstance(array, masked) and (count := np.count_nonzero(ma.getmask(array))):
-                message = f"this masked array hides {count} of its {np.size(array)} elements"
+            if type(array) in masked and (count := np.count_nonzero(ma.getmask(array))):
+                message = f"this masked array hides {count} of its {array.size} elements"
                 remedy = "Tilery has no masks: fill it first, as in a.filled(0) or a.filled(np.nan)"
                 raise failure(MaskedError, message, remedy)
         # A list may occur many times, and even within itself.
@@ -124,8 +125,20 @@ def to_tensor(data: object) -> _native.Tensor:
     name = dtype_name(array.dtype)
     # A zero-stride array can be far larger than its memory.
     _native.check_size(name, array.shape)
-    packed = np.ascontiguousarray(array, dtype=numpy_dtype(name))
-    return _native.Tensor(name, array.shape, _bytes_of(packed))
+    return _native.Tensor(name, array.shape, _bytes_of(_packed(array, numpy_dtype(name))))
+
+
+def _packed(array: NDArray, dtype: np.dtype[Any]) -> NDArray:
+    """The array in row-major order, and in the host's byte order."""
+    if array.size <= _COPIED_AT_ONCE or (array.flags.c_contiguous and array.dtype == dtype):
+        return np.ascontiguousarray(array, dtype)
+    packed = np.empty(array.shape, dtype)
+    # NumPy holds Ctrl-C back during a copy, so a large one goes in parts.
+    axis, parts = int(np.argmax(array.shape)), array.size // _COPIED_AT_ONCE + 1
+    sources, targets = (np.array_split(it, parts, axis) for it in (array, packed))
+    for source, target in zip(sources, targets, strict=True):
+        target[...] = source
+    return packed
 
 
 def to_numpy(tensor: _native.Tensor) -> NDArray:

@@ -123,3 +123,14 @@ fn the_presets_are_the_real_chips() {
     assert_eq!(facts(Spec::preset("c600").unwrap()), (1472, 638_976, 1.5e9));
     assert!(Spec::preset("mk3").is_err());
 }
+
+#[test]
+fn a_list_of_a_million_scattered_shards_is_counted_tile_by_tile() -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let tiles: Vec<_> = (0..1 << 20).map(|_| rng.usize(..1000)).collect();
+    let mut expected = [0; 1000];
+    tiles.iter().for_each(|&tile| expected[tile] += 1);
+    let tiles = tilery_ir::IntoTiles::into_tiles(tiles)?;
+    assert_eq!(std::array::from_fn(|tile| tiles.shards_on(tile)), expected);
+    Ok(())
+}

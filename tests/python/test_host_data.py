@@ -130,3 +130,10 @@ x.astype("bfloat16").__array__()
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "float32" in run.stdout and "pip install ml_dtypes" in run.stderr
+
+
+def test_data_that_is_copied_in_parts_arrives_whole():
+    # Over 128 MiB, strided and in the other byte order.
+    data = np.arange(4100 * 4100, dtype=">u8").reshape(4100, 4100)[::-1]
+    with tl.Device(host=True):
+        assert np.array_equal(np.asarray(tl.tile_put_replicated(data, [0]))[0], data)

@@ -200,7 +200,7 @@ def is_stopped(setup, work):
             "tl.jit(lambda a: (tl.shard(a) @ a).T + 1).compile(a).estimate()",
         ),
         (
-            "a = np.ones(2**20, 'f4'); c = tl.compare(*[dict.fromkeys(map(str, range(40)), a)] * 2)",
+            "a = dict.fromkeys(map(str, range(100)), np.ones(2**19, 'f2')); c = tl.compare(a, a)",
             "str(c)",
         ),
     ],

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use tilery_tensor::{Error, Result, ensure, error};
+use tilery_tensor::{Error, Result, ensure, error, stop_point};
 
 use crate::{MAX_TILES, Run, Runs, Spec};
 
@@ -63,7 +63,7 @@ impl Tiles {
     /// The tiles in use, ascending, with the shards on each.
     #[doc(hidden)]
     pub fn spans(&self) -> &[Span] {
-        self.0.spans.get_or_init(|| spans(self.runs()))
+        self.0.spans.get_or_init(|| spans(self.runs().runs()))
     }
 
     /// The number of shards on `tile`.
@@ -85,8 +85,8 @@ impl Tiles {
     #[doc(hidden)]
     pub fn union<'a>(lists: impl IntoIterator<Item = &'a Self>) -> Self {
         let spans = lists.into_iter().flat_map(Self::spans);
-        let all: Runs = spans.map(|span| Run::from(span.tiles.clone())).collect();
-        self::spans(&all).into_iter().map(|span| Run::from(span.tiles)).collect::<Runs>().into()
+        let all = spans.map(|span| Run::from(span.tiles.clone()));
+        self::spans(all).into_iter().map(|span| Run::from(span.tiles)).collect::<Runs>().into()
     }
 
     /// Fails if a tile isn't on the device.
@@ -99,33 +99,45 @@ impl Tiles {
 }
 
 /// Sweeps over the tiles at which the number of shards changes.
-fn spans(tiles: &Runs) -> Vec<Span> {
-    let mut changes = Vec::new();
+fn spans(runs: impl Iterator<Item = Run>) -> Vec<Span> {
+    // Adding up as it goes keeps the list near the number of tiles, however many runs cover each.
+    let (mut changes, mut crowded) = (Vec::new(), 1 << 20);
     let mut cover = |tiles: Range<usize>, shards: i64| {
         changes.extend([(tiles.start, shards), (tiles.end, -shards)]);
+        if changes.len() >= crowded {
+            add_up(&mut changes);
+            crowded = crowded.max(2 * changes.len());
+        }
     };
-    for run in tiles.runs() {
+    for run in runs.filter(|run| run.len > 0) {
         match run.step {
             0 => cover(run.bounds(), run.len as i64),
             1 | -1 => cover(run.bounds(), 1),
             _ => run.iter().for_each(|tile| cover(tile..tile + 1, 1)),
         }
     }
-    changes.sort_unstable();
+    add_up(&mut changes);
 
     let mut spans = Vec::new();
     let (mut start, mut shards) = (0, 0);
-    for at_one_tile in changes.chunk_by(|a, b| a.0 == b.0) {
-        let change: i64 = at_one_tile.iter().map(|(_, change)| change).sum();
-        if change != 0 {
-            let tile = at_one_tile[0].0;
-            if shards > 0 {
-                spans.push(Span { tiles: start..tile, shards: shards as u64 });
-            }
-            (start, shards) = (tile, shards + change);
+    for (tile, change) in changes {
+        if shards > 0 {
+            spans.push(Span { tiles: start..tile, shards: shards as u64 });
         }
+        (start, shards) = (tile, shards + change);
     }
     spans
+}
+
+/// Leaves one change for each tile that has any, in order.
+fn add_up(changes: &mut Vec<(usize, i64)>) {
+    stop_point(changes.len());
+    changes.sort_unstable_by_key(|&(tile, _)| tile);
+    changes.dedup_by(|next, kept| {
+        kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+        next.0 == kept.0
+    });
+    changes.retain(|&(_, change)| change != 0);
 }
 
 #[doc(hidden)]

@@ -4,13 +4,14 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::Duration;
 
 use ndarray::{ArrayD, ShapeBuilder};
 use tilery_runtime::{Device, HostArray, Placeholder, Program, on_behalf_of};
 use tilery_tensor::{
-    Element, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory, ensure,
-    error, io_error, stoppable, try_with_capacity,
+    Element, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory,
+    check_interrupt, ensure, error, io_error, stoppable, try_with_capacity,
 };
 
 use crate::graph::{Graph, Input};
@@ -200,7 +201,7 @@ impl Model {
         arguments: Vec<Argument>,
     ) -> Result<Program<Vec<HostArray>>> {
         // The lock is held while compiling, so that two threads don't both do it.
-        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut programs = device.interruptibly(|| self.lock_programs())?;
         if let Some(known) =
             programs.iter().find(|it| it.device == *device && it.arguments == arguments)
         {
@@ -222,6 +223,18 @@ impl Model {
             named.or_else(|_| program.clone().with_names(taken, program.output_names()))?;
         programs.push(Compilation { device: device.clone(), arguments, program: program.clone() });
         Ok(program)
+    }
+
+    /// Waits for another thread's compilation, unless this thread is interrupted first.
+    fn lock_programs(&self) -> Result<MutexGuard<'_, Vec<Compilation>>> {
+        loop {
+            match self.programs.try_lock() {
+                Ok(programs) => return Ok(programs),
+                Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
+                Err(TryLockError::WouldBlock) => check_interrupt()?,
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
     }
 
     /// How many programs it has been compiled to.

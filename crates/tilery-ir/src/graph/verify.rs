@@ -1,6 +1,6 @@
 //! Checks that a graph is well formed.
 
-use tilery_tensor::{Result, ensure};
+use tilery_tensor::{Result, check_interrupt, ensure};
 
 use super::{Graph, ValueId, check_same_types};
 use crate::Spec;
@@ -12,6 +12,7 @@ impl Graph {
         defined.define(&self.inputs)?;
         self.inputs.iter().try_for_each(|&input| self[input].check_tiles(spec))?;
         for node in &self.nodes {
+            check_interrupt()?;
             let mut verify = || {
                 defined.require(&node.operands)?;
                 defined.define(&node.results)?;

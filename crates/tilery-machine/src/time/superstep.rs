@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tilery_ir::{Origin, Run, Runs, Spec, Tiles};
+use tilery_tensor::stop_point;
 
 use super::messages::Flow;
 use super::{Load, Traffic, largest, total};
@@ -44,13 +45,16 @@ impl Superstep {
     /// The superstep that the exchanges share, unless no byte leaves its tile.
     pub fn of(spec: &Spec, all: &Arc<[Traffic]>) -> Option<Self> {
         let exchanges: Vec<_> = all.iter().filter(|it| it.needs_sync()).collect();
-        let calls = exchanges.iter().map(|exchange| OpCost {
-            cycles: host_cycles(spec, exchange.host_bytes)
-                .saturating_add(cycles(spec, &[exchange])),
-            exchange_bytes: total(&exchange.tiles.received),
-            host_bytes: exchange.host_bytes,
-            ..OpCost::once(&exchange.origin)
-        });
+        let calls =
+            exchanges.iter().inspect(|it| stop_point(it.tiles.received.len())).map(|exchange| {
+                OpCost {
+                    cycles: host_cycles(spec, exchange.host_bytes)
+                        .saturating_add(cycles(spec, &[exchange])),
+                    exchange_bytes: total(&exchange.tiles.received),
+                    host_bytes: exchange.host_bytes,
+                    ..OpCost::once(&exchange.origin)
+                }
+            });
         let calls: Vec<_> = calls.collect();
 
         let host_bytes = calls.iter().map(|call| call.host_bytes).fold(0, u64::saturating_add);
@@ -76,6 +80,7 @@ impl Superstep {
 
 fn participants(exchange: &Traffic) -> impl Iterator<Item = Range<usize>> {
     let Flow { sent, received } = &exchange.tiles;
+    stop_point(sent.len() + received.len());
     sent.iter().chain(received).map(|(tiles, _)| tiles.clone())
 }
 
@@ -87,7 +92,7 @@ fn connected<'a>(exchanges: &[&'a Traffic]) -> Vec<Vec<&'a Traffic>> {
     let ranges = exchanges.iter().enumerate();
     let mut ranges: Vec<_> =
         ranges.flat_map(|(id, it)| participants(it).map(move |r| (r, id))).collect();
-    ranges.sort_unstable_by_key(|(range, _)| range.start);
+    ranges.sort_unstable_by_key(|(range, _)| counted(range.start));
 
     let mut parents: Vec<_> = (0..exchanges.len()).collect();
     let mut furthest = (0, 0);
@@ -106,6 +111,12 @@ fn connected<'a>(exchanges: &[&'a Traffic]) -> Vec<Vec<&'a Traffic>> {
         }
     }
     groups.into_values().collect()
+}
+
+/// A sort's key, with a stop point: many exchanges on a pod have millions of ranges between them.
+fn counted<T>(key: T) -> T {
+    stop_point(1);
+    key
 }
 
 fn root(parents: &mut [usize], mut id: usize) -> usize {
@@ -159,7 +170,7 @@ fn peak<'a>(mut loads: impl ExactSizeIterator<Item = &'a Load>) -> u64 {
         [(range.start, i128::from(*amount)), (range.end, -i128::from(*amount))]
     });
     let mut edges: Vec<_> = edges.collect();
-    edges.sort_unstable();
+    edges.sort_unstable_by_key(|&edge| counted(edge));
     let sums = edges.iter().scan(0, |sum, (_, change)| {
         *sum += change;
         Some(*sum)

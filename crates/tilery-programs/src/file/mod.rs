@@ -6,7 +6,7 @@ mod v1;
 mod write;
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 pub use loader::Loader;
@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 /// The magic number, the version, and the lengths of the description and of the elements.
 const HEADER: usize = 8 + 4 + 8 + 8;
 const CHECKSUM: usize = 4;
-/// The bytes that are summed between two chances to interrupt.
+/// The bytes that are summed or parsed between two chances to interrupt.
 const BLOCK: usize = 4 << 20;
 
 const _: () = assert!(cfg!(target_endian = "little"), "elements are stored as the host has them");
@@ -33,8 +33,7 @@ impl Portable {
     /// Writes the file, whole or not at all.
     pub fn save(&self, path: &Path) -> Result<()> {
         let (description, tensors) = write::describe(self)?;
-        let description = serde_json::to_vec(&description)
-            .map_err(|cause| error!(File, "the program can't be described: {cause}"))?;
+        let description = to_json(&description)?;
         let elements: usize = tensors.iter().map(|tensor| tensor.as_bytes().len()).sum();
         let lengths = [description.len(), elements].map(|len| (len as u64).to_le_bytes());
         let start = [MAGIC, &VERSION.to_le_bytes()[..], lengths.as_flattened(), &description];
@@ -100,11 +99,30 @@ impl Contents {
         }
         ensure!(next(CHECKSUM)? == checksum.finalize().to_le_bytes(), File,
             "it is damaged: its checksum doesn't match its contents"; "{SAVE_AGAIN}");
-        // The parser aborts without memory, and a number takes several times the room of its digits.
-        check_host_memory(description.len().saturating_mul(8))?;
-        let description = serde_json::from_slice(&description).map_err(malformed)?;
-        Ok(Self { description, elements })
+        Ok(Self { description: from_json(&description)?, elements })
     }
+}
+
+fn to_json(description: &v1::Description) -> Result<Vec<u8>> {
+    let mut json = Vec::new();
+    let mut writer = BufWriter::new(Interruptible(&mut json));
+    let written = serde_json::to_writer(&mut writer, description).map_err(io::Error::from);
+    written.and_then(|()| writer.flush()).map_err(|cause| {
+        io_error(cause, |cause| error!(File, "the program can't be described: {cause}"))
+    })?;
+    drop(writer);
+    Ok(json)
+}
+
+fn from_json(json: &[u8]) -> Result<v1::Description> {
+    // The parser aborts without memory, and a number takes several times the room of its digits.
+    check_host_memory(json.len().saturating_mul(8))?;
+    // A slice is quicker to parse, and a reader can be interrupted.
+    let parsed = match json.len() <= BLOCK {
+        true => serde_json::from_slice(json),
+        false => serde_json::from_reader(BufReader::new(Interruptible(json))),
+    };
+    parsed.map_err(|cause| if cause.is_io() { unreadable(cause.into()) } else { malformed(cause) })
 }
 
 const SAVE_AGAIN: &str = "copy the file again, or save the program again";

@@ -299,6 +299,7 @@ fn run(&v1::Run(first, step, len): &v1::Run, end: usize) -> Result<Run> {
 }
 
 fn runs(list: &[v1::Run], end: usize) -> Result<Runs> {
+    check_interrupt()?;
     let runs: Runs = list.iter().map(|it| run(it, end)).collect::<Result<_>>()?;
     ensure!(runs.len() <= MAX_TILES, File, "a list has {} entries", runs.len());
     Ok(runs)

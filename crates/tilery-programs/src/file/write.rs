@@ -8,7 +8,7 @@ use tilery_ir::{
     Run, Runs, Tiles, ValueId, ValueType, View,
 };
 use tilery_runtime::Recipe;
-use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, ensure, error};
+use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, check_interrupt, ensure, error};
 
 use super::v1::{self, Id, Kind};
 use crate::{Port, Portable};
@@ -126,6 +126,7 @@ impl Writer {
         }
         let mut nodes = Vec::new();
         for node in &graph.nodes {
+            check_interrupt()?;
             nodes.push(v1::Node {
                 does: self.kind(&node.kind).map_err(|error| node.origin.blame(error))?,
                 operands: ids(&node.operands),
