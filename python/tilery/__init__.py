@@ -13,12 +13,12 @@ import typing
 from . import _native, collectives, linalg, nn, onnx, ops, random, testing
 from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
-from ._control import cond, cycle_count, fori_loop, tile_data_barrier, while_loop
+from ._control import cond, cycle_count, fori_loop, scan, tile_data_barrier, while_loop
 from ._device import Allocation, Device, Tile, scope
 from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
-from ._global import GlobalArray, Picture, shard, visualize
+from ._global import GlobalArray, Picture, dynamic_slice, dynamic_update_slice, shard, visualize
 from ._jit import Jitted, jit
 from ._map import Op, tile_map
 from ._mesh import Layout, Mesh
@@ -91,6 +91,8 @@ __all__ = [
     "compare",
     "cond",
     "cycle_count",
+    "dynamic_slice",
+    "dynamic_update_slice",
     "fori_loop",
     "jit",
     "linalg",
@@ -103,6 +105,7 @@ __all__ = [
     "random",
     "save_tensor",
     "save_tensors",
+    "scan",
     "scatter_reduce",
     "scatter_reduce_backward",
     "scope",

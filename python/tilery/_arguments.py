@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from . import _native, _tree
+from . import _native, _params, _tree
 from ._array import Value
 from ._errors import KindError, failure
 from ._exact import exact
@@ -39,14 +39,15 @@ class Arguments:
         return function(*[given[it] for it in positions], **{it: given[it] for it in self.keywords})
 
 
-def type_of(leaf: object) -> tuple[_native.Type, _native.Form | None]:
+def type_of(leaf: object) -> _native.Type:
     if isinstance(leaf, Value):
-        native, form = leaf._parts()
-        return native.type, form
+        return leaf._native.argument_type
     if isinstance(leaf, TensorType):
-        return leaf._native, None
+        return leaf._native
     array = as_array(leaf)
-    return _native.Type(dtype_name(array.dtype), array.shape, None), None
+    if array.ndim == 0 and _params.number(leaf) is not None:
+        return _native.Type.of_number(dtype_name(array.dtype))
+    return _native.Type(dtype_name(array.dtype), array.shape, None)
 
 
 def is_among(key: Key, chosen: set[Key], positional: int) -> bool:

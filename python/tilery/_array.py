@@ -1,16 +1,17 @@
 """What all values share, and the two simple kinds: arrays on tiles, and loop indices."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _checks, _keys, _native, _params
 from ._device import Device, current_device
+from ._dispatch import IMPLEMENTED, dispatch
 from ._errors import ArgumentError, KindError, failure
-from ._host import NDArray, numpy_dtype, to_numpy, to_tensor
+from ._host import NDArray, dtype_name, numpy_dtype, to_numpy, to_tensor
 from ._operators import Operators
 from ._types import TensorType, describe
 
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
 
 # Within a value's class, `_native` is its attribute rather than the module.
 NativeTensor: TypeAlias = _native.Tensor
-NativeSource: TypeAlias = _native.Value | _native.Global
-Parts: TypeAlias = tuple[_native.Value, _native.Form | None]
-Purpose: TypeAlias = Literal["keep", "carry", "read"] | _native.Form
-"""Why a value is taken apart. A form means that it must stand in for an array that had that one."""
+Term: TypeAlias = _native.Value | _params.Number | tuple[_params.Number, str]
+"""An operand of a ufunc. One of NumPy's scalars comes with its dtype."""
+
+UFUNCS = {ufunc.name: ufunc for ufunc in _native.Ufunc.all()}
+_BY_PLACE: dict[str, type["Value"]] = {}
+# The op that an operator is on tile arrays, where its name is not the ufunc's.
+_OPS = {
+    **{"subtract": "sub", "multiply": "mul", "divide": "div", "power": "pow", "negative": "neg"},
+    **{"invert": "bitwise_not", "left_shift": "shift_left", "equal": "eq", "not_equal": "ne"},
+    **{"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"},
+}
 
 
 class Value(Operators):
@@ -31,6 +39,10 @@ class Value(Operators):
     __slots__ = ("__weakref__", "_device", "_native")
     _device: Device
     _native: _native.Value
+
+    def __init_subclass__(cls, places: Sequence[str] = ()) -> None:
+        """``wrap`` gives this class to the native values in ``places``."""
+        _BY_PLACE.update(dict.fromkeys(places, cls))
 
     @property
     def device(self) -> Device:
@@ -61,6 +73,10 @@ class Value(Operators):
     def size(self) -> int:
         """The number of elements."""
         return math.prod(self.shape)
+
+    def astype(self, dtype: npt.DTypeLike) -> Any:
+        """The values in another dtype, as ``ops.convert_element_type`` gives them."""
+        return self._op("convert_element_type", self, new_dtype=dtype)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -93,7 +109,7 @@ class Value(Operators):
         return self._device.__reduce__()
 
     def __repr__(self) -> str:
-        start, state = f"{type(self).__name__}({self._describe()}", self._parts()[0].state
+        start, state = f"{type(self).__name__}({self._describe()}", self._native.state
         if state != "live":
             return f"{start}, {state})"
         try:
@@ -114,14 +130,6 @@ class Value(Operators):
         """Some or all of the values, at no charge."""
         return self._native.peek()
 
-    def _parts(self, purpose: Purpose = "keep") -> Parts:
-        """What a program or a loop takes in its place, and what ``wrap`` needs beside that."""
-        return self._native, None
-
-    def _source(self) -> NativeSource:
-        """What a put or a gather reads."""
-        return self._native
-
     def _item(self) -> Any:
         array = self.__array__()
         if array.size != 1:
@@ -131,31 +139,51 @@ class Value(Operators):
 
     def _alias(self, operation: str) -> Self:
         """Another handle on the same shards, which can be given up without affecting this one."""
-        native, form = self._parts()
-        alias: Self = wrap(self._device, native.alias(self._device._native, operation), form)
+        alias: Self = wrap(self._device, self._native.alias(self._device._native, operation))
         return alias
 
     def _op(self, name: str, *operands: Any, **params: Any) -> Any:
         return run_map(name, operands, _params.of_op(params))[0]
 
-    def _operand(self, other: Any) -> Any:
-        number = _params.number(other)
-        if number is None:
-            return other if isinstance(other, Value) else _refuse_operand("operator", other)
-        return scalar(self._device, "operator", number, self._native.type.dtype)
+    def _apply(self, ufunc: str, *operands: Any) -> Any:
+        """A plain number leaves a tile array to apply its own rules."""
+        for other in operands:
+            if isinstance(other, TileShardedArray) and self._native.is_weak:
+                return other._apply(ufunc, *operands)
+        device = self._device
+        return wrap(device, UFUNCS[ufunc].apply([as_term(device, it) for it in operands]))
 
 
-class LoopIndex(Value):
+class LoopIndex(Value, places=["everywhere"]):
     """A loop's index, or a scalar computed from it. Every tile knows it, at no cost.
 
-    It can be an operand of an op, an index of ``tile_gather``, a bound of an inner loop, or a
-    predicate.
+    It can be an operand of an op, an index of an array or of ``tile_gather``, a bound of an inner
+    loop, or a predicate. Like a plain number, it takes the dtype of an array that it meets.
     """
 
     __slots__ = ()
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and not kwargs and (ufunc, method) in IMPLEMENTED:
+            return dispatch((ufunc, method), args, kwargs)
+        return _on_host(getattr(ufunc, method), args, kwargs)
 
-class TileShardedArray(Value):
+    def __array_function__(
+        self, function: Any, types: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> Any:
+        if function in (np.where, np.clip):
+            return dispatch(function, args, kwargs)
+        # Any other function is a global array's to run, or else NumPy reads the number.
+        if any(issubclass(it, Value) and it is not LoopIndex for it in types):
+            return NotImplemented
+        return function._implementation(*args, **kwargs)
+
+
+def _on_host(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    return function(*(np.asarray(it) if isinstance(it, LoopIndex) else it for it in args), **kwargs)
+
+
+class TileShardedArray(Value, places=["tiles"]):
     """An array with one shard on each entry of ``tiles``, along axis 0.
 
     The constructor is ``tile_put_sharded``. Indexing makes free views: the first key selects shards
@@ -166,7 +194,7 @@ class TileShardedArray(Value):
     __slots__ = ()
 
     def __init__(self, a: object, tiles: _checks.Integers) -> None:
-        placed = put("tile_put_sharded", a, tiles)
+        placed = put(_native.put_sharded, a, tiles)
         self._device, self._native = placed._device, placed._native
 
     @property
@@ -192,7 +220,8 @@ class TileShardedArray(Value):
     @property
     def array(self) -> "GlobalArray":
         """The same data as a global array, whose axis 0 is split over a mesh axis ``tiles``."""
-        return _as_global(self._device, self._native, None)
+        array: GlobalArray = wrap(self._device, _native.Global.array(self._native))
+        return array
 
     def __getitem__(self, key: object) -> "TileShardedArray":
         return self._view(_native.index, _keys.resolve(key, self.shape))
@@ -243,27 +272,28 @@ class TileShardedArray(Value):
         device, natives = tile_arrays("concatenate", _checks.items(arrays, "the arrays"))
         return wrap_tiles(device, _native.concatenate(device._native, natives))
 
+    def _apply(self, ufunc: str, *operands: Any) -> Any:
+        """Dtypes are never promoted."""
+        last = operands[-1]
+        if ufunc == "divide" and self.dtype.kind in "iu":
+            message = f"/ would turn {self.dtype} into floats, and dtypes are never promoted"
+            raise failure(KindError, message, "use // or ops.div, or convert with astype first")
+        if ufunc == "power" and type(last) is int and abs(last) < 2**31:
+            return self._op("integer_pow", self, y=last)
+        if ufunc == "right_shift":
+            fill = "logical" if self.dtype.kind == "u" else "arithmetic"
+            return run_map(f"shift_right_{fill}", operands, {})[0]
+        return run_map(_OPS.get(ufunc, ufunc), operands, {})[0]
+
     def _view(self, make: Any, *arguments: object) -> "TileShardedArray":
         return wrap_tiles(self._device, make(self._device._native, self._native, *arguments))
 
 
-_BY_PLACE: dict[str, type[Value]] = {"everywhere": LoopIndex, "tiles": TileShardedArray}
-
-
-def wrap(device: Device, native: _native.Value, form: _native.Form | None = None) -> Any:
-    """The value in the class for its place. With a form, or on the host, it is a global array."""
-    kind = _BY_PLACE.get(native.place)
-    if kind is None or form is not None:
-        return _as_global(device, native, form)
-    value = object.__new__(kind)
+def wrap(device: Device, native: _native.Value) -> Any:
+    """The value in the class for its place."""
+    value = object.__new__(_BY_PLACE[native.place])
     value._device, value._native = device, native
     return value
-
-
-def _as_global(device: Device, native: _native.Value, form: _native.Form | None) -> "GlobalArray":
-    from ._global import GlobalArray  # It builds on this module.
-
-    return GlobalArray._wrap(device, _native.Global(native, form))
 
 
 def wrap_tiles(device: Device, native: _native.Value) -> TileShardedArray:
@@ -280,9 +310,32 @@ def device_of(values: Iterable[object]) -> Device:
 
 
 def as_native(device: Device, data: object) -> _native.Value:
-    """A value with the same type and elements. Anything that isn't a ``Value`` is host data."""
-    source = as_source(device, data)
-    return source if isinstance(source, _native.Value) else source.to_value()
+    """Anything that isn't a ``Value`` is host data."""
+    if isinstance(data, Value):
+        return data._native
+    return _native.Value.host(device._native, to_tensor(data))
+
+
+def as_rows(device: Device, data: object) -> _native.Value:
+    """Like ``as_native``, for an exchange to read. A global array is put on tiles by rows."""
+    native = as_native(device, data)
+    return _native.Global.to_value(native) if native.place == "global" else native
+
+
+def as_argument(device: Device, data: object) -> _native.Value:
+    """Like ``as_native``, for a program. A number stays weak."""
+    if isinstance(data, Value) or _params.number(data) is None:
+        return as_native(device, data)
+    return _native.Value.number(device._native, to_tensor(data))
+
+
+def as_term(device: Device, operand: Any) -> Term:
+    if isinstance(operand, Value):
+        return operand._native
+    number = _params.number(operand)
+    if number is None:
+        return as_native(device, operand)
+    return (number, dtype_name(operand.dtype)) if hasattr(operand, "dtype") else number
 
 
 def as_tensor(array: object) -> _native.Tensor:
@@ -292,20 +345,6 @@ def as_tensor(array: object) -> _native.Tensor:
     if isinstance(array, Mapping):
         raise failure(KindError, "one array is needed here, not a mapping", "pick one of them")
     return to_tensor(array)
-
-
-def as_source(device: Device, data: object) -> NativeSource:
-    if isinstance(data, Value):
-        return data._source()
-    return _native.Value.host(device._native, to_tensor(data))
-
-
-def as_parts(device: Device, data: object, purpose: Purpose = "keep") -> Parts:
-    """``Value._parts``, for host data too."""
-    if isinstance(data, Value):
-        return data._parts(purpose)
-    native = as_native(device, data)
-    return (native, None) if purpose in ("keep", "read") else wrap(device, native)._parts(purpose)
 
 
 def scalar(device: Device, operation: str, number: _params.Number, dtype: str) -> LoopIndex:
@@ -319,11 +358,11 @@ def tile_arrays(operation: str, arrays: Sequence[object]) -> tuple[Device, list[
     return device_of(arrays), natives
 
 
-def put(operation: str, source: object, tiles: _checks.Integers) -> TileShardedArray:
+def put(
+    place: Callable[..., _native.Value], source: object, tiles: _checks.Integers
+) -> TileShardedArray:
     device, placed = device_of([source]), _checks.integers(tiles, "tiles")
-    return wrap_tiles(
-        device, _native.put(device._native, operation, as_source(device, source), placed)
-    )
+    return wrap_tiles(device, place(device._native, as_native(device, source), placed))
 
 
 def run_map(
@@ -338,16 +377,22 @@ def run_map(
     given_up: Sequence[int] = (),
 ) -> list[Any]:
     device = device_of(operands)
-    natives = [x._native if isinstance(x, Value) else _number_operand(name, x) for x in operands]
+    natives = [x._native if isinstance(x, Value) else _plain(name, x, operands) for x in operands]
     results = _native.map(
         device._native, name, vertex, params, natives, tiles, sync, inplace, given_up
     )
     return [wrap(device, result) for result in results]
 
 
-def _number_operand(operation: str, operand: object) -> _params.Number:
+def _plain(operation: str, operand: object, operands: Sequence[object]) -> Any:
+    """A number, or host data beside a global array."""
     number = _params.number(operand)
-    return _refuse_operand(operation, operand) if number is None else number
+    if number is not None:
+        return number
+    places = {it._native.place for it in operands if isinstance(it, Value)}
+    if "tiles" in places or not places & {"host", "global"}:
+        _refuse_operand(operation, operand)
+    return as_native(device_of(operands), operand)
 
 
 def _refuse_operand(operation: str, operand: object) -> Any:

@@ -1,27 +1,17 @@
 """Barriers, clocks, loops and branches."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from . import _checks, _native, _params, _tree
-from ._array import (
-    LoopIndex,
-    Parts,
-    Value,
-    as_native,
-    as_parts,
-    device_of,
-    scalar,
-    tile_arrays,
-    wrap,
-)
+from ._array import LoopIndex, Value, as_native, device_of, scalar, tile_arrays, wrap
 from ._device import Device
 from ._errors import KindError, failure
 from ._global import GlobalArray
+from ._host import dtype_name
 
 Carry = TypeVar("Carry")
-
-_DTYPE_OF_NUMBER = {bool: "bool", int: "int32", float: "float32"}
+_Leaves: TypeAlias = list[_native.Value | float]
 
 
 def tile_data_barrier(*xs: Any) -> Any:
@@ -45,27 +35,29 @@ def cycle_count(*xs: Any, sync: bool = False) -> tuple[Any, ...]:
 
 
 def fori_loop(
-    lower: int | LoopIndex,
-    upper: int | LoopIndex,
+    lower: int | LoopIndex | GlobalArray,
+    upper: int | LoopIndex | GlobalArray,
     body: Callable[[LoopIndex, Carry], Carry],
     init: Carry,
 ) -> Carry:
     """Runs ``carry = body(i, carry)`` for each ``i`` from ``lower`` up to ``upper``.
 
     The carry is arrays in containers, as for ``jit``, and keeps its classes, shapes, dtypes and
-    tiles. A plain number in it becomes a ``LoopIndex``, and a global array is resharded to the
-    layout that it started in. Under ``jit`` the body is traced once, not unrolled.
+    tiles. A global array is resharded to the layout that it started in. A plain number becomes a
+    ``LoopIndex``, or a 0-d array if the body makes one of it. Under ``jit`` the body is traced
+    once, not unrolled.
+
+    A bound may be an array of one integer, which makes this a ``while_loop``. If the lower one is,
+    so is ``i``.
     """
     _checks.function(body, "the body")
     device = device_of([*_tree.flatten(init)[0], lower, upper])
     carry = _Carry("fori_loop", init, device)
 
-    def bound(value: object) -> _native.Value:
-        if not isinstance(value, Value):
-            value = scalar(device, "fori_loop", _checks.integer(value, "a bound"), "int32")
-        return value._native
+    def bound(value: object) -> _native.Value | int:
+        return value._native if isinstance(value, Value) else _checks.integer(value, "a bound")
 
-    def step(index: _native.Value, natives: list[_native.Value]) -> list[_native.Value]:
+    def step(index: _native.Value, natives: list[_native.Value]) -> _Leaves:
         return carry.flatten(body(wrap(device, index), carry.rebuild(natives)))
 
     with device:
@@ -84,10 +76,10 @@ def while_loop(cond: Callable[[Carry], Any], body: Callable[[Carry], Carry], ini
     _checks.function(body, "the body")
     carry = _Carry("while_loop", init, device_of(_tree.flatten(init)[0]))
 
-    def test(natives: list[_native.Value]) -> list[_native.Value]:
-        return [_predicate(carry.device, "while_loop", cond(carry.rebuild(natives)))]
+    def test(natives: list[_native.Value]) -> _Leaves:
+        return [_predicate("while_loop", cond(carry.rebuild(natives)))]
 
-    def step(natives: list[_native.Value]) -> list[_native.Value]:
+    def step(natives: list[_native.Value]) -> _Leaves:
         return carry.flatten(body(carry.rebuild(natives)))
 
     with carry.device:
@@ -107,7 +99,7 @@ def cond(pred: Any, on_true: Callable[..., Any], on_false: Callable[..., Any], *
     device = device_of([pred, *leaves])
     first: list[_Carry] = []
 
-    def branch(taken: bool) -> list[_native.Value]:
+    def branch(taken: bool) -> _Leaves:
         aliases = (x._alias("cond") if isinstance(x, Value) else x for x in leaves)
         returned = (on_true if taken else on_false)(*arguments.rebuild(aliases))
         if first:
@@ -116,54 +108,90 @@ def cond(pred: Any, on_true: Callable[..., Any], on_false: Callable[..., Any], *
         return first[0].start()
 
     with device:
-        natives = _native.cond(device._native, _predicate(device, "cond", pred), branch)
+        natives = _native.cond(device._native, _predicate("cond", pred), branch)
     return first[0].rebuild(natives)
 
 
+def scan(
+    f: Callable[[Carry, Any], tuple[Carry, Any]],
+    init: Carry,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Carry, Any]:
+    """Runs ``carry, y = f(carry, x)`` for each row ``x`` of ``xs``, as ``jax.lax.scan`` does.
+
+    It returns the last carry, and the ``y``s stacked as global arrays. All three may be arrays in
+    containers. With no ``xs``, give a ``length``. Even an eager call traces ``f`` once.
+
+    >>> import numpy as np, tilery as tl
+    >>> total, before = tl.scan(lambda total, x: (total + x, total), 0, np.int32([1, 2, 3]))
+    >>> int(total), before.tolist()
+    (6, [0, 1, 3])
+    """
+    _checks.function(f, "the body")
+    arrays, rows = _tree.flatten(xs)
+    leaves = _tree.flatten(init)[0]
+    device = device_of([*leaves, *arrays])
+    carry = _Carry("scan", init, device)
+    stacked: list[_Carry] = []
+
+    def step(natives: list[_native.Value], row: list[_native.Value]) -> _Leaves:
+        returned: object = f(carry.rebuild(natives), rows.rebuild(wrap(device, it) for it in row))
+        if not isinstance(returned, tuple | list) or len(returned) != 2:
+            message = "scan: the body must return a pair"
+            raise failure(KindError, message, "return the carry, and what to stack or None")
+        if stacked:
+            results = stacked[0].flatten(returned[1], ("one trip's result", "another's"))
+        else:
+            stacked.append(_Carry("scan", returned[1], device))
+            results = stacked[0].start()
+        return carry.flatten(returned[0]) + results
+
+    trips = None if length is None else _checks.count(length, "length")
+    with device:
+        natives = [as_native(device, array) for array in arrays]
+        final = _native.scan(device._native, step, carry.start(), natives, trips, bool(reverse))
+    return carry.rebuild(final[: len(leaves)]), stacked[0].rebuild(final[len(leaves) :])
+
+
 class _Carry:
-    """Turns a loop's carry, or a branch's results, into a flat list of native values and back."""
+    """Turns a loop's carry, or a branch's results, into a flat list of native leaves and back."""
 
     def __init__(self, operation: str, model: object, device: Device) -> None:
         leaves, self._structure = _tree.flatten(model)
         self._operation, self.device = operation, device
-        parts = [self._carried(leaf, None, None) for leaf in leaves]
-        self._start = [native for native, _ in parts]
-        self._kinds = [(native.type.dtype, form) for native, form in parts]
+        self._start = [self._leaf(leaf) for leaf in leaves]
 
-    def start(self) -> list[_native.Value]:
-        """The values of the model. They are handed over, so this works once."""
+    def start(self) -> _Leaves:
+        """The leaves of the model. They are handed over, so this works once."""
         start, self._start = self._start, []
         return start
 
     def flatten(
         self, carry: object, names: tuple[str, str] = ("the initial carry", "the body's result")
-    ) -> list[_native.Value]:
+    ) -> _Leaves:
         names = (f"{self._operation}: {names[0]}", names[1])
-        pairs = zip(_tree.leaves_like(carry, self._structure, names), self._kinds, strict=True)
-        return [self._carried(leaf, *kind)[0] for leaf, kind in pairs]
+        return [self._leaf(leaf) for leaf in _tree.leaves_like(carry, self._structure, names)]
 
     def rebuild(self, natives: Sequence[_native.Value]) -> Any:
-        pairs = zip(natives, self._kinds, strict=True)
-        return self._structure.rebuild([wrap(self.device, it, form) for it, (_, form) in pairs])
+        return self._structure.rebuild([wrap(self.device, native) for native in natives])
 
-    def _carried(self, leaf: object, dtype: str | None, form: _native.Form | None) -> Parts:
+    def _leaf(self, leaf: Any) -> _native.Value | float:
         if isinstance(leaf, Value):
-            return leaf._parts(form or "carry")
+            return leaf._native
         number = _params.number(leaf)
         if number is None:
-            return as_parts(self.device, leaf, form or "carry")
+            return as_native(self.device, leaf)
         if hasattr(leaf, "dtype"):
-            dtype = as_native(self.device, leaf).type.dtype
-        dtype = dtype or _DTYPE_OF_NUMBER.get(type(number), "int32")
-        return scalar(self.device, self._operation, number, dtype)._native, None
+            return scalar(self.device, self._operation, number, dtype_name(leaf.dtype))._native
+        return number
 
 
-def _predicate(device: Device, operation: str, value: object) -> _native.Value:
-    if isinstance(value, GlobalArray) and value.size == 1:
-        return value.shards[0]._native
+def _predicate(operation: str, value: object) -> _native.Value | bool:
     if isinstance(value, Value):
         return value._native
     if isinstance(flag := _params.number(value), bool):
-        return scalar(device, operation, flag, "bool")._native
+        return flag
     message = f"{operation}: the predicate is {value!r}"
     raise failure(KindError, message, "give a bool, or an array of one bool on one tile")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _checks, _native, _params
-from ._array import as_native, device_of, wrap
+from ._array import as_rows, device_of, wrap
 from ._errors import ArgumentError, KindError, failure
 
 _AFFINE = "coordinates can be added, subtracted and multiplied by an integer, and nothing else"
@@ -99,7 +99,7 @@ def tile_exchange(
 
     device = device_of(piece.source for piece in listed)
     sources = {id(piece.source): piece.source for piece in listed}
-    natives = {key: as_native(device, source) for key, source in sources.items()}
+    natives = {key: as_rows(device, source) for key, source in sources.items()}
     nests = [(natives[id(piece.source)], *_nest(piece)) for piece in listed]
     placed = None if tiles is None else _checks.integers(tiles, "tiles")
     shape = _checks.shape(tile_shape)

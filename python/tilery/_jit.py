@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from . import _checks, _tree
 from ._arguments import Arguments, Key, is_among, type_of
-from ._array import as_parts, device_of, wrap
+from ._array import as_argument, device_of, wrap
 from ._device import Device
 from ._errors import ArgumentError, failure
 from ._program import Program
@@ -36,7 +36,7 @@ class Jitted:
         arguments = Arguments(args, kwargs, self._static)
         device = device_of(arguments.leaves)
         if device._native.is_tracing:
-            inputs = (wrap(device, *as_parts(device, leaf)) for leaf in arguments.leaves)
+            inputs = (wrap(device, as_argument(device, leaf)) for leaf in arguments.leaves)
             return arguments.call(self._function, (value._alias("jit") for value in inputs))
         return self._program(device, arguments, args)._run(arguments.leaves)
 
@@ -127,8 +127,9 @@ def jit(
     """Traces ``f`` once for each device, set of static values and set of argument types.
 
     Arguments may be nested in tuples, lists, dicts and dataclasses, which keep their classes. Host
-    arrays and numbers arrive in ``f`` as ``GlobalArray``s with no place yet. Inputs are consumed
-    only if they are donated. Results stay on the device.
+    arrays and numbers arrive in ``f`` as ``GlobalArray``s with no place yet, and a number still
+    takes the dtype of an array that it meets. Inputs are consumed only if they are donated. Results
+    stay on the device.
 
     What ``f`` closes over is fixed when it is traced. It is traced again if a static argument is
     changed in place, or if something changes that one of its vertices closes over.

@@ -1,170 +1,126 @@
-"""NumPy's operators, as compositions of ops."""
+"""Python's operators, by the names of NumPy's ufuncs."""
 
 from typing import Any, Self
 
-import numpy as np
-import numpy.typing as npt
-
-from ._errors import KindError, failure
-
 
 class Operators:
-    """Operators follow NumPy, so ``//`` and ``%`` round down, but dtypes are never promoted."""
+    """Operators follow NumPy, so ``//`` and ``%`` round down."""
 
     __slots__ = ()
     # Makes NumPy's arrays and scalars leave their operators to us.
     __array_priority__ = 100
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of the elements."""
+    def _apply(self, ufunc: str, *operands: Any) -> Any:
+        """Runs a ufunc on some operands, of which this is one."""
         raise NotImplementedError
-
-    def _op(self, name: str, *operands: Any, **params: Any) -> Any:
-        """Runs a built-in op on this value's device."""
-        raise NotImplementedError
-
-    def _operand(self, other: Any) -> Any:
-        """``other``, or if it is a number, a scalar of this dtype that every tile knows."""
-        raise NotImplementedError
-
-    def astype(self, dtype: npt.DTypeLike) -> Any:
-        """The values in another dtype, as ``ops.convert_element_type`` gives them."""
-        return self._op("convert_element_type", self, new_dtype=dtype)
 
     def __add__(self, other: Any) -> Any:
-        return self._op("add", self, other)
+        return self._apply("add", self, other)
 
     def __radd__(self, other: Any) -> Any:
-        return self._op("add", other, self)
+        return self._apply("add", other, self)
 
     def __sub__(self, other: Any) -> Any:
-        return self._op("sub", self, other)
+        return self._apply("subtract", self, other)
 
     def __rsub__(self, other: Any) -> Any:
-        return self._op("sub", other, self)
+        return self._apply("subtract", other, self)
 
     def __mul__(self, other: Any) -> Any:
-        return self._op("mul", self, other)
+        return self._apply("multiply", self, other)
 
     def __rmul__(self, other: Any) -> Any:
-        return self._op("mul", other, self)
+        return self._apply("multiply", other, self)
 
     def __truediv__(self, other: Any) -> Any:
-        return self._true_divide(self, other)
+        return self._apply("divide", self, other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return self._true_divide(other, self)
+        return self._apply("divide", other, self)
 
     def __floordiv__(self, other: Any) -> Any:
-        return self._floor_divide(self, self._operand(other))
+        return self._apply("floor_divide", self, other)
 
     def __rfloordiv__(self, other: Any) -> Any:
-        return self._floor_divide(self._operand(other), self)
+        return self._apply("floor_divide", other, self)
 
     def __mod__(self, other: Any) -> Any:
-        return self._modulo(self, self._operand(other))
+        return self._apply("remainder", self, other)
 
     def __rmod__(self, other: Any) -> Any:
-        return self._modulo(self._operand(other), self)
+        return self._apply("remainder", other, self)
 
     def __pow__(self, other: Any) -> Any:
-        if type(other) is int and abs(other) < 2**31:
-            return self._op("integer_pow", self, y=other)
-        return self._op("pow", self, other)
+        return self._apply("power", self, other)
 
     def __rpow__(self, other: Any) -> Any:
-        return self._op("pow", other, self)
+        return self._apply("power", other, self)
 
     def __and__(self, other: Any) -> Any:
-        return self._op("bitwise_and", self, other)
+        return self._apply("bitwise_and", self, other)
 
     def __rand__(self, other: Any) -> Any:
-        return self._op("bitwise_and", other, self)
+        return self._apply("bitwise_and", other, self)
 
     def __or__(self, other: Any) -> Any:
-        return self._op("bitwise_or", self, other)
+        return self._apply("bitwise_or", self, other)
 
     def __ror__(self, other: Any) -> Any:
-        return self._op("bitwise_or", other, self)
+        return self._apply("bitwise_or", other, self)
 
     def __xor__(self, other: Any) -> Any:
-        return self._op("bitwise_xor", self, other)
+        return self._apply("bitwise_xor", self, other)
 
     def __rxor__(self, other: Any) -> Any:
-        return self._op("bitwise_xor", other, self)
+        return self._apply("bitwise_xor", other, self)
 
     def __lshift__(self, other: Any) -> Any:
-        return self._op("shift_left", self, other)
+        return self._apply("left_shift", self, other)
 
     def __rlshift__(self, other: Any) -> Any:
-        return self._op("shift_left", other, self)
+        return self._apply("left_shift", other, self)
 
     def __rshift__(self, other: Any) -> Any:
-        return self._shift_right(self, other)
+        return self._apply("right_shift", self, other)
 
     def __rrshift__(self, other: Any) -> Any:
-        return self._shift_right(other, self)
+        return self._apply("right_shift", other, self)
 
-    def __neg__(self) -> Any:
-        return self._op("neg", self)
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __pos__(self) -> Self:
         return self
 
+    def __neg__(self) -> Any:
+        return self._apply("negative", self)
+
     def __abs__(self) -> Any:
-        return self._op("abs", self)
+        return self._apply("abs", self)
 
     def __invert__(self) -> Any:
-        return self._op("bitwise_not", self)
+        return self._apply("invert", self)
 
     def __eq__(self, other: Any) -> Any:
-        return NotImplemented if _is_foreign(other) else self._op("eq", self, other)
+        return NotImplemented if _is_foreign(other) else self._apply("equal", self, other)
 
     def __ne__(self, other: Any) -> Any:
-        return NotImplemented if _is_foreign(other) else self._op("ne", self, other)
+        return NotImplemented if _is_foreign(other) else self._apply("not_equal", self, other)
 
     def __lt__(self, other: Any) -> Any:
-        return self._op("lt", self, other)
+        return self._apply("less", self, other)
 
     def __le__(self, other: Any) -> Any:
-        return self._op("le", self, other)
+        return self._apply("less_equal", self, other)
 
     def __gt__(self, other: Any) -> Any:
-        return self._op("gt", self, other)
+        return self._apply("greater", self, other)
 
     def __ge__(self, other: Any) -> Any:
-        return self._op("ge", self, other)
-
-    def _is_integer(self) -> bool:
-        return self.dtype.kind in "iu"
-
-    def _shift_right(self, x: Any, by: Any) -> Any:
-        unsigned = self.dtype.kind == "u"
-        return self._op("shift_right_logical" if unsigned else "shift_right_arithmetic", x, by)
-
-    def _true_divide(self, x: Any, y: Any) -> Any:
-        if self._is_integer():
-            message = f"/ would turn {self.dtype} into floats, and dtypes are never promoted"
-            raise failure(KindError, message, "use // or ops.div, or convert with astype first")
-        return self._op("div", x, y)
-
-    def _modulo(self, x: Any, y: Any) -> Any:
-        remainder = self._op("rem", x, y)
-        return self._op("select", _differ_in_sign(remainder, y), remainder + y, remainder)
-
-    def _floor_divide(self, x: Any, y: Any) -> Any:
-        remainder = self._op("rem", x, y)
-        quotient = self._op("div", x, y)
-        if not self._is_integer():
-            # The rounded quotient can land on the wrong side of an integer, as 1 / 0.1 does.
-            exact = self._op("round", (x - remainder) / y)
-            quotient = self._op("select", y == 0, quotient, exact)
-        return quotient - _differ_in_sign(remainder, y).astype(self.dtype)
-
-
-def _differ_in_sign(x: Any, y: Any) -> Any:
-    return ((x < 0) & (y > 0)) | ((x > 0) & (y < 0))
+        return self._apply("greater_equal", self, other)
 
 
 def _is_foreign(other: object) -> bool:

@@ -9,7 +9,7 @@ from ._array import (
     TileShardedArray,
     Value,
     as_native,
-    as_source,
+    as_rows,
     device_of,
     put,
     scalar,
@@ -24,22 +24,22 @@ def tile_put_sharded(a: object, tiles: Integers) -> TileShardedArray:
     ``a`` is anything that NumPy can read, which is copied and keeps its dtype. If it is on the
     device already this is an exchange, and shards that are on their tile stay there.
     """
-    return put("tile_put_sharded", a, tiles)
+    return put(_native.put_sharded, a, tiles)
 
 
 def tile_put_replicated(a: object, tiles: Integers) -> TileShardedArray:
     """Puts the whole of ``a``, which may be 0-d, on each of ``tiles``. This adds axis 0."""
-    return put("tile_put_replicated", a, tiles)
+    return put(_native.put_replicated, a, tiles)
 
 
 def tile_constant_sharded(a: object, tiles: Integers) -> TileShardedArray:
     """Like ``tile_put_sharded``, but the data is part of the program, and costs no transfer."""
-    return put("tile_constant_sharded", a, tiles)
+    return put(_native.constant_sharded, a, tiles)
 
 
 def tile_constant_replicated(a: object, tiles: Integers) -> TileShardedArray:
     """Like ``tile_put_replicated``, but the data is part of the program, and costs no transfer."""
-    return put("tile_constant_replicated", a, tiles)
+    return put(_native.constant_replicated, a, tiles)
 
 
 def tile_gather(
@@ -61,7 +61,7 @@ def tile_gather(
     is_fixed = isinstance(rows, range) or not any(issubclass(t, Value) for t in {*map(type, rows)})
     device = device_of([a] if is_fixed else [a, *rows])
     if is_fixed:
-        source, fixed = as_source(device, a), _checks.integers(rows, "indices")
+        source, fixed = as_native(device, a), _checks.integers(rows, "indices")
         return wrap_tiles(device, _native.gather(device._native, source, fixed, placed, bool(copy)))
 
     def known_everywhere(row: object) -> Value:
@@ -73,5 +73,5 @@ def tile_gather(
     numbering = {identity: number for number, identity in enumerate(distinct)}
     scalars = [known_everywhere(row)._native for row in distinct.values()]
     choices = [numbering[id(row)] for row in rows]
-    picked = _native.pick(device._native, as_native(device, a), scalars, choices, placed)
+    picked = _native.pick(device._native, as_rows(device, a), scalars, choices, placed)
     return wrap_tiles(device, picked)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from . import _checks, _classes, _native, _nesting, _tree
 from ._arguments import Arguments, Key, type_of
-from ._array import Value, as_parts, wrap
+from ._array import Value, as_argument, wrap
 from ._captures import Captures
 from ._device import Device, current_device
 from ._errors import ArgumentError, KindError, failure
@@ -51,23 +51,19 @@ class Program:
     ) -> None:
         self._device, self._arguments = device, arguments.structure
         self._static, self._static_keys = arguments.static, arguments.static_keys()
-        described = [type_of(leaf) for leaf in arguments.leaves]
-        self._argument_forms = [form for _, form in described]
+        self._types = [type_of(leaf) for leaf in arguments.leaves]
 
         def trace(inputs: list[_native.Value]) -> list[_native.Value]:
-            values = (wrap(device, *it) for it in zip(inputs, self._argument_forms, strict=True))
+            values = (wrap(device, native) for native in inputs)
             leaves, self._results = _tree.flatten(arguments.call(function, values))
             # Whatever isn't an array was fixed when the function was traced.
             self._constants = {
                 at: copy.copy(it) for at, it in enumerate(leaves) if not isinstance(it, Value)
             }
-            parts = [leaf._parts() for leaf in leaves if isinstance(leaf, Value)]
-            self._result_forms = [form for _, form in parts]
-            return [native for native, _ in parts]
+            return [leaf._native for leaf in leaves if isinstance(leaf, Value)]
 
         with device, Captures().tracing(arguments.static) as self._captures:
-            types_ = [type_ for type_, _ in described]
-            self._native = _native.Compiled(device._native, types_, donated, trace)
+            self._native = _native.Compiled(device._native, self._types, donated, trace)
         self._input_names = _nesting.argument_names(function, self._arguments)
         names = enumerate(_nesting.result_names(self._results))
         self._output_names = [name for at, name in names if at not in self._constants]
@@ -81,7 +77,7 @@ class Program:
         program._device, program._native, program._static = device, native, {}
         program._captures = Captures()
         program._input_names, program._output_names = inputs, _nesting.unique(outputs)
-        program._argument_forms, program._result_forms = [None] * len(inputs), [None] * len(outputs)
+        program._types = native.argument_types
         array = _nesting.ARRAY
         program._nest(dict.fromkeys(range(len(inputs)), array), [array] * len(outputs))
         return program
@@ -121,9 +117,7 @@ class Program:
 
         binders = [(it.name, functools.partial(BoundVertex, it)) for it in supplied]
         loaded = _native.Portable.load(_checks.path(path), choose, binders)
-        inputs, outputs = dict(loaded.inputs), dict(loaded.outputs)
-        program = cls._flat(chosen, loaded.compiled, list(inputs), list(outputs))
-        program._argument_forms, program._result_forms = [*inputs.values()], [*outputs.values()]
+        program = cls._flat(chosen, loaded.compiled, loaded.inputs, loaded.outputs)
         program._loaded = loaded
         if loaded.nesting is not None:
             trees = _nesting.loads(loaded.nesting)
@@ -188,11 +182,7 @@ class Program:
         return program
 
     def _portable(self) -> _native.Portable:
-        def side(names: list[str], forms: list[_native.Form | None]) -> list[Any]:
-            return list(zip(names, itertools.chain(forms, itertools.repeat(None)), strict=False))
-
-        inputs = side(self._input_names, self._argument_forms)
-        return _native.Portable(self._native, inputs, side(self._output_names, self._result_forms))
+        return _native.Portable(self._native, self._input_names, self._output_names)
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the program, and returns what the function returns. Results stay on the device.
@@ -232,17 +222,18 @@ class Program:
         if any(isinstance(leaf, TensorType) for leaf in leaves):
             message = "run: a TensorType has no data to run on"
             raise failure(KindError, message, "pass an array, or call compile(...).estimate()")
-        device, given = self._device, zip(leaves, self._argument_forms, strict=True)
+        device = self._device
+        arguments = [as_argument(device, leaf) for leaf in leaves]
         if self._loaded:
-            arguments = self._loaded.accept([as_parts(device, leaf) for leaf in leaves])
+            arguments = self._loaded.accept(arguments)
         else:
-            arguments = [as_parts(device, it, form or "read")[0] for it, form in given]
+            arguments = [_made_like(*pair) for pair in zip(arguments, self._types, strict=True)]
         self._captures.begin()
         try:
             natives = self._native.run(arguments)
         finally:
             self._captures.end()
-        results = [wrap(device, *it) for it in zip(natives, self._result_forms, strict=True)]
+        results = [wrap(device, native) for native in natives]
         for position, constant in self._constants.items():
             results.insert(position, copy.copy(constant))
         return self._results.rebuild(results)
@@ -265,6 +256,17 @@ class Program:
         """The supersteps in order with their costs, and the addresses on the fullest tile."""
         return self._native.schedule()
 
-    def lowered(self) -> str:
-        """The graph, one node a line."""
-        return self._native.lowered()
+    def lowered(self, after: str | None = None) -> str:
+        """The graph of tile nodes, one node a line.
+
+        ``after`` names an earlier stage: ``"trace"``, which shows the global ops, or one of the
+        passes ``"lower"``, ``"hoist"``, ``"share"``, ``"fuse"`` and ``"prune"``.
+        """
+        return self._native.lowered(None if after is None else _checks.text(after, "after"))
+
+
+def _made_like(argument: _native.Value, model: _native.Type) -> _native.Value:
+    """An argument that needn't move stays the same object, so that it can be donated."""
+    if argument.argument_type == model or not model.takes(argument):
+        return argument
+    return _native.Global.made_like(argument, model)

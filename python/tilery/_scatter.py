@@ -37,7 +37,7 @@ def scatter_reduce(
     sizes = axis, axis_size, group_size
     scatter = _scatter(reduction, out_of_range, sizes, broadcast_index, tiles)
     (source, indices), start = _lift(initial, src, index)
-    return source._like(scatter.forward(source._global, indices._global, start))
+    return source._like(scatter.forward(source._native, indices._native, start))
 
 
 def scatter_reduce_backward(
@@ -68,7 +68,7 @@ def scatter_reduce_backward(
     sizes = axis, axis_size, group_size
     scatter = _scatter(reduction, out_of_range, sizes, broadcast_index, tiles)
     (d_out, source, indices), start = _lift(initial, grad, src, index)
-    results = scatter.backward(d_out._global, source._global, indices._global, start)
+    results = scatter.backward(d_out._native, source._native, indices._native, start)
     d_src, *d_initial = map(source._like, results)
     return d_src, d_initial[0] if d_initial else None
 
@@ -93,8 +93,8 @@ def _scatter(
     )
 
 
-def _lift(initial: object, *operands: object) -> tuple[list[GlobalArray], _native.Global | None]:
+def _lift(initial: object, *operands: object) -> tuple[list[GlobalArray], _native.Value | None]:
     if initial is None:
         return lift(*operands), None
     *arrays, start = lift(*operands, initial)
-    return arrays, start._global
+    return arrays, start._native

@@ -57,7 +57,7 @@ def eigh(
     unless ``return_info`` asks for an ``EighInfo`` as a third result.
     """
     (matrix,), limit = lift(a), _checks.count(max_sweeps, "max_sweeps")
-    results = _native.eigh(matrix._global, limit, bool(return_info), _tiles(tiles))
+    results = _native.eigh(matrix._native, limit, bool(return_info), _tiles(tiles))
     values, vectors, *info = map(matrix._like, results)
     return (values, vectors, EighInfo(*info)) if info else (values, vectors)
 
@@ -73,17 +73,17 @@ def matmul(
     left, right = lift(a, b)
     if method is not None:
         return left._like(
-            _native.matmul_by(str(method), left._global, right._global, _tiles(tiles))
+            _native.matmul_by(str(method), left._native, right._native, _tiles(tiles))
         )
     if tiles is not None:
         remedy = "name a method, or shard the operands on those tiles"
         raise failure(ArgumentError, "the planner's product takes no tiles", remedy)
-    return left._like(left._global.matmul(right._global))
+    return left @ right
 
 
 def _factor(name: str, a: object, tiles: _Tiles) -> _Pair:
     (matrix,) = lift(a)
-    first, second = map(matrix._like, _native.factor(name, matrix._global, _tiles(tiles)))
+    first, second = map(matrix._like, _native.factor(name, matrix._native, _tiles(tiles)))
     return first, second
 
 

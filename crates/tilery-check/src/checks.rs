@@ -4,7 +4,9 @@ use std::cell::RefCell;
 
 use tilery_compare::Tolerance;
 use tilery_ir::{IntoTiles, Spec, Tiles, ValueType};
-use tilery_runtime::{Arguments, Arrays, Collected, Device, DeviceBuilder, Layout, Purpose, Value};
+use tilery_runtime::{
+    Arguments, Arrays, Collected, Device, DeviceBuilder, Purpose, TreeDef, Value,
+};
 use tilery_tensor::{DType, ErrorKind, IntoTensor, Result, SourceLine, Tensor, ensure, error};
 
 use crate::divergence;
@@ -196,7 +198,7 @@ impl Checks {
 
 impl Checks {
     fn spec_for(&self, arguments: &[(Value, bool)]) -> Spec {
-        let on_tiles = arguments.iter().find(|(value, _)| value.ty().tiles().is_some());
+        let on_tiles = arguments.iter().find(|(value, _)| value.ty().carrier().tiles().is_some());
         let spec = self.spec.as_ref().or(on_tiles.map(|(value, _)| value.device().spec()));
         spec.cloned().unwrap_or_else(Spec::mk2)
     }
@@ -297,13 +299,15 @@ fn on_host(data: &Tensor) -> Snapshot {
     Snapshot { ty: ValueType::host(data.ty().clone()), data: data.clone() }
 }
 
-fn flatten(inputs: impl Arguments) -> Result<(Vec<(Value, bool)>, Layout)> {
+fn flatten(inputs: impl Arguments) -> Result<(Vec<(Value, bool)>, TreeDef)> {
     let holder = Device::host(Spec::mk2());
-    let Collected { parameters, values, layout, .. } = Collected::of(&holder, inputs)?;
+    let collected = Collected::of(&holder, inputs)?;
+    let tree = collected.tree();
+    let Collected { parameters, values, .. } = collected;
     if values.len() < parameters.len() {
         return Err(error!(Argument, "a placeholder has no data to run on"; "pass an array"));
     }
-    Ok((values.into_iter().zip(parameters.iter().map(|it| it.donated)).collect(), layout))
+    Ok((values.into_iter().zip(parameters.iter().map(|it| it.donated)).collect(), tree))
 }
 
 fn snapshots(arguments: &[(Value, bool)]) -> Result<Vec<(Snapshot, bool)>> {
@@ -311,5 +315,5 @@ fn snapshots(arguments: &[(Value, bool)]) -> Result<Vec<(Snapshot, bool)>> {
 }
 
 fn values_of(results: Result<impl Arrays>) -> Result<Vec<Value>> {
-    Ok(Layout::of(results?, Purpose::Read)?.1)
+    Ok(TreeDef::of(results?, Purpose::Read)?.1)
 }

@@ -5,6 +5,8 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tilery_ir::global::{GlobalNode, GlobalOp};
+use tilery_ir::op::Op;
 use tilery_ir::{NodeKind, Spec};
 use tilery_mirror::Mirror;
 use tilery_runtime::{Event, Input, Value, Watcher};
@@ -52,7 +54,7 @@ impl Lockstep {
 
     /// Whether a live value was computed from a clock, and so differs between the ways.
     pub fn is_timing(&self, value: &Value) -> bool {
-        self.findings().timings.contains(&value.address())
+        self.findings().timings.contains(&value.carrier().address())
     }
 
     fn findings(&self) -> MutexGuard<'_, Findings> {
@@ -65,6 +67,11 @@ impl Lockstep {
             return Ok(());
         };
         if traced {
+            return Ok(());
+        }
+        // Its tile nodes have been followed. The mirror takes the whole op, and adds in its own order.
+        if let NodeKind::Global(node) = kind {
+            self.findings().rounded |= splits_sums(node);
             return Ok(());
         }
         let reads_clock = matches!(kind, NodeKind::Clock { .. });
@@ -138,4 +145,19 @@ impl Lockstep {
         }
         Ok(())
     }
+}
+
+/// Whether the op adds or multiplies floats in an order that depends on its layout.
+fn splits_sums(node: &GlobalNode) -> bool {
+    let GlobalOp::Op(op) = &node.op else { return false };
+    node.results.iter().any(|result| result.dtype().is_float())
+        && matches!(
+            op,
+            Op::ReduceSum { .. }
+                | Op::ReduceProd { .. }
+                | Op::Cumsum { .. }
+                | Op::Cumprod { .. }
+                | Op::DotGeneral { .. }
+                | Op::ConvGeneralDilated { .. }
+        )
 }

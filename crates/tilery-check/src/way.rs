@@ -1,5 +1,6 @@
 //! Runs a function in one way, on a new device, and checks that it leaves nothing behind.
 
+use tilery_ir::global::GlobalOp;
 use tilery_ir::{Place, Spec};
 use tilery_machine::Profile;
 use tilery_runtime::{Call, Compiled, Device, DeviceBuilder, Input, Parameter, Value};
@@ -102,7 +103,7 @@ impl Way {
                 return (subject.function)(device, arguments);
             }
             let parameter = |(it, donated): &(Snapshot, bool)| Parameter {
-                ty: it.ty.clone(),
+                ty: it.ty.without_padding(),
                 donated: *donated,
             };
             let parameters: Vec<_> = subject.arguments.iter().map(parameter).collect();
@@ -121,5 +122,9 @@ fn place(device: &Device, call: &Call, Snapshot { ty, data }: &Snapshot) -> Resu
         Place::Host => Ok(Value::host(device, data.clone())),
         Place::Everywhere => Ok(Value::everywhere(device, data.clone())),
         Place::Tiles(tiles) => call.put_sharded(&Value::host(device, data.clone()), tiles.clone()),
+        Place::Global(form) => {
+            let carrier = Snapshot { ty: form.carrier.clone(), data: data.clone() };
+            Ok(place(device, call, &carrier)?.reinterpreted(GlobalOp::Bind, ty.clone()))
+        }
     }
 }

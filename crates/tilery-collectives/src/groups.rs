@@ -1,42 +1,8 @@
 //! Which shards of an array take part in a collective together, and which of them share a chip.
 
+use tilery_ir::Along;
 use tilery_runtime::TileShardedArray;
 use tilery_tensor::{Result, ensure};
-
-use crate::Mesh;
-
-/// The shards that a collective joins: [`Along::ALL`], a whole `&Mesh`, or [`Mesh::along`] some
-/// axes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Along(Option<(Mesh, Vec<String>)>);
-
-impl Along {
-    /// All the shards of the array, in order.
-    pub const ALL: Self = Self(None);
-
-    pub(crate) fn axes(mesh: Mesh, names: Vec<String>) -> Self {
-        Self(Some((mesh, names)))
-    }
-
-    /// The mesh that `x` lies on, and the axes that are joined.
-    pub(crate) fn resolve(&self, x: &TileShardedArray) -> Result<(Mesh, Vec<usize>)> {
-        ensure!(x.num_tiles() > 0, Shape, "the array has no shards";
-            "a collective needs at least one");
-        let Some((mesh, names)) = &self.0 else {
-            return Ok((Mesh::new(x.tiles(), [("all", x.num_tiles())])?, vec![0]));
-        };
-        ensure!(x.tiles() == mesh.tiles(), Tiles,
-            "the array is on tiles {}, but the mesh is on {}", x.tiles(), mesh.tiles();
-            "move it with tile_put_sharded, or make the mesh from the array's tiles");
-        Ok((mesh.clone(), mesh.find_axes(names)?))
-    }
-}
-
-impl From<&Mesh> for Along {
-    fn from(mesh: &Mesh) -> Self {
-        mesh.along(mesh.axis_names())
-    }
-}
 
 /// Shards of one array, by number. The first one leads.
 pub(crate) type Team = Vec<usize>;
@@ -53,7 +19,7 @@ pub(crate) struct Groups {
 
 impl Groups {
     pub fn of(x: &TileShardedArray, along: &Along) -> Result<Self> {
-        let (mesh, axes) = along.resolve(x)?;
+        let (mesh, axes) = along.resolve(x.tiles())?;
         let others = mesh.other_axes(&axes);
         Ok(Self {
             members: mesh.places_along(&[others, axes.clone()].concat()),

@@ -36,7 +36,7 @@ pub fn halo(
     along: impl Into<Along>,
 ) -> Result<TileShardedArray> {
     library("halo", || {
-        let (mesh, axes) = along.into().resolve(x)?;
+        let (mesh, axes) = along.into().resolve(x.tiles())?;
         ensure!(axes.len() <= x.tile_aval().ndim(), Shape,
             "a shard of {} has too few axes for a halo along {} of them", x.tile_aval(), axes.len();
             "give each shard one axis for each mesh axis, or name fewer mesh axes");

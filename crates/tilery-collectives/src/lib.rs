@@ -1,4 +1,4 @@
-//! Meshes, and collectives on tile arrays. Each is a short program of gathers, exchanges and maps.
+//! Collectives on tile arrays. Each is a short program of gathers, exchanges and maps.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
@@ -6,7 +6,6 @@
 
 mod groups;
 mod halo;
-mod mesh;
 mod movement;
 mod reduce;
 mod reduction;
@@ -14,11 +13,10 @@ mod scan;
 mod shards;
 mod transfer;
 
-pub use groups::Along;
 pub use halo::{Edge, halo};
-pub use mesh::Mesh;
 pub use movement::{Root, all_gather, all_to_all, broadcast, shift};
 pub use reduce::{Algorithm, all_reduce, all_reduce_with, reduce, reduce_scatter};
 pub use reduction::Reduction;
 pub use scan::{exclusive_scan, scan};
 pub use shards::{assemble, select, send};
+pub use tilery_ir::{Along, Mesh};

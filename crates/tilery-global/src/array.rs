@@ -1,99 +1,124 @@
-//! The global array: what is stored, and how it is seen.
+//! The global array: a value, and the form in which it is seen.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ndarray::ArrayD;
-use tilery_ir::Tiles;
+use tilery_ir::ValueType;
+use tilery_ir::global::{Destination, Form, GlobalOp, Layout, LazyView, ShardingHints};
 use tilery_runtime::{Device, TileShardedArray, Value, library};
 use tilery_tensor::{DType, Element, Number, Result, Tensor, TensorType, ensure};
 
-use crate::Layout;
-use crate::view::{View, Views};
+use crate::lower::emit;
 
 /// An ordinary array, whose blocks lie on tiles as a [`Layout`] or the planner says.
 ///
 /// Slices, transposes and reshapes are lazy: nothing moves until an op or a put needs the elements.
-/// Every other op runs on the tiles, and fails if the planner finds no way to fit it. The
-/// arithmetic operators are [`map`](Self::map), and return its `Result`.
+/// Every other op runs on the tiles, and fails if the planner finds no way to fit it.
+///
+/// The arithmetic operators are [`map`](Self::map): they promote no dtype, and return a `Result`.
+/// Methods that are named after NumPy's ufuncs, such as [`exp`](Self::exp) and
+/// [`maximum`](Self::maximum), promote as NumPy does.
 #[derive(Clone)]
 pub struct GlobalArray {
-    /// Host data in the stored shape, or one block on each tile in any shape of the right size.
+    /// A global value, host data, or a scalar that every tile knows.
     pub(crate) value: Value,
-    pub(crate) form: Form,
+    pub(crate) form: Arc<Form>,
 }
 
-/// All that there is to a global array but its data.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Form {
-    pub(crate) ty: TensorType,
-    pub(crate) views: Views,
-    /// Of the stored array. There is none on the host.
-    pub(crate) layout: Option<Layout>,
-    /// What the blocks hold beyond the ends of the array, if that is known.
-    pub(crate) padding: Option<Number>,
-    pub(crate) wishes: Wishes,
-}
+#[doc(hidden)]
+impl GlobalArray {
+    /// Any value as a global array, where it is. A tile array's rows are its blocks.
+    pub fn of(value: Value) -> Self {
+        let form = match (value.ty().form(), value.ty().tiles()) {
+            (Some(form), _) => form.clone(),
+            (None, None) => Form::unplaced(value.ty().clone()).into(),
+            (None, Some(_)) => {
+                return Self::of_rows(value).expect("the tile array has passed the same checks");
+            }
+        };
+        Self { value, form }
+    }
 
-/// What the user has said about where an array, and all that is computed from it, should be.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Wishes {
-    /// The tiles that the planner tries before the whole device.
-    pub home: Option<Tiles>,
-    /// Whether the layout is the user's, and so is kept as long as it fits.
-    pub given: bool,
-}
+    pub fn as_value(&self) -> &Value {
+        &self.value
+    }
 
-impl Wishes {
-    pub fn given(layout: &Layout) -> Self {
-        Self { home: Some(Tiles::union([layout.tiles()])), given: true }
+    pub fn into_value(self) -> Value {
+        self.value
+    }
+
+    /// Whether it stands for a plain number.
+    pub fn is_weak(&self) -> bool {
+        self.form.is_weak
+    }
+
+    /// The same data, as a plain number or as an array. Only 0-d arrays are ever weak.
+    pub fn with_weakness(&self, is_weak: bool) -> Result<Self> {
+        match self.is_everywhere() {
+            _ if is_weak == self.is_weak() => Ok(self.clone()),
+            true => self.placed()?.with_weakness(is_weak),
+            false => Self::bind(&self.value, Form { is_weak, ..Form::clone(&self.form) }),
+        }
+    }
+
+    /// The elements for printing, at no charge. Fails if there are too many for that to be quick.
+    pub fn preview(&self) -> Result<Tensor> {
+        const MOST: usize = 1 << 24;
+        ensure!(self.size() <= MOST, HostMemory, "{} is too large to print", self.aval());
+        self.peek()
     }
 }
 
 impl GlobalArray {
-    pub(crate) fn on_host(value: Value) -> Self {
-        let ty = value.ty().whole().clone();
-        let (views, wishes) = (Views::none(ty.shape()), Wishes::default());
-        Self { value, form: Form { ty, views, layout: None, padding: None, wishes } }
+    fn of_rows(rows: Value) -> Result<Self> {
+        let (whole, tiles) = (rows.ty().whole(), rows.ty().require_tiles()?);
+        if tiles.is_empty() {
+            return Ok(Self::of(Value::host(rows.device(), Tensor::zeros(whole.clone())?)));
+        }
+        let layout = Layout::rows(tiles, whole.ndim())?;
+        let hints = ShardingHints::given(&layout);
+        Self::bind(&rows, Form::placed(rows.ty().clone(), whole.shape(), layout, hints))
+    }
+
+    /// The data of `value`, seen in `form`. It costs nothing.
+    pub(crate) fn bind(value: &Value, form: Form) -> Result<Self> {
+        Ok(Self::of(value.reinterpreted(GlobalOp::Bind, ValueType::global(form.into())?)))
     }
 
     pub(crate) fn on_tiles(
         blocks: &TileShardedArray,
         shape: &[usize],
         layout: Layout,
-        wishes: Wishes,
+        hints: ShardingHints,
     ) -> Result<Self> {
-        let (ty, views) = (TensorType::new(blocks.dtype(), shape)?, Views::none(shape));
-        let form = Form { ty, views, layout: Some(layout), padding: None, wishes };
-        Ok(Self { value: blocks.as_value().clone(), form })
+        let blocks = blocks.as_value();
+        Self::bind(blocks, Form::placed(blocks.ty().clone(), shape, layout, hints))
     }
 
-    pub(crate) fn padded_with(mut self, padding: Number) -> Self {
-        self.form.padding = Some(padding);
-        self
+    pub(crate) fn padded_with(&self, padding: Option<Number>) -> Result<Self> {
+        Self::bind(&self.value, Form { padding, ..Form::clone(&self.form) })
     }
 
-    pub(crate) fn viewed(&self, view: View) -> Result<Self> {
-        let mut array = self.clone();
-        array.form.ty = TensorType::new(self.dtype(), &view.shape)?;
-        array.form.views.push(view);
-        Ok(array)
-    }
-
-    /// The stored value, with its blocks in their own shape.
-    pub(crate) fn stored(&self) -> Result<Value> {
-        let block = self.form.layout.as_ref().map(|it| it.block_shape(&self.form.views.stored));
-        match block {
-            Some(block) if block != self.value.ty().shard().shape() => {
-                let blocks = TileShardedArray::from_value(self.value.clone());
-                Ok(blocks.tile_reshape(block)?.as_value().clone())
-            }
-            _ => Ok(self.value.clone()),
+    pub(crate) fn viewed(&self, view: LazyView) -> Result<Self> {
+        TensorType::new(self.dtype(), &view.shape)?;
+        let mut views = self.form.views.clone();
+        views.push(view.clone());
+        if views == self.form.views {
+            return Ok(self.clone());
         }
+        if self.is_everywhere() {
+            return self.placed()?.viewed(view);
+        }
+        let form = Form { views, is_weak: false, ..Form::clone(&self.form) };
+        Ok(Self::of(
+            self.value.reinterpreted(GlobalOp::View(view), ValueType::global(form.into())?),
+        ))
     }
 
-    /// The layout that follows from where the elements are stored, if one does.
-    pub(crate) fn inherited_layout(&self) -> Option<Layout> {
-        self.form.views.follow(self.form.layout.as_ref()?)
+    /// Whether it is a scalar that every tile knows, such as a loop index.
+    pub(crate) fn is_everywhere(&self) -> bool {
+        self.value.ty().is_everywhere()
     }
 
     /// The device that made it.
@@ -103,7 +128,7 @@ impl GlobalArray {
 
     /// Its dtype and shape.
     pub fn aval(&self) -> &TensorType {
-        &self.form.ty
+        self.value.ty().whole()
     }
 
     /// The length of each axis. Padding is never counted.
@@ -131,7 +156,7 @@ impl GlobalArray {
     /// For a lazy view, it is the one that the view would be given.
     pub fn layout(&self) -> Option<Layout> {
         self.form.layout.as_ref()?;
-        self.inherited_layout().or_else(|| Some(self.plan_copy().ok()?.layout().clone()))
+        self.form.inherited_layout().or_else(|| Some(self.plan_copy().ok()?.layout().clone()))
     }
 
     /// The blocks, padded with zeros, in the row-major order of the mesh.
@@ -140,9 +165,8 @@ impl GlobalArray {
     #[track_caller]
     pub fn shards(&self) -> Result<TileShardedArray> {
         library("shards", || {
-            let array = self.placed()?;
-            let layout = array.form.layout.as_ref().expect("it is placed");
-            array.blocks(layout, Some(Number::Int(0)))
+            let mut blocks = emit(self.device(), GlobalOp::Blocks, &[&self.placed()?])?;
+            Ok(TileShardedArray::from_value(blocks.remove(0)))
         })
     }
 
@@ -167,8 +191,8 @@ impl GlobalArray {
                 "the shards are {}, but {ty} in this layout has blocks of {block}",
                 blocks.tile_aval();
                 "an axis of length n in p parts has blocks of ceil(n / p)");
-            let wishes = Wishes::given(&layout);
-            Self::on_tiles(blocks, ty.shape(), layout, wishes)
+            let hints = ShardingHints::given(&layout);
+            Self::on_tiles(blocks, ty.shape(), layout, hints)
         })
     }
 
@@ -177,22 +201,19 @@ impl GlobalArray {
     /// Fails if the layout has more entries than the array has axes, or if a tile is out of memory.
     #[track_caller]
     pub fn reshard(&self, layout: &Layout) -> Result<Self> {
-        library("reshard", || self.moved(layout.of_rank(self.ndim())?, Wishes::given(layout)))
+        library("reshard", || self.sent_to(Destination::Given(layout.of_rank(self.ndim())?)))
     }
 
     /// On tiles, and not a view.
     pub(crate) fn placed(&self) -> Result<Self> {
-        match self.inherited_layout() {
-            Some(_) if self.form.views.is_empty() => Ok(self.clone()),
-            Some(layout) => self.moved(layout, self.form.wishes.clone()),
-            None => self.plan_copy()?.copy(self),
+        match self.form.layout.is_some() && self.form.views.is_empty() {
+            true => Ok(self.clone()),
+            false => self.sent_to(Destination::Nearest),
         }
     }
 
-    pub(crate) fn moved(&self, layout: Layout, wishes: Wishes) -> Result<Self> {
-        let zero = Number::Int(0);
-        let blocks = self.blocks(&layout, Some(zero))?;
-        Ok(Self::on_tiles(&blocks, self.shape(), layout, wishes)?.padded_with(zero))
+    pub(crate) fn sent_to(&self, destination: Destination) -> Result<Self> {
+        self.apply(GlobalOp::Reshard(destination), &[])
     }
 
     /// Transfers the array to the host: one copy of each element, and no padding. Fails if it is
@@ -208,12 +229,16 @@ impl GlobalArray {
         library("read", || self.read()?.to_ndarray())
     }
 
-    /// The elements for printing, at no charge. Fails if there are too many for that to be quick.
-    #[doc(hidden)]
-    pub fn preview(&self) -> Result<Tensor> {
-        const MOST: usize = 1 << 24;
-        ensure!(self.size() <= MOST, HostMemory, "{} is too large to print", self.aval());
-        self.peek()
+    /// Like [`to_ndarray`](Self::to_ndarray) for a fixed rank, as in
+    /// `let a: Array2<f32> = x.to_array()?`. Fails if the rank is another.
+    #[track_caller]
+    pub fn to_array<T: Element, D: ndarray::Dimension>(&self) -> Result<ndarray::Array<T, D>> {
+        library("read", || {
+            let rank = D::NDIM.unwrap_or(self.ndim());
+            ensure!(rank == self.ndim(), Shape, "{} doesn't have {rank} axes", self.aval();
+                "reshape it first, or read it with to_ndarray");
+            Ok(self.read()?.to_ndarray()?.into_dimensionality().expect("the rank was checked"))
+        })
     }
 }
 

@@ -2,13 +2,41 @@
 
 use std::ops::RangeFull;
 
+use ndarray::Axis;
 use tilery_ir::op::resolve_axis;
 use tilery_tensor::{Result, Shape, Tuple, ensure};
 
-/// Some axes of an array: one, a list, or `..` for all. A negative one counts from the end.
+/// Some axes of an array: one, an `Axis`, a list, or `..` for all. A negative one counts from the end.
 pub trait Axes {
     #[doc(hidden)]
     fn resolve(self, shape: &[usize]) -> Result<Vec<usize>>;
+
+    #[doc(hidden)]
+    fn are_kept(&self) -> bool {
+        false
+    }
+}
+
+/// Makes a reduction keep its axes with length 1, as NumPy's `keepdims` does.
+///
+/// The result then broadcasts against the operand: `(&x - x.max(Keep(-1))?)?`.
+#[derive(Clone, Copy, Debug)]
+pub struct Keep<A>(pub A);
+
+impl<A: Axes> Axes for Keep<A> {
+    fn resolve(self, shape: &[usize]) -> Result<Vec<usize>> {
+        self.0.resolve(shape)
+    }
+
+    fn are_kept(&self) -> bool {
+        true
+    }
+}
+
+impl Axes for Axis {
+    fn resolve(self, shape: &[usize]) -> Result<Vec<usize>> {
+        isize::try_from(self.0).unwrap_or(isize::MAX).resolve(shape)
+    }
 }
 
 impl Axes for RangeFull {

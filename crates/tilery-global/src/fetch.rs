@@ -5,11 +5,12 @@
 use std::ops::Range;
 
 use tilery_collectives::assemble;
+use tilery_ir::global::{ViewChain, ViewMap};
 use tilery_ir::{Affine, Piece, ValueType};
-use tilery_runtime::TileShardedArray;
+use tilery_runtime::{TileShardedArray, Value};
 use tilery_tensor::{Number, Result, TensorType, row_major_strides};
 
-use crate::nest::{Nest, unravel, weighted};
+use crate::nest::{Nest, unravel};
 use crate::{GlobalArray, Layout};
 
 /// Along one axis, part `p` gets the `len` elements from `start + p * step`, as far as they exist.
@@ -54,9 +55,6 @@ pub(crate) fn fetch(
     let block: Vec<_> = windows.iter().map(|window| window.len).collect();
     let result =
         ValueType::sharded(TensorType::new(first.dtype(), &block)?, layout.tiles().clone())?;
-    first
-        .device()
-        .call("reshard", |call| call.check_usable(sources.iter().map(|it| &it.0.value)))?;
     if sources.len() == 1 && first.lies_as(layout, windows) && first.is_padded_with(fill) {
         return first.stored().map(TileShardedArray::from_value);
     }
@@ -88,6 +86,17 @@ fn stays_put(pieces: &[Piece], source: &ValueType, result: &ValueType, must_cove
 }
 
 impl GlobalArray {
+    /// The carrier, with its blocks in their own shape. Only a lowering may ask for it.
+    pub(crate) fn stored(&self) -> Result<Value> {
+        let carrier = self.value.carrier().clone();
+        match self.form.layout.as_ref().map(|layout| layout.block_shape(&self.form.views.stored)) {
+            Some(block) if block != carrier.ty().shard().shape() => {
+                Ok(TileShardedArray::from_value(carrier).tile_reshape(block)?.as_value().clone())
+            }
+            _ => Ok(carrier),
+        }
+    }
+
     /// The array's own blocks in `layout`.
     pub(crate) fn blocks(&self, layout: &Layout, fill: Option<Number>) -> Result<TileShardedArray> {
         fetch(&[(self, self.block_windows(layout))], layout, fill)
@@ -105,18 +114,8 @@ impl GlobalArray {
     }
 
     /// Whether the stored padding will do where `fill` is asked for.
-    pub(crate) fn is_padded_with(&self, fill: Option<Number>) -> bool {
-        let divides = |layout: &Layout| {
-            self.form
-                .views
-                .stored
-                .iter()
-                .enumerate()
-                .all(|(axis, len)| len % layout.parts(axis) == 0)
-        };
-        fill.is_none()
-            || fill == self.form.padding
-            || self.form.layout.as_ref().is_some_and(divides)
+    fn is_padded_with(&self, fill: Option<Number>) -> bool {
+        fill.is_none() || fill == self.form.padding || self.form.is_even()
     }
 
     /// What to copy from the stored value, to give the windows to the tiles of `target` or to the
@@ -124,7 +123,7 @@ impl GlobalArray {
     pub(crate) fn pieces(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Piece>> {
         let order = target.map(Layout::mesh_order).unwrap_or_default();
         let source = order.len() + self.ndim();
-        let mut nests = self.form.views.pull_back(self.window_nests(target, windows)?, source)?;
+        let mut nests = pull_back(&self.form.views, self.window_nests(target, windows)?, source)?;
         let stored = self.form.layout.as_ref();
         if let Some(stored) = stored {
             for (axis, block) in
@@ -160,8 +159,10 @@ impl GlobalArray {
             let extend = |nest: &Nest, (parts, stretch): &(Range<usize>, Range<usize>)| {
                 let mut nest = nest.clone();
                 let (part, within) = (nest.over(parts.clone()), nest.over(stretch.clone()));
-                nest.coords
-                    .push(weighted(window.start, [(window.step as i64, &part), (1, &within)]));
+                nest.coords.push(Affine::weighted(
+                    window.start,
+                    [(window.step as i64, &part), (1, &within)],
+                ));
                 nest.coords.insert(2 * axis, within);
                 nest.coords.insert(axis, part);
                 nest
@@ -183,10 +184,33 @@ impl GlobalArray {
     }
 }
 
+/// Turns the nests' coordinates from `first` on, which index the view, into stored ones.
+fn pull_back(views: &ViewChain, mut nests: Vec<Nest>, first: usize) -> Result<Vec<Nest>> {
+    for (position, view) in views.chain.iter().enumerate().rev() {
+        let strides = row_major_strides(&view.shape);
+        for nest in &mut nests {
+            let seen = nest.coords.split_off(first);
+            match &view.map {
+                ViewMap::Strided(coords) => {
+                    nest.coords.extend(coords.iter().map(|it| it.compose(&seen)))
+                }
+                ViewMap::Reshape => {
+                    nest.coords
+                        .push(Affine::weighted(0, strides.iter().map(|&it| it as i64).zip(&seen)));
+                }
+            }
+        }
+        if view.map == ViewMap::Reshape {
+            nests = unravel(nests, first, views.source_shape(position))?;
+        }
+    }
+    Ok(nests)
+}
+
 /// The shard at the given places along some mesh axes, and at 0 along the others.
 fn shard<'a>(layout: &Layout, places: impl Iterator<Item = (usize, &'a Affine)>) -> Affine {
     let strides = row_major_strides(layout.mesh().shape());
-    weighted(0, places.map(|(axis, place)| (strides[axis] as i64, place)))
+    Affine::weighted(0, places.map(|(axis, place)| (strides[axis] as i64, place)))
 }
 
 /// A shard and a position in it. `digits` has, for each axis, the places along the mesh axes that

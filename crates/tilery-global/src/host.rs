@@ -1,26 +1,24 @@
 //! Global arrays on the host: reading them, and arranging data that is there already.
 
-use tilery_collectives::assemble;
+use tilery_ir::global::GlobalOp;
 use tilery_ir::{NestAxis, Piece, Stride, ValueType};
 use tilery_runtime::Value;
-use tilery_tensor::{Number, Result, Tensor, TensorType, stop_point, stoppable};
+use tilery_tensor::{Result, Tensor, TensorType, stop_point, stoppable};
 
 use crate::fetch::Window;
+use crate::lower::emit;
 use crate::{GlobalArray, Layout};
 
 impl GlobalArray {
     /// The whole array, on the host.
     pub(crate) fn to_host(&self) -> Result<Value> {
-        match &self.form.layout {
-            None if self.form.views.is_empty() => Ok(self.value.clone()),
-            // No node copies from the host to the host.
-            None if self.value.is_traced() => self.placed()?.to_host(),
-            None => Ok(Value::host(self.device(), self.peek()?)),
-            Some(_) => {
-                let (result, pieces) = (ValueType::host(self.aval().clone()), self.whole_pieces()?);
-                assemble(self.device(), "read", &[&self.stored()?], result, pieces, Number::Int(0))
-            }
+        if self.form.is_host_data() {
+            return Ok(self.with_weakness(false)?.value);
         }
+        if self.form.layout.is_none() && !self.value.is_traced() {
+            return Ok(Value::host(self.device(), self.peek()?));
+        }
+        Ok(emit(self.device(), GlobalOp::Read, &[self])?.remove(0))
     }
 
     pub(crate) fn read(&self) -> Result<Tensor> {
@@ -33,7 +31,7 @@ impl GlobalArray {
     /// The elements, without charging for a transfer.
     #[doc(hidden)]
     pub fn peek(&self) -> Result<Tensor> {
-        match self.form.is_host_data() {
+        match self.form.is_host_data() || self.is_everywhere() {
             true => self.value.peek(),
             false => self.copied(&self.whole_pieces()?, &ValueType::host(self.aval().clone())),
         }
@@ -45,7 +43,7 @@ impl GlobalArray {
         self.copied(&self.pieces(Some(layout), &self.block_windows(layout))?, &result)
     }
 
-    fn whole_pieces(&self) -> Result<Vec<Piece>> {
+    pub(crate) fn whole_pieces(&self) -> Result<Vec<Piece>> {
         self.pieces(None, &self.shape().iter().copied().map(Window::block).collect::<Vec<_>>())
     }
 
@@ -55,7 +53,7 @@ impl GlobalArray {
             Some(layout) => {
                 blocks_type(layout, &TensorType::new(self.dtype(), &self.form.views.stored)?)?
             }
-            None => self.value.ty().clone(),
+            None => self.form.carrier.clone(),
         };
         let place = |at: Stride, ty: &ValueType| {
             (at.shard * ty.shard().size() as isize + at.element) as usize * width

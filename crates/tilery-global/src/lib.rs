@@ -1,31 +1,32 @@
 //! Global arrays: ordinary arrays whose blocks a layout, or the planner, spreads over tiles.
 //!
-//! An array is stored blocks seen through lazy views (`array`, `view`). Every op describes its work
-//! as a job, for which `plan` picks a layout. `fetch` then brings each tile the windows that it
-//! needs, in one exchange for each operand, and the op runs built-in ops on them.
+//! - `ops` is the library: NumPy's functions, each written once as a composition of primitives.
+//! - `lower` turns a primitive into tile nodes. It describes the op's loops in a sharding rule, for
+//!   which `plan` picks a layout, and `fetch` brings each tile the windows that it needs.
+//! - `control` carries arrays and plain numbers through loops and branches.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
 #![forbid(unsafe_code)]
+
+pub mod control;
 
 mod array;
 mod axes;
 mod convert;
 mod fetch;
 mod host;
-mod layout;
+mod leaf;
+mod lower;
 mod nest;
 mod ops;
-mod outline;
 mod picture;
 mod plan;
-mod structure;
-mod view;
 
-pub use array::{Form, GlobalArray};
-pub use axes::Axes;
+pub use array::GlobalArray;
+pub use axes::{Axes, Keep};
+pub use control::Scan;
 pub use convert::{AsGlobal, IntoGlobal, shard};
-pub use layout::Layout;
-pub use ops::{AnyTerm, Term, Terms, einsum, nn};
-pub use outline::Outline;
+pub use ops::{AnyTerm, At, Key, Keys, PadMode, Term, Terms, Ufunc, einsum, nn};
 pub use picture::{Picture, visualize};
+pub use tilery_ir::global::Layout;

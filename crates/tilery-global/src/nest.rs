@@ -19,29 +19,6 @@ pub(crate) struct Nest {
     pub coords: Vec<Affine>,
 }
 
-pub(crate) fn constant(offset: i64) -> Affine {
-    Affine { offset, steps: Default::default() }
-}
-
-/// `offset`, plus each coordinate times its factor.
-pub(crate) fn weighted<'a>(
-    offset: i64,
-    terms: impl IntoIterator<Item = (i64, &'a Affine)>,
-) -> Affine {
-    let mut sum = constant(offset);
-    for (factor, term) in terms.into_iter().filter(|&(factor, _)| factor != 0) {
-        sum.offset += factor * term.offset;
-        sum.steps.resize(sum.steps.len().max(term.steps.len()), 0);
-        sum.steps.iter_mut().zip(&term.steps).for_each(|(step, other)| *step += factor * other);
-    }
-    sum
-}
-
-/// `outer`, with `inner[v]` in place of each variable `v`.
-pub(crate) fn compose(outer: &[Affine], inner: &[Affine]) -> Vec<Affine> {
-    outer.iter().map(|it| weighted(it.offset, it.steps.iter().copied().zip(inner))).collect()
-}
-
 /// Replaces coordinate `at` of every nest by its digits, as an index into an array of `shape`.
 pub(crate) fn unravel(mut nests: Vec<Nest>, at: usize, shape: &[usize]) -> Result<Vec<Nest>> {
     if shape.is_empty() {
@@ -71,7 +48,7 @@ impl Nest {
     pub fn over(&mut self, range: Range<usize>) -> Affine {
         let first = range.start as i64;
         if range.len() == 1 {
-            return constant(first);
+            return Affine::constant(first);
         }
         self.extents.push(range.len());
         Affine { offset: first, ..Affine::variable(self.extents.len() - 1) }
@@ -86,7 +63,7 @@ impl Nest {
                 let (least, greatest) = self.extremes(remainder);
                 least >= 0 && greatest < divisor
             })?;
-        let mut quotient = weighted(0, [(1, coord), (-1, &remainder)]);
+        let mut quotient = Affine::weighted(0, [(1, coord), (-1, &remainder)]);
         quotient.offset /= divisor;
         quotient.steps.iter_mut().for_each(|step| *step /= divisor);
         Some([quotient, remainder])

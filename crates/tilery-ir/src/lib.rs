@@ -1,4 +1,4 @@
-//! What a tile program is: specs, tile lists, ops, vertices, exchanges and the graph.
+//! What a program is: specs, tile lists, ops, vertices, exchanges, global ops and the graph.
 //!
 //! Everything here is plain data with its checks. The mirror and the device share these rules and
 //! nothing else.
@@ -7,11 +7,14 @@
 
 #![forbid(unsafe_code)]
 
+pub mod global;
 pub mod op;
 
 mod exchange;
 mod graph;
+mod kind;
 mod map;
+mod mesh;
 mod param;
 mod runs;
 mod spec;
@@ -25,7 +28,9 @@ pub use graph::{
     Cond, Constant, Graph, Loop, LoopOperands, Node, NodeKind, Origin, ValueId, check_predicate,
     check_same_types,
 };
+pub use kind::DTypeKind;
 pub use map::{Code, IntoMapping, Map, Mapping, shard_types};
+pub use mesh::{Along, Mesh};
 pub use param::{Param, Params};
 pub use runs::{Run, Runs};
 pub use spec::{MAX_TILE_BYTES, MAX_TILES, Rates, Spec};

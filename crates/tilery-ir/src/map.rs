@@ -6,7 +6,10 @@ use smallvec::SmallVec;
 use tilery_tensor::{DType, Result, TensorType, ensure, error};
 
 use crate::op::Op;
-use crate::{FnVertex, IntoTiles, Place, Tiles, ValueType, Vertex, VertexCall};
+use crate::{
+    FnVertex, Graph, IntoTiles, NodeKind, Place, Spec, Tiles, ValueType, Vertex, VertexCall,
+    check_same_types,
+};
 
 /// An op or a vertex, with the options of `tile_map`. See [`IntoMapping`].
 #[must_use]
@@ -88,11 +91,25 @@ impl Mapping {
         }
     }
 
-    /// The dtype that a plain number takes, given the dtypes of the operands that have one.
-    pub fn number_dtype(&self, position: usize, dtypes: &[Option<DType>]) -> Option<DType> {
+    /// The dtype that a plain number takes, given the dtypes of the arrays, and of all the operands
+    /// that have one.
+    pub fn number_dtype(
+        &self,
+        position: usize,
+        strong: &[Option<DType>],
+        typed: &[Option<DType>],
+    ) -> Option<DType> {
         match &self.work {
-            Work::Op(op) => op.number_dtype(position, dtypes),
-            Work::Vertex(_) => dtypes.iter().find_map(|&dtype| dtype),
+            Work::Op(op) => op.number_dtype(position, strong).or(op.number_dtype(position, typed)),
+            Work::Vertex(_) => typed.iter().find_map(|&dtype| dtype),
+        }
+    }
+
+    /// The dtype that a weak scalar takes. A vertex gets it as it is.
+    pub fn weak_dtype(&self, position: usize, own: DType, strong: &[Option<DType>]) -> DType {
+        match &self.work {
+            Work::Op(op) => op.weak_dtype(position, own, strong),
+            Work::Vertex(_) => own,
         }
     }
 
@@ -130,6 +147,26 @@ pub enum Code {
     Op(Op),
     /// A user's vertex.
     Vertex(Arc<VertexCall>),
+    /// Element-wise ops on shards of one shape, as one vertex. The graph takes the map's operands,
+    /// and its last node gives the result. The values in between never reach the tile's memory.
+    Fused(Arc<Graph>),
+}
+
+impl Code {
+    /// The cycles that one shard takes, launch included.
+    pub fn cycles(&self, spec: &Spec, operands: &[&ValueType], results: &[&ValueType]) -> u64 {
+        match self {
+            Self::Op(op) => op.cycles(spec, &shard_types(operands), &shard_types(results)),
+            Self::Vertex(call) => call.cycles(spec),
+            Self::Fused(body) => {
+                let work = body.nodes.iter().filter_map(|node| {
+                    let types = |values| shard_types(&body.types(values));
+                    Some(node.kind.op()?.work(spec, &types(&node.operands), &types(&node.results)))
+                });
+                work.fold(Op::launch_cycles(spec, operands.len()), u64::saturating_add)
+            }
+        }
+    }
 }
 
 impl Map {
@@ -150,9 +187,13 @@ impl Map {
         pairs
     }
 
-    /// Whether this is a built-in op that works element by element.
+    /// Whether this is built-in work that goes element by element.
     pub fn is_elementwise(&self) -> bool {
-        matches!(&self.code, Code::Op(op) if op.is_elementwise())
+        match &self.code {
+            Code::Op(op) => op.is_elementwise(),
+            Code::Vertex(_) => false,
+            Code::Fused(_) => true,
+        }
     }
 
     /// Whether this reads or advances the tiles' random generators.
@@ -171,6 +212,7 @@ impl Map {
         let shards = match &self.code {
             Code::Op(op) => op.result_types(&shard_types(operands))?,
             Code::Vertex(call) => call.outputs().cloned().collect(),
+            Code::Fused(body) => vec![fused_result(body, tiles, operands)?],
         };
         let results: Vec<_> = match tiles {
             Some(tiles) => {
@@ -211,6 +253,33 @@ fn common_tiles<'a>(
             "tile_map never moves data: bring the operand over with tile_put_sharded or tile_gather");
     }
     Ok(common)
+}
+
+fn fused_result(
+    body: &Graph,
+    tiles: Option<&Tiles>,
+    operands: &[&ValueType],
+) -> Result<TensorType> {
+    check_same_types(("the fused ops", &body.types(&body.inputs)), ("the map", operands))?;
+    let last = body.nodes.last().filter(|last| last.results[..] == body.outputs);
+    let result = last.and(body.outputs.first()).map(|&result| &body[result]);
+    let result =
+        result.ok_or_else(|| error!(Argument, "the last fused op must give the result"))?;
+    for node in &body.nodes {
+        let is_plain = matches!(&node.kind,
+            NodeKind::Map(Map { code: Code::Op(op), sync: false, in_place: false, .. })
+                if op.is_elementwise());
+        let is_like_result = |ty: &&ValueType| {
+            tiles.is_some() && ty.tiles() == tiles && ty.shard().shape() == result.shard().shape()
+        };
+        ensure!(
+            is_plain && body.types(&node.results).iter().all(is_like_result),
+            Argument,
+            "{} can't be fused into {result}",
+            node.kind
+        );
+    }
+    Ok(result.shard().clone())
 }
 
 fn check_in_place(operand: Option<&ValueType>, result: Option<&ValueType>) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The type of a value in a program: its dtype, its shape and where it is.
 
 use std::fmt;
+use std::sync::Arc;
 
 use tilery_tensor::{DType, Result, TensorType, error};
 
+use crate::global::Form;
 use crate::tiles::check_shard_count;
 use crate::{Spec, Tiles};
 
@@ -17,6 +19,8 @@ pub enum Place {
     Everywhere,
     /// One shard on each of these tiles, along axis 0.
     Tiles(Tiles),
+    /// A global array, which is seen in another value as the form says.
+    Global(Arc<Form>),
 }
 
 /// All that is known of a value without its data.
@@ -58,6 +62,42 @@ impl ValueType {
         }
     }
 
+    /// A global array. One that is just host data has the type of that data.
+    pub fn global(form: Arc<Form>) -> Result<Self> {
+        if form.is_host_data() && !form.is_weak {
+            return Ok(form.carrier.clone());
+        }
+        let whole = TensorType::new(form.carrier.dtype(), form.views.shape())?;
+        Ok(Self { shard: whole.clone(), whole, place: Place::Global(form) })
+    }
+
+    /// The form, if this is a global array.
+    pub fn form(&self) -> Option<&Arc<Form>> {
+        if let Place::Global(form) = &self.place { Some(form) } else { None }
+    }
+
+    /// The type of the value that holds the data, which is this one unless it is a global array.
+    pub fn carrier(&self) -> &Self {
+        self.form().map_or(self, |form| &form.carrier)
+    }
+
+    /// The type that this has as a program's argument, where its padding may hold anything.
+    #[must_use]
+    pub fn without_padding(&self) -> Self {
+        match self.form().filter(|form| form.padding.is_some()) {
+            Some(form) => {
+                let form = Form { padding: None, ..Form::clone(form) };
+                Self { place: Place::Global(form.into()), ..self.clone() }
+            }
+            None => self.clone(),
+        }
+    }
+
+    /// Whether the value stands for a plain number, and so takes the dtype of an array that it meets.
+    pub fn is_weak(&self) -> bool {
+        self.is_everywhere() || self.form().is_some_and(|form| form.is_weak)
+    }
+
     /// The type of the whole value, tile axis included.
     pub fn whole(&self) -> &TensorType {
         &self.whole
@@ -82,21 +122,22 @@ impl ValueType {
     pub fn tiles(&self) -> Option<&Tiles> {
         match &self.place {
             Place::Tiles(tiles) => Some(tiles),
-            Place::Host | Place::Everywhere => None,
+            Place::Host | Place::Everywhere | Place::Global(_) => None,
         }
     }
 
     /// The tiles. Fails if the value isn't on tiles.
     pub fn require_tiles(&self) -> Result<&Tiles> {
         self.tiles().ok_or_else(|| {
+            let shards = if self.is_everywhere() { "" } else { "take its shards, or " };
             error!(Type, "expected an array on tiles, and got {self}";
-                "place it with tile_put_sharded or tile_put_replicated first")
+                "{shards}place it with tile_put_sharded or tile_put_replicated first")
         })
     }
 
     /// Fails if the value lies on a tile that the device doesn't have.
     pub fn check_tiles(&self, spec: &Spec) -> Result<()> {
-        self.tiles().map_or(Ok(()), |tiles| tiles.check(spec))
+        self.carrier().tiles().map_or(Ok(()), |tiles| tiles.check(spec))
     }
 
     /// The number of shards.
@@ -116,6 +157,7 @@ impl fmt::Display for ValueType {
             Place::Host => write!(f, "{} on the host", self.whole),
             Place::Everywhere => write!(f, "{} scalar", self.dtype()),
             Place::Tiles(tiles) => write!(f, "{} on tiles {tiles}", self.whole),
+            Place::Global(form) => write!(f, "global {}{form}", self.whole),
         }
     }
 }

@@ -8,7 +8,7 @@ use tilery_tensor::{Result, Shape, TensorType, Tuple, ensure, error};
 use crate::{Run, Runs, Tiles, ValueType};
 
 /// How a view's shards are found in its operands'.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum View {
     /// The same contiguous window of some of the shards.
     Slice {
@@ -51,7 +51,7 @@ impl View {
                 SliceInfoElem::Slice { start, end, step } => {
                     ensure!(step == 1, Shape,
                         "axis {axis} is sliced with step {step}, but a shard must stay contiguous";
-                        "only the tile axis takes a step; the slice op makes a strided copy");
+                        "only the tile axis takes a step; ops.slice makes a strided copy, and ops.rev a reversed one");
                     let range = clamped(start, end, whole.shape()[axis]);
                     shape.push(range.len());
                     window.push(range);

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use tilery_ir::{Graph, Node, NodeKind, Origin, ValueType};
 
 /// A checked node, from a graph or from an eager call.
+#[derive(Clone)]
 pub struct Operation<'a> {
     /// What it does.
     pub kind: &'a NodeKind,

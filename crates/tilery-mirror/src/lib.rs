@@ -9,12 +9,13 @@
 pub mod ops;
 
 mod arrays;
+mod global;
 mod map;
 mod movement;
 mod program;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tilery_ir::op::Seeds;
 use tilery_ir::{NodeKind, Spec, ValueType};
@@ -32,7 +33,14 @@ impl Mirror {
         Self { flush_denormals: spec.flush_denormals(), generators: Mutex::default() }
     }
 
+    /// The state of each tile's generators, once they have been used.
+    pub fn generators(&self) -> MutexGuard<'_, HashMap<usize, Seeds>> {
+        self.generators.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The results of a node that has passed its checks, for operands of the given types.
+    ///
+    /// The data of a global array is that of its carrier.
     pub fn evaluate(
         &self,
         kind: &NodeKind,
@@ -51,6 +59,7 @@ impl Mirror {
             NodeKind::Barrier => return Ok(Vec::new()),
             NodeKind::Loop(repeated) => return self.repeat(repeated, operands),
             NodeKind::Cond(cond) => return self.branch(cond, operands),
+            NodeKind::Global(node) => return self.global(node, operands),
         };
         Ok(vec![result?])
     }

@@ -1,7 +1,5 @@
 //! Maps: the same work on each shard in turn.
 
-use std::sync::PoisonError;
-
 use tilery_ir::op::{Op, default_seeds};
 use tilery_ir::{Code, Map, Position, ValueType, VertexCall};
 use tilery_tensor::{
@@ -20,6 +18,9 @@ impl Mirror {
         operands: &[Tensor],
         results: &[ValueType],
     ) -> Result<Vec<Tensor>> {
+        if let Code::Fused(body) = &map.code {
+            return self.run(body, operands.to_vec());
+        }
         let shard_types: Vec<_> = results.iter().map(|ty| ty.shard().clone()).collect();
         let tiles = map.placement(types).map_or(vec![0], |tiles| tiles.to_vec());
         let stacked = results.iter().map(|ty| Buffer::stale(ty.whole().nbytes()));
@@ -36,6 +37,7 @@ impl Mirror {
             let outputs = match &map.code {
                 Code::Op(op) => stoppable(|| self.op(op, tile, &inputs, &shard_types))
                     .map_err(|e| position.locate(e)),
+                Code::Fused(_) => unreachable!("its ops have run one by one"),
                 Code::Vertex(call) => vertex(call, position, &inputs),
             };
             match outputs {
@@ -70,7 +72,7 @@ impl Mirror {
         if !op.uses_generator() {
             return ops::evaluate(op, inputs, results, self.flush_denormals, None);
         }
-        let mut generators = self.generators.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut generators = self.generators();
         let seeds = generators.entry(tile).or_insert_with(|| default_seeds(tile));
         ops::evaluate(op, inputs, results, self.flush_denormals, Some(seeds))
     }

@@ -86,7 +86,7 @@ impl<'a> Walk<'a> {
                 }
                 item => self.weights.traced(item)?,
             };
-            Ok(HostArray::from_value(array.into_parts(Purpose::Read)?.0))
+            Ok(HostArray::from_value(array.into_leaf(Purpose::Read)?))
         };
         self.graph.outputs.iter().map(output).collect()
     }

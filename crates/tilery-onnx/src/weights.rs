@@ -38,7 +38,7 @@ impl<'a> Weights<'a> {
                 .broadcast_to(known.shape());
         }
         let array = GlobalArray::resident(self.device, &known.to_tensor()?, self.next_tile.get())?;
-        self.next_tile.set(self.next_tile.get() + array.as_value().ty().shard_count());
+        self.next_tile.set(self.next_tile.get() + array.as_value().ty().carrier().shard_count());
         Ok(array)
     }
 

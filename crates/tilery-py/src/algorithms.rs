@@ -7,17 +7,17 @@ use tilery_global::GlobalArray;
 use tilery_tensor::Result;
 
 use crate::boundary::library_call;
-use crate::global::Global;
 use crate::lists::Integers;
+use crate::value::Value;
 
 /// Runs `work`, which gives several arrays, as one call from the user's line.
 fn several(
     py: Python<'_>,
     operation: &str,
     work: impl FnOnce() -> Result<Vec<GlobalArray>> + Send,
-) -> PyResult<Vec<Global>> {
+) -> PyResult<Vec<Value>> {
     let arrays = library_call(py, operation, work)?;
-    arrays.into_iter().map(|array| Global::make(py, operation, || Ok(array))).collect()
+    arrays.into_iter().map(|array| Ok(array.into_value().into())).collect()
 }
 
 /// The options of a scatter, but for `initial`.
@@ -25,8 +25,8 @@ fn several(
 pub struct Scatter(tilery_algorithms::Scatter);
 
 impl Scatter {
-    fn with(&self, initial: Option<&Global>) -> Result<tilery_algorithms::Scatter> {
-        let initial = initial.map(Global::array).transpose()?;
+    fn with(&self, initial: Option<&Value>) -> Result<tilery_algorithms::Scatter> {
+        let initial = initial.map(Value::array).transpose()?;
         Ok(initial.iter().fold(self.0.clone(), tilery_algorithms::Scatter::initial))
     }
 }
@@ -61,11 +61,11 @@ impl Scatter {
     fn forward(
         &self,
         py: Python<'_>,
-        src: &Global,
-        index: &Global,
-        initial: Option<&Global>,
-    ) -> PyResult<Global> {
-        Global::make(py, "scatter_reduce", || {
+        src: &Value,
+        index: &Value,
+        initial: Option<&Value>,
+    ) -> PyResult<Value> {
+        Value::make(py, "scatter_reduce", || {
             scatter_reduce(&src.array()?, &index.array()?, &self.with(initial)?)
         })
     }
@@ -73,11 +73,11 @@ impl Scatter {
     fn backward(
         &self,
         py: Python<'_>,
-        grad: &Global,
-        src: &Global,
-        index: &Global,
-        initial: Option<&Global>,
-    ) -> PyResult<Vec<Global>> {
+        grad: &Value,
+        src: &Value,
+        index: &Value,
+        initial: Option<&Value>,
+    ) -> PyResult<Vec<Value>> {
         several(py, "scatter_reduce_backward", || {
             let (grad, src, index) = (grad.array()?, src.array()?, index.array()?);
             let (d_src, d_initial) =
@@ -96,9 +96,9 @@ fn on(tiles: Option<Integers>) -> Result<Linalg> {
 pub fn factor(
     py: Python<'_>,
     name: &str,
-    a: &Global,
+    a: &Value,
     tiles: Option<Integers>,
-) -> PyResult<Vec<Global>> {
+) -> PyResult<Vec<Value>> {
     let factor = if name == "qr" { Linalg::qr } else { Linalg::hessenberg };
     several(py, name, || {
         factor(&on(tiles)?, &a.array()?).map(|(first, second)| vec![first, second])
@@ -108,11 +108,11 @@ pub fn factor(
 #[pyfunction]
 pub fn eigh(
     py: Python<'_>,
-    a: &Global,
+    a: &Value,
     max_sweeps: usize,
     with_info: bool,
     tiles: Option<Integers>,
-) -> PyResult<Vec<Global>> {
+) -> PyResult<Vec<Value>> {
     several(py, "eigh", || {
         let (options, a) = (on(tiles)?.max_sweeps(max_sweeps), a.array()?);
         match with_info {
@@ -128,9 +128,9 @@ pub fn eigh(
 pub fn matmul_by(
     py: Python<'_>,
     method: &str,
-    a: &Global,
-    b: &Global,
+    a: &Value,
+    b: &Value,
     tiles: Option<Integers>,
-) -> PyResult<Global> {
-    Global::make(py, "matmul", || on(tiles)?.matmul(&a.array()?, &b.array()?, method.parse()?))
+) -> PyResult<Value> {
+    Value::make(py, "matmul", || on(tiles)?.matmul(&a.array()?, &b.array()?, method.parse()?))
 }

@@ -2,10 +2,12 @@
 
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
+use tilery_global::control::{self, Leaves};
 use tilery_tensor::Result;
 
 use crate::boundary::{call, callback};
 use crate::device::Device;
+use crate::map::Operand;
 use crate::value::{Value, shared, wrapped};
 
 /// Calls a function that returns a list of values.
@@ -36,14 +38,15 @@ pub fn clock(
 pub fn fori_loop(
     py: Python<'_>,
     device: &Device,
-    lower: &Value,
-    upper: &Value,
+    lower: Operand,
+    upper: Operand,
     body: Py<PyAny>,
-    init: Vec<Py<Value>>,
+    init: Vec<Operand>,
 ) -> PyResult<Vec<Value>> {
     call(py, &device.0, "fori_loop", |call| {
-        let mut body = |index, carry| invoke(&body, (Value::from(index), wrapped(carry)));
-        call.fori_loop([lower.share()?, upper.share()?], &mut body, shared(&init)?).map(wrapped)
+        let mut body = |index, carry| leaves_of(&body, (Value::from(index), wrapped(carry)));
+        let bounds = [lower.supplied()?, upper.supplied()?];
+        control::fori_loop(call, bounds, &mut body, &leaves(&init)?).map(wrapped)
     })
 }
 
@@ -53,12 +56,12 @@ pub fn while_loop(
     device: &Device,
     test: Py<PyAny>,
     body: Py<PyAny>,
-    init: Vec<Py<Value>>,
+    init: Vec<Operand>,
 ) -> PyResult<Vec<Value>> {
     call(py, &device.0, "while_loop", |call| {
-        let mut test = |carry| invoke(&test, (wrapped(carry),)).map(|mut one| one.remove(0));
-        let mut body = |carry| invoke(&body, (wrapped(carry),));
-        call.while_loop(&mut test, &mut body, shared(&init)?).map(wrapped)
+        let mut test = |carry| leaves_of(&test, (wrapped(carry),)).map(|mut one| one.remove(0));
+        let mut body = |carry| leaves_of(&body, (wrapped(carry),));
+        control::while_loop(call, &mut test, &mut body, &leaves(&init)?).map(wrapped)
     })
 }
 
@@ -66,10 +69,43 @@ pub fn while_loop(
 pub fn cond(
     py: Python<'_>,
     device: &Device,
-    predicate: &Value,
+    predicate: Operand,
     branch: Py<PyAny>,
 ) -> PyResult<Vec<Value>> {
     call(py, &device.0, "cond", |call| {
-        call.cond(&predicate.share()?, &mut |taken| invoke(&branch, (taken,))).map(wrapped)
+        let mut branch = |taken| leaves_of(&branch, (taken,));
+        control::cond(call, predicate.supplied()?, &mut branch).map(wrapped)
     })
+}
+
+/// The body gives the carry and then the results to stack, in one list. So does this.
+#[pyfunction]
+pub fn scan(
+    py: Python<'_>,
+    device: &Device,
+    body: Py<PyAny>,
+    init: Vec<Operand>,
+    arrays: Vec<Py<Value>>,
+    length: Option<usize>,
+    reverse: bool,
+) -> PyResult<Vec<Value>> {
+    call(py, &device.0, "scan", |call| {
+        let mut body = |carry, rows| {
+            let mut carry = leaves_of(&body, (wrapped(carry), wrapped(rows)))?;
+            let results = carry.split_off(init.len());
+            Ok([carry, results])
+        };
+        let both =
+            control::scan(call, &mut body, &leaves(&init)?, shared(&arrays)?, length, reverse);
+        Ok(wrapped(both?.concat()))
+    })
+}
+
+/// Like [`invoke`], for a list that may hold plain numbers too.
+fn leaves_of(function: &Py<PyAny>, arguments: impl for<'py> PyCallArgs<'py>) -> Result<Leaves> {
+    callback(|py| Ok(leaves(&function.bind(py).call1(arguments)?.extract::<Vec<_>>()?)))?
+}
+
+fn leaves(operands: &[Operand]) -> Result<Leaves> {
+    operands.iter().map(Operand::supplied).collect()
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pyo3::prelude::*;
-use tilery_ir::{IntoMapping, Param, Params, op};
-use tilery_runtime::{Input, MapInput};
-use tilery_tensor::Result;
+use tilery_global::{GlobalArray, Term};
+use tilery_ir::{DTypeKind, IntoMapping, Mapping, Param, Params, Tiles, ValueType, op};
+use tilery_runtime::{Call, Input, MapInput, Sendable, Supplied};
+use tilery_tensor::{Result, error};
 
 use crate::boundary::call;
 use crate::device::Device;
@@ -74,6 +75,23 @@ pub enum Operand {
     Number(Plain),
 }
 
+impl Operand {
+    pub fn supplied(&self) -> Result<Supplied> {
+        match self {
+            Self::Value(value) => value.get().share().map(Supplied::Value),
+            Self::Number(number) => Ok(Supplied::Number(number.0)),
+        }
+    }
+
+    fn ty(&self) -> Option<&ValueType> {
+        if let Self::Value(value) = self { Some(value.get().ty()) } else { None }
+    }
+
+    fn is_global(&self) -> bool {
+        self.ty().is_some_and(|ty| ty.tiles().is_none() && !ty.is_everywhere())
+    }
+}
+
 /// Runs the built-in op `name`, or else `vertex`. The operands in `given_up` are used up.
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "these are the arguments of tile_map")]
@@ -97,11 +115,23 @@ pub fn map(
             None => {
                 let op = op::Op::from_name(name, &params)?;
                 is_elementwise = op.is_elementwise();
+                let is_on_tiles = tiles.is_some()
+                    || operands.iter().any(|it| it.ty().and_then(ValueType::tiles).is_some());
+                let takes_globals = is_elementwise || matches!(op, op::Op::Pad { .. });
+                if takes_globals
+                    && !(is_on_tiles || sync || in_place)
+                    && operands.iter().any(Operand::is_global)
+                {
+                    return Ok(vec![
+                        call.as_library(|| on_global_arrays(op, &operands))?.into_value().into(),
+                    ]);
+                }
                 op.into_mapping()
             }
         };
+        let tiles = tiles.as_ref().map(Integers::tiles).transpose()?;
         if let Some(tiles) = &tiles {
-            mapping = mapping.on(tiles.tiles()?);
+            mapping = mapping.on(tiles);
         }
         if sync {
             mapping = mapping.synced();
@@ -112,6 +142,10 @@ pub fn map(
 
         // Only an element-wise op can overwrite an array that it also reads as another operand.
         let held = operands.iter().enumerate().map(|(position, operand)| match operand {
+            Operand::Value(value) if operand.is_global() && value.get().ty().is_weak() => {
+                let number = || on_tiles(call, &mapping, tiles.as_ref(), &operands, position);
+                call.as_library(number).map(|number| Held::Value(number.into()))
+            }
             Operand::Value(value) => {
                 value.get().lend(is_elementwise || given_up.contains(&position)).map(Held::Value)
             }
@@ -132,6 +166,43 @@ pub fn map(
         }
         Ok(wrapped(results))
     })
+}
+
+fn on_global_arrays(op: op::Op, operands: &[Operand]) -> Result<GlobalArray> {
+    let operands = operands.iter().map(Operand::supplied).collect::<Result<Vec<_>>>()?;
+    match (op, &operands[..]) {
+        (op::Op::Pad { padding_config }, [Supplied::Value(x), Supplied::Number(fill)]) => {
+            GlobalArray::of(x.clone()).pad_general(&padding_config, *fill)
+        }
+        (op::Op::Pad { .. }, _) => {
+            Err(error!(Type, "a global array is padded with a plain number"; "give one"))
+        }
+        (op, _) => {
+            GlobalArray::map(op, operands.into_iter().map(Term::into_any).collect::<Vec<_>>())
+        }
+    }
+}
+
+/// A number that `jit` has made an argument, on the map's tiles and in the dtype that it would take.
+fn on_tiles(
+    call: &Call,
+    mapping: &Mapping,
+    tiles: Option<&Tiles>,
+    operands: &[Operand],
+    position: usize,
+) -> Result<tilery_runtime::Value> {
+    let Supplied::Value(number) = operands[position].supplied()? else {
+        unreachable!("it is a value")
+    };
+    let arrays = operands.iter().map(|operand| operand.ty().filter(|ty| ty.tiles().is_some()));
+    let Some(tiles) = tiles.or_else(|| arrays.clone().find_map(|ty| ty?.tiles())) else {
+        return Ok(number);
+    };
+    let strong: Vec<_> = arrays.map(|ty| Some(ty?.dtype())).collect();
+    let own = number.ty().dtype();
+    let taken = mapping.number_dtype(position, &strong, &strong);
+    let dtype = taken.filter(|&it| DTypeKind::of(own) <= DTypeKind::of(it)).unwrap_or(own);
+    GlobalArray::of(number).adopt(dtype)?.replicate(call, tiles.clone())
 }
 
 /// An operand for the length of a call.

@@ -2,94 +2,101 @@
 
 use ndarray::SliceInfoElem;
 use pyo3::prelude::*;
-use tilery_global::IntoGlobal;
+use tilery_global::{GlobalArray, IntoGlobal};
 use tilery_ir::{Affine, Constant, Piece, ValueType, View};
 use tilery_runtime::{Call, Sendable};
 use tilery_tensor::{Result, Tensor, ensure};
 
 use crate::boundary::{call, library_call};
 use crate::device::Device;
-use crate::global::Global;
 use crate::lists::Integers;
 use crate::value::{Plain, Value, shared};
 
-/// What a put or a gather reads.
-#[derive(FromPyObject)]
-pub enum Source {
-    Value(Py<Value>),
-    Global(Py<Global>),
-}
-
-impl Source {
-    fn open(&self, device: &Device) -> Result<Box<dyn Sendable>> {
-        Ok(match self {
-            Self::Value(value) => Box::new(value.get().share()?),
-            Self::Global(array) => Box::new(array.get().array()?.into_global(&device.0)?),
-        })
-    }
-
-    /// The data of a constant.
-    fn known(&self) -> Result<Tensor> {
-        let value = match self {
-            Self::Value(value) => value.get().share()?,
-            Self::Global(array) => array.get().array()?.as_value().clone(),
-        };
-        ensure!(value.ty().tiles().is_none() && !value.is_traced(), Type,
-            "a constant needs host data that is known now, not {}", value.ty();
-            "use tile_put_sharded or tile_put_replicated");
-        match self {
-            Self::Value(_) => value.peek(),
-            Self::Global(array) => array.get().array()?.peek(),
-        }
-    }
-
-    /// Runs `work` as one call. A global array makes calls of its own, which are part of it.
-    fn send(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        operation: &str,
-        work: impl FnOnce(&Call) -> Result<tilery_runtime::Value> + Send,
-    ) -> PyResult<Value> {
-        let sent = match self {
-            Self::Value(_) => call(py, &device.0, operation, work),
-            Self::Global(_) => library_call(py, operation, || device.0.call(operation, work)),
-        };
-        sent.map(Value::from)
-    }
-}
-
-/// `operation` is the name of one of the four `tile_put_*` and `tile_constant_*` functions.
-#[pyfunction]
-pub fn put(
+/// Runs `work` on what a put or a gather reads. A global array makes calls of its own, which are
+/// part of this one.
+fn send(
     py: Python<'_>,
     device: &Device,
     operation: &str,
-    source: Source,
+    source: &Value,
+    work: impl FnOnce(&Call, &dyn Sendable) -> Result<tilery_runtime::Value> + Send,
+) -> PyResult<Value> {
+    let sent = match source.ty().form() {
+        None => call(py, &device.0, operation, |call| work(call, &source.share()?)),
+        Some(_) => library_call(py, operation, || {
+            device.0.call(operation, |call| work(call, &source.array()?.into_global(&device.0)?))
+        }),
+    };
+    sent.map(Value::from)
+}
+
+#[pyfunction]
+pub fn put_sharded(
+    py: Python<'_>,
+    device: &Device,
+    source: &Value,
     tiles: Integers,
 ) -> PyResult<Value> {
-    source.send(py, device, operation, |call| {
-        let tiles = tiles.tiles()?;
-        match operation {
-            "tile_put_sharded" => call.put_sharded(&*source.open(device)?, tiles),
-            "tile_put_replicated" => source.open(device)?.replicate(call, tiles),
-            "tile_constant_sharded" => call.constant(Constant::Sharded(source.known()?, tiles)),
-            _ => call.constant(Constant::Replicated(source.known()?, tiles)),
-        }
+    send(py, device, "tile_put_sharded", source, |call, source| {
+        call.put_sharded(source, tiles.tiles()?)
     })
+}
+
+#[pyfunction]
+pub fn put_replicated(
+    py: Python<'_>,
+    device: &Device,
+    source: &Value,
+    tiles: Integers,
+) -> PyResult<Value> {
+    send(py, device, "tile_put_replicated", source, |call, source| {
+        source.replicate(call, tiles.tiles()?)
+    })
+}
+
+#[pyfunction]
+pub fn constant_sharded(
+    py: Python<'_>,
+    device: &Device,
+    source: &Value,
+    tiles: Integers,
+) -> PyResult<Value> {
+    call(py, &device.0, "tile_constant_sharded", |call| {
+        call.constant(Constant::Sharded(known(source)?, tiles.tiles()?)).map(Value::from)
+    })
+}
+
+#[pyfunction]
+pub fn constant_replicated(
+    py: Python<'_>,
+    device: &Device,
+    source: &Value,
+    tiles: Integers,
+) -> PyResult<Value> {
+    call(py, &device.0, "tile_constant_replicated", |call| {
+        call.constant(Constant::Replicated(known(source)?, tiles.tiles()?)).map(Value::from)
+    })
+}
+
+/// The data of a constant.
+fn known(source: &Value) -> Result<Tensor> {
+    let value = source.share()?;
+    ensure!(value.ty().carrier().tiles().is_none() && !value.is_traced(), Type,
+        "a constant needs host data that is known now, not {}", value.ty();
+        "use tile_put_sharded or tile_put_replicated");
+    GlobalArray::of(value).peek()
 }
 
 #[pyfunction]
 pub fn gather(
     py: Python<'_>,
     device: &Device,
-    source: Source,
+    source: &Value,
     indices: Integers,
     tiles: Integers,
     copy: bool,
 ) -> PyResult<Value> {
-    source.send(py, device, "tile_gather", |call| {
-        let source = source.open(device)?;
+    send(py, device, "tile_gather", source, |call, source| {
         source.gather(call, indices.rows(source.whole())?, tiles.tiles()?, copy)
     })
 }
@@ -143,7 +150,7 @@ pub enum Key {
     Range(isize, isize, isize),
 }
 
-pub fn slice_keys(keys: Vec<Option<Key>>) -> Vec<SliceInfoElem> {
+fn slice_keys(keys: Vec<Option<Key>>) -> Vec<SliceInfoElem> {
     let keys = keys.into_iter().map(|key| match key {
         Some(Key::At(index)) => SliceInfoElem::Index(index),
         Some(Key::Range(start, end, step)) => SliceInfoElem::Slice { start, end: Some(end), step },

@@ -10,27 +10,24 @@ use tilery_tensor::Number;
 
 use crate::boundary::{callback, library_call, raise};
 use crate::device::{Device, Spec};
-use crate::global::Form;
 use crate::program::Compiled;
-use crate::value::Value;
+use crate::value::{Value, shared};
 use crate::vertex::PythonVertex;
 
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Portable(pub tilery_programs::Portable);
 
-type Side = Vec<(String, Option<Py<Form>>)>;
-
-fn described(ports: &[Port]) -> Vec<(&str, Option<Form>)> {
-    ports.iter().map(|port| (port.name.as_str(), port.form.clone().map(Form))).collect()
+fn names(ports: &[Port]) -> Vec<&str> {
+    ports.iter().map(|port| port.name.as_str()).collect()
 }
 
 #[pymethods]
 impl Portable {
     #[new]
-    fn new(compiled: &Compiled, inputs: Side, outputs: Side) -> PyResult<Self> {
-        let plain = |(name, form): (_, Option<Py<Form>>)| (name, form.map(|it| it.get().0.clone()));
-        let sides = [inputs, outputs].map(|side| side.into_iter().map(plain).collect());
-        tilery_programs::Portable::new(compiled.program.clone(), sides).map(Self).map_err(raise)
+    fn new(compiled: &Compiled, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
+        tilery_programs::Portable::new(compiled.program.clone(), [inputs, outputs])
+            .map(Self)
+            .map_err(raise)
     }
 
     /// `device` is a function of the file's spec. Each vertex has a function of its parameters.
@@ -67,13 +64,13 @@ impl Portable {
     }
 
     #[getter]
-    fn inputs(&self) -> Vec<(&str, Option<Form>)> {
-        described(&self.0.inputs)
+    fn inputs(&self) -> Vec<&str> {
+        names(&self.0.inputs)
     }
 
     #[getter]
-    fn outputs(&self) -> Vec<(&str, Option<Form>)> {
-        described(&self.0.outputs)
+    fn outputs(&self) -> Vec<&str> {
+        names(&self.0.outputs)
     }
 
     #[getter]
@@ -82,21 +79,14 @@ impl Portable {
     }
 
     /// The graph's arguments. One that needn't move stays the same object, so it can be donated.
-    fn accept(
-        &self,
-        py: Python<'_>,
-        given: Vec<(Py<Value>, Option<Py<Form>>)>,
-    ) -> PyResult<Vec<Py<Value>>> {
+    fn accept(&self, py: Python<'_>, given: Vec<Py<Value>>) -> PyResult<Vec<Py<Value>>> {
         let moved: Vec<_> = library_call(py, "run", || {
-            let parts = given.iter().map(|(value, form)| {
-                Ok((value.get().share()?, form.as_ref().map(|form| form.get().0.clone())))
-            });
-            let parts = parts.collect::<tilery_tensor::Result<Vec<_>>>()?;
-            let before: Vec<_> = parts.iter().map(|(value, _)| value.address()).collect();
-            let after = self.0.accept(parts)?.into_iter().zip(before);
+            let values = shared(&given)?;
+            let before: Vec<_> = values.iter().map(tilery_runtime::Value::address).collect();
+            let after = self.0.accept(values)?.into_iter().zip(before);
             Ok(after.map(|(value, before)| (value.address() != before).then_some(value)).collect())
         })?;
-        let argument = |((same, _), moved): (_, Option<tilery_runtime::Value>)| {
+        let argument = |(same, moved): (_, Option<tilery_runtime::Value>)| {
             moved.map_or(Ok(same), |value| Py::new(py, Value::from(value)))
         };
         given.into_iter().zip(moved).map(argument).collect()

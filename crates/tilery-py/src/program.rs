@@ -45,6 +45,11 @@ impl Compiled {
         Ok(Self { program: program.into() })
     }
 
+    #[getter]
+    fn argument_types(&self) -> Vec<Type> {
+        self.program.recipe().arguments.iter().cloned().map(Type).collect()
+    }
+
     fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {
         let is_donated =
             |position: usize| self.program.recipe().donated.get(position) == Some(&true);
@@ -75,7 +80,9 @@ impl Compiled {
         detached(py, || Ok(self.program.schedule()))
     }
 
-    fn lowered(&self, py: Python<'_>) -> PyResult<String> {
-        detached(py, || Ok(self.program.lowered()))
+    fn lowered(&self, py: Python<'_>, after: Option<&str>) -> PyResult<String> {
+        detached(py, || {
+            after.map_or_else(|| Ok(self.program.lowered()), |it| self.program.text_after(it))
+        })
     }
 }

@@ -4,11 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat};
+use tilery_global::GlobalArray;
+use tilery_ir::global::Form;
 use tilery_ir::{Place, ValueType};
 use tilery_runtime::{Call, TileShardedArray};
 use tilery_tensor::{Number, Result, error};
 
-use crate::boundary::{call, detached, raise};
+use crate::boundary::{call, detached, library_call, raise};
 use crate::device::Device;
 use crate::lists::Integers;
 use crate::ownership::Moment;
@@ -47,6 +49,27 @@ impl Type {
             None => Ok(ValueType::host(whole)),
         };
         tensor_type(dtype, &shape).and_then(placed).map(Self).map_err(raise)
+    }
+
+    /// That of a plain number, as a program's argument.
+    #[staticmethod]
+    fn of_number(dtype: &str) -> PyResult<Self> {
+        let weak = |ty| Form { is_weak: true, ..Form::unplaced(ValueType::host(ty)) };
+        tensor_type(dtype, &[])
+            .and_then(|ty| ValueType::global(weak(ty).into()))
+            .map(Self)
+            .map_err(raise)
+    }
+
+    /// Whether an argument of another type can be moved or read to stand in for one of this.
+    fn takes(&self, argument: &Value) -> bool {
+        self.0.form().is_some() || (*self.0.place() == Place::Host && argument.ty.form().is_some())
+    }
+
+    /// Without the place.
+    #[getter]
+    fn whole(&self) -> Self {
+        Self(ValueType::host(self.0.whole().clone()))
     }
 
     #[getter]
@@ -110,6 +133,24 @@ impl Value {
         self.share().map(TileShardedArray::from_value)
     }
 
+    /// Like [`share`](Self::share), seen as a global array.
+    pub fn array(&self) -> Result<GlobalArray> {
+        self.share().map(GlobalArray::of)
+    }
+
+    /// Runs `work` as one call from the user's line.
+    pub fn make(
+        py: Python<'_>,
+        operation: &str,
+        work: impl FnOnce() -> Result<GlobalArray> + Send,
+    ) -> PyResult<Self> {
+        library_call(py, operation, || work().map(|array| array.into_value().into()))
+    }
+
+    pub fn ty(&self) -> &ValueType {
+        &self.ty
+    }
+
     /// The handle itself if it may be overwritten, and otherwise a second live array.
     pub fn lend(&self, may_overwrite: bool) -> Result<Handle> {
         if may_overwrite && self.made.is_local() {
@@ -121,7 +162,7 @@ impl Value {
 
     /// Uses the value up, unless the running body or jitted function only closes over it.
     pub fn give_up(&self, call: &Call) {
-        if self.ty.tiles().is_some() && self.made.is_local() {
+        if self.ty.carrier().tiles().is_some() && self.made.is_local() {
             let _dropped_after_unlocking =
                 std::mem::replace(&mut *self.lock(), Err(call.to_string()));
         }
@@ -147,6 +188,13 @@ impl Value {
         tilery_runtime::Value::host(&device.0, data.0.clone()).into()
     }
 
+    /// A plain number, as a program's argument.
+    #[staticmethod]
+    fn number(device: &Device, data: &Tensor) -> PyResult<Self> {
+        let array = GlobalArray::of(tilery_runtime::Value::host(&device.0, data.0.clone()));
+        Ok(array.with_weakness(true).map_err(raise)?.into_value().into())
+    }
+
     #[staticmethod]
     fn scalar(
         py: Python<'_>,
@@ -164,12 +212,24 @@ impl Value {
         Type(self.ty.clone())
     }
 
+    /// Its type as a program's argument.
+    #[getter]
+    fn argument_type(&self) -> Type {
+        Type(self.ty.without_padding())
+    }
+
+    #[getter]
+    fn is_weak(&self) -> bool {
+        self.ty.is_weak()
+    }
+
     #[getter]
     fn place(&self) -> &'static str {
         match self.ty.place() {
             Place::Host => "host",
             Place::Everywhere => "everywhere",
             Place::Tiles(_) => "tiles",
+            Place::Global(_) => "global",
         }
     }
 

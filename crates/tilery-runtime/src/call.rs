@@ -11,12 +11,14 @@ use tilery_ir::{
     Constant, Exchange, IntoMapping, Mapping, NodeKind, Origin, Piece, Runs, Tiles, ValueType, View,
 };
 use tilery_machine::Charge;
-use tilery_tensor::{Number, Result, SourceLine, Tensor, TensorType, check_interrupt, error};
+use tilery_tensor::{
+    DType, Number, Result, SourceLine, Tensor, TensorType, check_interrupt, error,
+};
 
 use crate::device::Backend;
-use crate::library::blame_outermost;
+use crate::library::{blame_outermost, on_behalf_of};
 use crate::origin::origin;
-use crate::value::Contents;
+use crate::trace::Role;
 use crate::{Device, Event, Value, eager, trace};
 
 /// One call in the user's program.
@@ -113,25 +115,45 @@ impl Call<'_> {
         self.check_usable(values.clone())?;
         let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
         let results = kind.result_types(device.spec(), &types)?;
-        let traced = device.is_tracing();
-        let results = match &device.0.backend {
-            _ if traced => Ok(trace::record(device, origin, kind.clone(), values, results)),
-            Backend::Tiles(generators) => eager::run(self, generators, &kind, inputs, results),
-            Backend::Mirror(mirror) => {
+        let role = device.tracing_role();
+        let results = match (&kind, role, &device.0.backend) {
+            (NodeKind::Global(node), Some(Role::Lowering), _)
+            | (NodeKind::Global(node), None, Backend::Tiles(_)) => self.run_lowered(node, inputs),
+            (_, Some(_), _) => Ok(trace::record(device, origin, kind.clone(), values, results)),
+            (_, None, Backend::Tiles(generators)) => {
+                eager::run(self, generators, &kind, inputs, results)
+            }
+            (_, None, Backend::Mirror(mirror)) => {
                 let data = values.map(Value::peek).collect::<Result<Vec<_>>>()?;
                 let data = mirror.evaluate(&kind, &types, &data, &results)?;
-                let plain = |(ty, data)| Value::new(device, ty, Contents::Plain(data));
-                Ok(results.into_iter().zip(data).map(plain).collect())
+                Ok(results
+                    .iter()
+                    .zip(data)
+                    .map(|(ty, data)| Value::mirrored(device, ty, data))
+                    .collect())
             }
         };
-        device.report(Event::Node {
-            kind: &kind,
-            origin,
-            operands: inputs,
-            results: &results,
-            traced,
-        })?;
+        if role != Some(Role::Lowering) {
+            let traced = role.is_some();
+            device.report(Event::Node {
+                kind: &kind,
+                origin,
+                operands: inputs,
+                results: &results,
+                traced,
+            })?;
+        }
         results
+    }
+
+    /// The device that it is a call on.
+    pub fn device(&self) -> &Device {
+        self.device
+    }
+
+    /// Runs work that makes calls of its own, and no user code, as a part of this call.
+    pub fn as_library<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        on_behalf_of(&self.origin.operation, self.origin.line.clone(), work)
     }
 
     pub(crate) fn apply_to<'a>(
@@ -226,28 +248,46 @@ impl Call<'_> {
 
     /// `tile_map`, on values and plain numbers.
     pub fn map(&self, mapping: Mapping, operands: &[MapInput]) -> Result<Vec<Value>> {
-        let dtypes = operands.iter().map(|operand| match operand {
-            MapInput::Value(input) => Some(input.value.ty().dtype()),
-            MapInput::Number(_) => None,
-        });
-        let dtypes: SmallVec<[_; 4]> = dtypes.collect();
-        let mut scalars = Vec::new();
-        for (position, operand) in operands.iter().enumerate() {
-            let MapInput::Number(number) = operand else { continue };
-            let dtype = mapping.number_dtype(position, &dtypes).ok_or_else(|| {
-                error!(Type, "operand {position}, the number {number}, has no array to take its dtype from";
-                    "place it with tile_put_replicated")
-            })?;
-            scalars.push(Value::everywhere(self.device, number.to_tensor(dtype)?));
-        }
-        let mut scalars = scalars.iter().map(Input::from);
-        let inputs = operands.iter().filter_map(|operand| match operand {
-            MapInput::Value(input) => Some(*input),
-            MapInput::Number(_) => scalars.next(),
+        let dtypes = |counts: fn(&ValueType) -> bool| -> SmallVec<[_; 4]> {
+            let types = operands.iter().map(|operand| match operand {
+                MapInput::Value(input) => Some(input.value.ty()),
+                MapInput::Number(_) => None,
+            });
+            types.map(|ty| ty.filter(|ty| counts(ty)).map(ValueType::dtype)).collect()
+        };
+        let (typed, strong) = (dtypes(|_| true), dtypes(|ty| !ty.is_everywhere()));
+        let scalar = |(position, operand): (usize, &MapInput)| match *operand {
+            MapInput::Value(Input { value, .. }) if value.ty().is_everywhere() => self
+                .converted(value, mapping.weak_dtype(position, value.ty().dtype(), &strong))
+                .map(Some),
+            MapInput::Value(_) => Ok(None),
+            MapInput::Number(number) => {
+                let dtype = mapping.number_dtype(position, &strong, &typed).ok_or_else(|| {
+                    error!(Type, "operand {position}, the number {number}, has no array to take its dtype from";
+                        "place it with tile_put_replicated")
+                })?;
+                Ok(Some(Value::everywhere(self.device, number.to_tensor(dtype)?)))
+            }
+        };
+        let scalars =
+            operands.iter().enumerate().map(scalar).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let inputs = operands.iter().zip(&scalars).filter_map(|pair| match pair {
+            (MapInput::Value(input), None) => Some(*input),
+            (_, scalar) => scalar.as_ref().map(Input::from),
         });
         let inputs: SmallVec<[_; 4]> = inputs.collect();
         let types: SmallVec<[_; 4]> = inputs.iter().map(|input| input.value.ty()).collect();
         self.apply(NodeKind::Map(mapping.resolve(&types)?), &inputs)
+    }
+
+    /// A tile array or a scalar in another dtype.
+    pub fn converted(&self, value: &Value, dtype: DType) -> Result<Value> {
+        match value.ty().dtype() == dtype {
+            true => Ok(value.clone()),
+            false => self
+                .map(Op::convert(dtype).into_mapping(), &[MapInput::Value(value.into())])
+                .map(only),
+        }
     }
 
     /// `tile_data_barrier`.
@@ -291,6 +331,6 @@ impl fmt::Display for Call<'_> {
 }
 
 /// The result of a node that has exactly one.
-fn only(mut results: Vec<Value>) -> Value {
+pub(crate) fn only(mut results: Vec<Value>) -> Value {
     results.pop().expect("the node has a result")
 }

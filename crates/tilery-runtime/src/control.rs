@@ -4,17 +4,21 @@
 //! in a body still runs at once.
 
 use smallvec::SmallVec;
-use tilery_ir::{Cond, Graph, Loop, NodeKind, Tiles, ValueType, check_predicate};
+use tilery_ir::op::Op;
+use tilery_ir::{
+    Cond, Graph, IntoMapping, Loop, NodeKind, Tiles, ValueType, View, check_predicate,
+};
 use tilery_machine::Charge;
-use tilery_tensor::{ErrorKind, IntoTensor, Number, Result};
+use tilery_tensor::{DType, ErrorKind, IntoTensor, Number, Result, ensure};
 
+use crate::call::only;
 use crate::trace::{Role, Traced, trace};
-use crate::{Call, Value};
+use crate::{Call, MapInput, Supplied, Value};
 
 type Values = Vec<Value>;
 
 impl Call<'_> {
-    /// `fori_loop`.
+    /// `fori_loop`. If the lower bound is on a tile, so is the index.
     pub fn fori_loop(
         &self,
         bounds: [Value; 2],
@@ -22,7 +26,11 @@ impl Call<'_> {
         init: Values,
     ) -> Result<Values> {
         self.check_usable(bounds.iter().chain(&init))?;
-        Loop::check_bounds(&types(&bounds))?;
+        let [lower, upper] = bounds.map(|bound| self.bound(bound));
+        let bounds = [lower?, upper?];
+        if bounds.iter().any(|bound| bound.ty().tiles().is_some()) {
+            return self.count_on_device(bounds, body, init);
+        }
         let known = |bound: &Value| bound.number().ok().and_then(Number::to_integer);
         let trips = known(&bounds[0]).zip(known(&bounds[1])).map(|(lower, upper)| lower..upper);
         match trips {
@@ -46,6 +54,71 @@ impl Call<'_> {
         }
     }
 
+    /// One integer as an `i32`, that every tile knows or on one shard.
+    fn bound(&self, bound: Value) -> Result<Value> {
+        let ty = bound.ty();
+        let is_placed = ty.is_everywhere() || ty.tiles().is_some();
+        ensure!(ty.dtype().is_integer() && is_placed && ty.whole().size() == 1, Type,
+            "a bound of the loop is {ty}";
+            "count with integers, a loop index, or an array of one integer");
+        if ty.is_everywhere() && ty.dtype() == DType::I32 {
+            return Ok(bound);
+        }
+        let scalar = match ty.is_everywhere() {
+            true => bound,
+            false => self.view(View::Reshape(Default::default()), &[&bound])?,
+        };
+        let wide = self.converted(&scalar, DType::I64)?;
+        let [least, most] = [i32::MIN, i32::MAX].map(|limit| MapInput::Number(limit.into()));
+        let held =
+            self.map(Op::Clamp.into_mapping(), &[least, MapInput::Value((&wide).into()), most]);
+        self.converted(&only(held?), DType::I32)
+    }
+
+    /// A counted loop with a bound on a tile, as a `while_loop` that carries the index.
+    fn count_on_device(
+        &self,
+        [lower, upper]: [Value; 2],
+        body: &mut dyn FnMut(Value, Values) -> Result<Values>,
+        init: Values,
+    ) -> Result<Values> {
+        let upper = match (lower.ty().tiles(), upper.ty().tiles()) {
+            (Some(tile), Some(_)) => self.put_sharded(&upper, tile.clone())?,
+            _ => upper,
+        };
+        let expected = owned_types(&init);
+        let binary = |op: Op, x: &Value, y| {
+            self.map(op.into_mapping(), &[MapInput::Value(x.into()), y]).map(only)
+        };
+        let mut test = |carry: Values| binary(Op::Lt, &carry[0], MapInput::Value((&upper).into()));
+        let mut trip = |mut carry: Values| {
+            let index = carry.remove(0);
+            let next = binary(Op::Add, &index, MapInput::Number(1.into()))?;
+            Ok([vec![next], self.checked_carry(&expected, body(index, carry)?)?].concat())
+        };
+        Ok(self.while_loop(&mut test, &mut trip, [vec![lower], init].concat())?.split_off(1))
+    }
+
+    /// A bound or a predicate as a value, where a plain number takes `dtype`.
+    pub fn scalar(&self, given: Supplied, dtype: DType) -> Result<Value> {
+        match given {
+            Supplied::Value(value) => Ok(value),
+            Supplied::Number(number) => {
+                Ok(Value::everywhere(self.device, number.to_tensor(dtype)?))
+            }
+        }
+    }
+
+    /// The types that a function gives for arguments of some types. Nothing runs or is recorded.
+    pub fn rehearse(
+        &self,
+        inputs: Vec<ValueType>,
+        function: &mut dyn FnMut(Values) -> Result<Values>,
+    ) -> Result<Vec<ValueType>> {
+        let Traced { graph, .. } = self.trace(inputs, function)?;
+        Ok(graph.outputs.iter().map(|&output| graph[output].clone()).collect())
+    }
+
     /// `while_loop`.
     pub fn while_loop(
         &self,
@@ -67,7 +140,7 @@ impl Call<'_> {
 
         let followers = match rehearsed(traced)? {
             Some([test, body]) => Graph::tiles_used(&[&test, &body]),
-            None => Tiles::union(expected.iter().filter_map(ValueType::tiles)),
+            None => Tiles::union(expected.iter().filter_map(|ty| ty.carrier().tiles())),
         };
         let (crew, mut carry) = (self.device.crew(), init);
         while self.decide(&test(carry.clone())?, &followers)? {

@@ -1,14 +1,17 @@
 //! The device handle, and its options.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, MutexGuard, OnceLock};
 
 use tilery_ir::Spec;
+use tilery_ir::op::Seeds;
 use tilery_machine::Machine;
 use tilery_mirror::Mirror;
 use tilery_tensor::{Interrupt, Result, ensure, with_interrupt};
 
 use crate::exec::{Checks, Crew, Generators};
+use crate::global::LoweringCache;
 use crate::state::State;
 use crate::{Event, Watcher};
 
@@ -26,6 +29,7 @@ pub(crate) struct Shared {
     pub options: DeviceBuilder,
     pub state: State,
     pub backend: Backend,
+    pub lowerings: LoweringCache,
 }
 
 pub(crate) enum Backend {
@@ -110,7 +114,12 @@ impl DeviceBuilder {
             false => Backend::Tiles(Generators::default()),
         };
         let state = State::new(Machine::new(self.spec.clone(), self.allow_overflow));
-        Device(Arc::new(Shared { options: self, state, backend }))
+        Device(Arc::new(Shared {
+            options: self,
+            state,
+            backend,
+            lowerings: LoweringCache::default(),
+        }))
     }
 }
 
@@ -177,6 +186,24 @@ impl Device {
     #[doc(hidden)]
     pub fn interruptibly<T>(&self, work: impl FnOnce() -> T) -> T {
         with_interrupt(self.0.options.interrupt.as_ref(), work)
+    }
+
+    /// The state of every generator that has been used, for [`restore_generators`](Self::restore_generators).
+    #[doc(hidden)]
+    pub fn generator_states(&self) -> HashMap<usize, Seeds> {
+        self.generators().clone()
+    }
+
+    #[doc(hidden)]
+    pub fn restore_generators(&self, states: HashMap<usize, Seeds>) {
+        *self.generators() = states;
+    }
+
+    fn generators(&self) -> MutexGuard<'_, HashMap<usize, Seeds>> {
+        match &self.0.backend {
+            Backend::Mirror(mirror) => mirror.generators(),
+            Backend::Tiles(generators) => generators.lock(),
+        }
     }
 
     pub(crate) fn checks(&self) -> Checks {

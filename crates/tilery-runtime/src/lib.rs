@@ -9,10 +9,13 @@ mod api;
 mod call;
 mod control;
 mod device;
+mod difference;
 mod eager;
 mod exec;
+mod global;
 mod inspect;
 mod library;
+mod narrowing;
 mod origin;
 mod program;
 mod state;
@@ -21,12 +24,16 @@ mod value;
 mod watch;
 
 pub use api::{
-    Adapter, Arguments, Arrays, Collected, Donated, Exchange, Flat, HostArray, Layout, LoopIndex,
-    Note, Operand, Operands, Placeholder, Program, Purpose, Random, Ranges, Route, Rows, Slot,
-    Source, Supplied, TileShardedArray, check_names,
+    Adapter, Arguments, Arrays, Collected, Donated, Exchange, Flat, HostArray, LoopIndex, Operand,
+    Operands, Placeholder, Program, Purpose, Random, Ranges, Route, Rows, Scalar, Source, Supplied,
+    TileShardedArray, TreeDef, check_names,
 };
+/// What the methods that [`impl_arrays!`] writes return.
+#[doc(hidden)]
+pub type CollectResult = tilery_tensor::Result<()>;
 pub use call::{Call, Input, MapInput, Sendable};
 pub use device::{Device, DeviceBuilder};
+pub use difference::difference;
 pub use exec::{Assumptions, halt_on};
 pub use inspect::{Allocation, Recording, Tile};
 pub use library::{library, on_behalf_of};

@@ -83,3 +83,18 @@ pub(crate) fn origin(operation: &str, line: SourceLine) -> Result<Arc<Origin>> {
     let scope = current_label().map_err(|error| blame_outermost(error).during(operation, &line))?;
     Ok(Arc::new(Origin { operation: operation.to_owned(), line: users_line(line), scope }))
 }
+
+/// Runs `work` as if no scope were open.
+pub(crate) fn outside_scopes<T>(work: impl FnOnce() -> T) -> T {
+    /// Opens the scopes again, even if the work panics.
+    struct Suspended(Vec<Result<Arc<str>>>);
+
+    impl Drop for Suspended {
+        fn drop(&mut self) {
+            SCOPES.set(std::mem::take(&mut self.0));
+        }
+    }
+
+    let _suspended = Suspended(SCOPES.take());
+    work()
+}

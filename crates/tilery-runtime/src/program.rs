@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use tilery_ir::global::GlobalOp;
 use tilery_ir::{Graph, Origin, ValueType, check_same_types};
 use tilery_machine::{Machine, Plan, Profile};
-use tilery_tensor::{Result, error, stoppable};
+use tilery_passes::Pass;
+use tilery_tensor::{ErrorKind, Result, error, stoppable};
 
 use crate::device::Backend;
 use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
+use crate::global::replay;
+use crate::narrowing::Narrowing;
 use crate::state::State;
 use crate::trace::{Role, Traced, trace};
-use crate::value::Contents;
 use crate::{Call, Device, Event, Input, Value};
 
 /// One argument of a function that is being compiled.
@@ -27,8 +30,14 @@ pub struct Parameter {
 pub struct Recipe {
     /// The call that compiled it.
     pub origin: Arc<Origin>,
-    /// What it does.
+    /// What it does, in tile nodes.
     pub graph: Graph,
+    /// The same in the ops that it was traced from, if some were global.
+    pub traced: Option<Graph>,
+    /// The types of its arguments. A global array's carrier is the graph's input.
+    pub arguments: Vec<ValueType>,
+    /// The types of its results.
+    pub results: Vec<ValueType>,
     /// For each argument, whether the program may reuse its memory.
     pub donated: Vec<bool>,
     /// Arrays that the function used without taking them as arguments. They are the last inputs.
@@ -40,6 +49,7 @@ pub struct Compiled {
     device: Device,
     recipe: Recipe,
     plan: Plan,
+    narrowings: Vec<Narrowing>,
     /// Made on the first run, since an estimate for a pod must not pay for it.
     script: OnceLock<Script>,
 }
@@ -59,8 +69,32 @@ impl Call<'_> {
         if cfg!(debug_assertions) {
             graph.verify(spec)?;
         }
-        let donated = parameters.iter().map(|parameter| parameter.donated).collect();
-        Compiled::new(self.device, Recipe { origin: self.origin.clone(), graph, donated, captures })
+        let results = graph.outputs.iter().map(|&output| graph[output].clone()).collect();
+        let recipe = Recipe {
+            origin: self.origin.clone(),
+            graph,
+            traced: None,
+            arguments: parameters.iter().map(|parameter| parameter.ty.clone()).collect(),
+            results,
+            donated: parameters.iter().map(|parameter| parameter.donated).collect(),
+            captures,
+        };
+        if !recipe.graph.is_global() {
+            return Compiled::new(self.device, recipe);
+        }
+        let lowered_by = |passes: &[Pass]| {
+            let graph = tilery_passes::run(passes, spec, &recipe.graph)?;
+            let traced = Some(recipe.graph.clone());
+            Compiled::new(self.device, Recipe { graph, traced, ..recipe.clone() })
+        };
+        // A check of every op's result needs each of them stored.
+        let fuses = !self.device.checks().finite;
+        let passes: Vec<_> =
+            Pass::ALL.iter().copied().filter(|&it| fuses || it != Pass::Fuse).collect();
+        match lowered_by(&passes) {
+            Err(error) if error.kind() == ErrorKind::TileMemory => lowered_by(Pass::FRUGAL),
+            outcome => outcome,
+        }
     }
 }
 
@@ -73,7 +107,8 @@ impl Compiled {
         let plan =
             || Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity());
         let plan = device.interruptibly(|| stoppable(plan))?;
-        Ok(Self { device: device.clone(), recipe, plan, script: OnceLock::new() })
+        let narrowings = recipe.traced.as_ref().map(Narrowing::all_in).unwrap_or_default();
+        Ok(Self { device: device.clone(), recipe, plan, narrowings, script: OnceLock::new() })
     }
 
     /// The device that it was compiled for.
@@ -88,12 +123,10 @@ impl Compiled {
 
     /// Runs the program. Inside a trace, its nodes become part of that trace.
     pub fn run(&self, call: &Call, arguments: &[Input]) -> Result<Vec<Value>> {
-        let parameters = &self.recipe.graph.inputs
-            [..self.recipe.graph.inputs.len() - self.recipe.captures.len()];
-        let given: Vec<_> = arguments.iter().map(|argument| argument.value.ty()).collect();
+        let given: Vec<_> = arguments.iter().map(|it| it.value.ty().without_padding()).collect();
         check_same_types(
-            ("the program", &self.recipe.graph.types(parameters)),
-            ("this call", &given),
+            ("the program", &self.recipe.arguments.iter().collect::<Vec<_>>()),
+            ("this call", &given.iter().collect::<Vec<_>>()),
         )
         .map_err(|error| error.with_remedy("compile the function again for these arguments"))?;
         let inputs: Vec<_> =
@@ -103,18 +136,22 @@ impl Compiled {
         if self.device.is_tracing() {
             return self.inline(&inputs);
         }
+        self.narrowings.iter().try_for_each(|narrowing| narrowing.check(arguments))?;
         self.device.report(Event::Program)?;
         match &self.device.0.backend {
             Backend::Tiles(generators) => self.run_on_tiles(generators, &inputs),
             Backend::Mirror(mirror) => {
                 let data =
                     inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
-                let outputs = self.output_types().zip(mirror.run(&self.recipe.graph, data)?);
-                Ok(outputs
-                    .map(|(ty, data)| Value::new(&self.device, ty, Contents::Plain(data)))
-                    .collect())
+                let results = self.recipe.results.iter().zip(mirror.run(self.meaning(), data)?);
+                Ok(results.map(|(ty, data)| Value::mirrored(&self.device, ty, data)).collect())
             }
         }
+    }
+
+    /// The graph that says the most about what the program means.
+    fn meaning(&self) -> &Graph {
+        self.recipe.traced.as_ref().unwrap_or(&self.recipe.graph)
     }
 
     fn run_on_tiles(&self, generators: &Generators, inputs: &[Input]) -> Result<Vec<Value>> {
@@ -142,26 +179,20 @@ impl Compiled {
 
         let mut books = state.books();
         let claims = books.machine.adopt(plan, &held);
-        let outputs = self.output_types().zip(outputs.into_iter().flatten()).zip(claims);
-        Ok(outputs
-            .map(|((ty, data), claim)| Value::computed(device, &mut books, ty, data, claim))
+        let results = self.recipe.results.iter().zip(outputs.into_iter().flatten()).zip(claims);
+        Ok(results
+            .map(|((ty, data), claim)| {
+                Value::computed(device, &mut books, ty.carrier().clone(), data, claim).carrying(ty)
+            })
             .collect())
     }
 
     fn inline(&self, inputs: &[Input]) -> Result<Vec<Value>> {
-        let mut values = vec![None; self.recipe.graph.value_count()];
-        for (id, input) in self.recipe.graph.inputs.iter().zip(inputs) {
-            values[id.index()] = Some(input.value.clone());
-        }
-        for node in &self.recipe.graph.nodes {
-            let call = Call { device: &self.device, origin: node.origin.clone() };
-            let operands = node.operands.iter().flat_map(|id| &values[id.index()]);
-            for (id, result) in node.results.iter().zip(call.apply_to(node.kind.clone(), operands)?)
-            {
-                values[id.index()] = Some(result);
-            }
-        }
-        Ok(self.recipe.graph.outputs.iter().filter_map(|id| values[id.index()].clone()).collect())
+        let graph = self.meaning();
+        let bound = |value: &Value, ty: &ValueType| value.reinterpreted(GlobalOp::Bind, ty.clone());
+        let inputs = inputs.iter().zip(&graph.inputs).map(|(it, &id)| bound(it.value, &graph[id]));
+        let outputs = replay(&self.device, graph, inputs.collect(), None)?;
+        Ok(outputs.iter().zip(&self.recipe.results).map(|(it, ty)| bound(it, ty)).collect())
     }
 
     /// The profile of a run on a device that holds nothing else, worked out with no data.
@@ -212,7 +243,18 @@ impl Compiled {
         self.recipe.graph.to_string()
     }
 
-    fn output_types(&self) -> impl Iterator<Item = ValueType> {
-        self.recipe.graph.outputs.iter().map(|&output| self.recipe.graph[output].clone())
+    /// The graph after `stage`, which is "trace" or the name of a pass. Fails for any other.
+    pub fn text_after(&self, stage: &str) -> Result<String> {
+        let stages: Vec<_> =
+            ["trace"].into_iter().chain(Pass::ALL.iter().map(|it| it.name())).collect();
+        let count = stages.iter().position(|&known| known == stage).ok_or_else(|| {
+            error!(Argument, "there is no stage {stage:?}"; "the stages are {}", stages.join(", "))
+        })?;
+        match &self.recipe.traced {
+            Some(traced) => {
+                Ok(tilery_passes::run(&Pass::ALL[..count], self.device.spec(), traced)?.to_string())
+            }
+            None => Ok(self.lowered()),
+        }
     }
 }

@@ -8,6 +8,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use smallvec::SmallVec;
+use tilery_ir::global::{GlobalNode, GlobalOp};
 use tilery_ir::{Constant, Graph, Node, NodeKind, Origin, Place, ValueId, ValueType};
 use tilery_tensor::{Error, Result, ensure, error};
 
@@ -23,9 +25,11 @@ pub(crate) enum Role {
     Program,
     /// A loop's test or body, or a branch.
     Body,
+    /// The tile nodes of one global op.
+    Lowering,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct TraceId(u64);
 
 thread_local! {
@@ -42,6 +46,8 @@ pub(crate) struct Traced {
 struct Trace {
     id: TraceId,
     role: Role,
+    /// The call that started it.
+    origin: Arc<Origin>,
     device: Device,
     graph: Graph,
     captures: Vec<Value>,
@@ -76,11 +82,19 @@ pub(crate) fn trace(
     let open = Open(TRACES.with_borrow(Vec::len));
     let outermost = TRACES.with_borrow(|traces| traces.first().map_or(role, |trace| trace.role));
     let depth = open.0 + usize::from(outermost == Role::Body);
-    ensure!(depth <= MAX_DEPTH, Limit, "loops and branches are nested more than {MAX_DEPTH} deep";
+    ensure!(depth <= MAX_DEPTH || role == Role::Lowering, Limit, "loops and branches are nested more than {MAX_DEPTH} deep";
         "a traced function can't recurse on data: use a loop");
     let (captures, imported) = Default::default();
     TRACES.with_borrow_mut(|traces| {
-        traces.push(Trace { id, role, device: device.clone(), graph, captures, imported });
+        traces.push(Trace {
+            id,
+            role,
+            origin: origin.clone(),
+            device: device.clone(),
+            graph,
+            captures,
+            imported,
+        });
     });
 
     let outputs = function(inputs)?;
@@ -96,6 +110,11 @@ impl Device {
     pub fn is_tracing(&self) -> bool {
         TRACES.with_borrow(|traces| traces.iter().any(|trace| trace.device == *self))
     }
+
+    /// What this thread's calls on the device are being recorded for, if they are.
+    pub(crate) fn tracing_role(&self) -> Option<Role> {
+        TRACES.with_borrow(|traces| Some(traces.iter().rfind(|trace| trace.device == *self)?.role))
+    }
 }
 
 /// Fails if `value` is of another device, or of a trace that isn't in progress on this thread.
@@ -103,7 +122,7 @@ pub(crate) fn check_usable(device: &Device, value: &Value) -> Result<()> {
     ensure!(value.device() == device, Device,
         "{} belongs to another device, {:?}", value.ty(), value.device();
         "an array stays with the device that made it: read it to the host, and put it on this one");
-    match value.contents() {
+    match value.carrier().contents() {
         Contents::Traced(id, _)
             if !TRACES.with_borrow(|all| all.iter().any(|trace| trace.id == *id)) =>
         {
@@ -131,11 +150,53 @@ pub(crate) fn record<'a>(
             traces.iter_mut().rfind(|trace| trace.device == *device).expect("it is tracing");
         let operands = operands.map(|operand| trace.import(operand, origin)).collect();
         let ids = results.iter().map(|ty| trace.graph.declare(ty.clone())).collect();
-        let node = Node { kind, operands, results: ids, origin: origin.clone() };
+        let node =
+            Node { kind, operands, results: ids, origin: origin.clone(), is_generated: false };
         let stand_in = |(ty, &id)| Value::new(device, ty, Contents::Traced(trace.id, id));
         let values = results.into_iter().zip(&node.results).map(stand_in).collect();
         trace.graph.nodes.push(node);
         values
+    })
+}
+
+/// Adds a free global op to the trace of its operand, so that the result lives as long as that.
+///
+/// A lowering needs no node for it, and nor does a trace that has ended.
+pub(crate) fn record_free(
+    trace: TraceId,
+    operand: ValueId,
+    op: GlobalOp,
+    result: &ValueType,
+) -> Option<ValueId> {
+    TRACES.with_borrow_mut(|traces| {
+        let trace = traces.iter_mut().rfind(|it| it.id == trace && it.role != Role::Lowering)?;
+        Some(trace.free(op, operand, result))
+    })
+}
+
+/// Where a traced value comes from.
+pub(crate) enum Definition {
+    /// From outside its trace.
+    Capture(Value),
+    Node(NodeKind, SmallVec<[ValueId; 3]>),
+}
+
+/// There is none for an argument, or for what is not an integer scalar.
+pub(crate) fn definition(trace: TraceId, value: ValueId) -> Option<Definition> {
+    TRACES.with_borrow(|traces| {
+        let Trace { graph, imported, .. } = traces.iter().rfind(|it| it.id == trace)?;
+        if graph[value].whole().ndim() > 0 || !graph[value].dtype().is_integer() {
+            return None;
+        }
+        match graph.nodes.iter().rfind(|node| node.results.contains(&value)) {
+            Some(node) if node.kind.graphs().is_empty() => {
+                Some(Definition::Node(node.kind.clone(), node.operands.clone()))
+            }
+            Some(_) => None,
+            None => {
+                Some(Definition::Capture(imported.values().find(|it| it.1 == value)?.0.clone()))
+            }
+        }
     })
 }
 
@@ -153,6 +214,10 @@ impl Trace {
             (Contents::Plain(data), Place::Everywhere) => {
                 self.constant(value, Constant::Everywhere(data.clone()), origin)
             }
+            (Contents::Carried(carrier), _) => {
+                let carrier = self.import(carrier, origin);
+                self.free(GlobalOp::Bind, carrier, value.ty())
+            }
             _ => {
                 self.captures.push(value.clone());
                 self.graph.add_input(value.ty().clone())
@@ -163,13 +228,24 @@ impl Trace {
     }
 
     fn constant(&mut self, value: &Value, constant: Constant, origin: &Arc<Origin>) -> ValueId {
-        let id = self.graph.declare(value.ty().clone());
-        self.graph.nodes.push(Node {
-            kind: NodeKind::Constant(constant),
-            operands: Default::default(),
-            results: [id].into(),
-            origin: origin.clone(),
-        });
+        self.push(NodeKind::Constant(constant), &[], value.ty(), origin.clone())
+    }
+
+    fn free(&mut self, op: GlobalOp, operand: ValueId, result: &ValueType) -> ValueId {
+        let node = GlobalNode::free(op, self.graph[operand].clone(), result.clone());
+        self.push(NodeKind::Global(node.into()), &[operand], result, self.origin.clone())
+    }
+
+    fn push(
+        &mut self,
+        kind: NodeKind,
+        operands: &[ValueId],
+        result: &ValueType,
+        origin: Arc<Origin>,
+    ) -> ValueId {
+        let id = self.graph.declare(result.clone());
+        let (operands, results) = (operands.into(), [id].into());
+        self.graph.nodes.push(Node { kind, operands, results, origin, is_generated: false });
         id
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock, Weak};
 
+use tilery_ir::global::GlobalOp;
 use tilery_ir::{ValueId, ValueType};
 use tilery_machine::{Held, Residence};
 use tilery_tensor::{Number, Result, Tensor, error};
@@ -10,7 +11,7 @@ use tilery_tensor::{Number, Result, Tensor, error};
 use crate::Device;
 use crate::exec::Shards;
 use crate::state::Books;
-use crate::trace::TraceId;
+use crate::trace::{TraceId, record_free};
 
 /// An immutable value of any type and place. Clones share it.
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub(crate) enum Contents {
     Plain(Tensor),
     /// On the tiles, with a claim on their memory.
     Resident(Shards, Residence),
+    /// A global array, with the value that holds its data.
+    Carried(Value),
 }
 
 impl Value {
@@ -48,6 +51,11 @@ impl Value {
         Self::new(device, ValueType::everywhere(scalar.dtype()), Contents::Plain(scalar))
     }
 
+    /// A result of the mirror. `data` is that of the carrier.
+    pub(crate) fn mirrored(device: &Device, ty: &ValueType, data: Tensor) -> Self {
+        Self::new(device, ty.carrier().clone(), Contents::Plain(data)).carrying(ty)
+    }
+
     /// A result of the executor. The value takes over the claim.
     pub(crate) fn computed(
         device: &Device,
@@ -59,6 +67,32 @@ impl Value {
         let value = Self::new(device, ty, Contents::Resident(data, claim));
         books.arrays.insert(value.address(), WeakValue(Arc::downgrade(&value.0)));
         value
+    }
+
+    /// The same data as a value of type `ty`, which has the same carrier. It costs nothing, and
+    /// only a traced value needs a node for it.
+    #[must_use]
+    pub fn reinterpreted(&self, op: GlobalOp, ty: ValueType) -> Self {
+        match self.0.contents {
+            _ if ty == *self.ty() => self.clone(),
+            Contents::Traced(trace, id) if let Some(id) = record_free(trace, id, op, &ty) => {
+                Self::new(self.device(), ty, Contents::Traced(trace, id))
+            }
+            _ => self.carrier().clone().carrying(&ty),
+        }
+    }
+
+    /// The value of type `ty` whose carrier this is.
+    pub(crate) fn carrying(self, ty: &ValueType) -> Self {
+        match ty.form() {
+            Some(_) => Self::new(&self.device().clone(), ty.clone(), Contents::Carried(self)),
+            None => self,
+        }
+    }
+
+    /// The value that holds a global array's data. Any other value, or a traced one, is its own.
+    pub fn carrier(&self) -> &Self {
+        if let Contents::Carried(carrier) = &self.0.contents { carrier } else { self }
     }
 
     /// The device that made it.
@@ -73,14 +107,15 @@ impl Value {
 
     /// Whether it only stands for a value of a program that is being compiled.
     pub fn is_traced(&self) -> bool {
-        matches!(self.0.contents, Contents::Traced(..))
+        matches!(self.carrier().0.contents, Contents::Traced(..))
     }
 
-    /// The data, without charging for a transfer. Fails if the value is traced.
+    /// The carrier's data, without charging for a transfer. Fails if the value is traced.
     pub fn peek(&self) -> Result<Tensor> {
         match &self.0.contents {
             Contents::Plain(data) => Ok(data.clone()),
             Contents::Resident(shards, _) => shards.to_tensor(self.ty().whole()),
+            Contents::Carried(carrier) => carrier.peek(),
             Contents::Traced(..) => Err(error!(Trace,
                 "{} is traced, so it has no data to read or branch on", self.ty();
                 "compute on it with ops, and branch with cond, while_loop or select; \
@@ -113,7 +148,7 @@ impl Value {
 
     /// The data as the executor takes it. Fails if the value is traced.
     pub(crate) fn shards(&self) -> Result<Shards> {
-        match &self.0.contents {
+        match &self.carrier().0.contents {
             Contents::Resident(shards, _) => Ok(shards.clone()),
             _ => Ok(Shards::whole(&self.peek()?)),
         }
@@ -122,11 +157,12 @@ impl Value {
     /// The claim, which is given up if the caller has handed over the only handle.
     pub(crate) fn held(&self, handed_over: bool) -> Held<'_> {
         static NOWHERE: LazyLock<Residence> = LazyLock::new(Residence::default);
-        let residence = match &self.0.contents {
-            Contents::Resident(_, residence) => residence,
-            _ => &NOWHERE,
-        };
-        Held { residence, given_up: handed_over && Arc::strong_count(&self.0) == 1 }
+        let given_up = handed_over && Arc::strong_count(&self.0) == 1;
+        match &self.0.contents {
+            Contents::Resident(_, residence) => Held { residence, given_up },
+            Contents::Carried(carrier) => carrier.held(given_up),
+            _ => Held { residence: &NOWHERE, given_up },
+        }
     }
 
     /// The same for all clones, and different from that of any other live value.

@@ -82,6 +82,28 @@ pub mod collectives {
     };
 }
 
+/// What some methods of [`GlobalArray`] take and give, and [`Scan`](global::Scan).
+///
+/// ```
+/// use tilery::global::{Keep, Scan};
+/// use tilery::prelude::*;
+///
+/// let device = Device::new(Spec::mk2());
+/// let x = shard(&device, array![[1f32, 3.], [5., 5.]], None)?;
+/// let shares = (&x / x.sum(Keep(1))?)?;
+/// assert_eq!(shares.at((1, ..)).set(0.0)?.to_array()?, array![[0.25f32, 0.75], [0., 0.]]);
+///
+/// let zeros = GlobalArray::full(&device, [2], 0, DType::F32)?;
+/// let step = |total: GlobalArray, row: GlobalArray| Ok(((&total + row)?, total));
+/// let (total, before) = Scan::over(x).run(&device, zeros, step)?;
+/// assert_eq!(total.to_array()?, array![6f32, 8.]);
+/// assert_eq!(before.to_array()?, array![[0f32, 0.], [1., 3.]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub mod global {
+    pub use tilery_global::{At, Keep, Key, Keys, PadMode, Scan};
+}
+
 /// ONNX models, as programs on the tiles. It needs the `onnx` feature.
 ///
 /// ```no_run
@@ -132,7 +154,7 @@ pub use tilery_report::{ProfileDiff, Report};
 pub use tilery_runtime::{
     Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,
     HostArray, LoopIndex, Operand, Operands, Placeholder, Program, Random, Ranges, Recording,
-    Route, Rows, Source, Tile, TileShardedArray, route, scope,
+    Route, Rows, Scalar, Source, Tile, TileShardedArray, impl_arrays, route, scope,
 };
 pub use tilery_tensor::{
     DType, Element, Error, ErrorKind, IntoTensor, Number, Result, Shortfall, SourceLine, Tensor,

@@ -2,6 +2,17 @@
 
 from . import functions, ufuncs
 from .array import GlobalArray, lift, shard
+from .indexing import dynamic_slice, dynamic_update_slice
 from .picture import Picture, visualize
 
-__all__ = ["GlobalArray", "Picture", "functions", "lift", "shard", "ufuncs", "visualize"]
+__all__ = [
+    "GlobalArray",
+    "Picture",
+    "dynamic_slice",
+    "dynamic_update_slice",
+    "functions",
+    "lift",
+    "shard",
+    "ufuncs",
+    "visualize",
+]

@@ -1,8 +1,9 @@
 """Pictures of where an array lives."""
 
+from .. import _native
 from .._array import TileShardedArray
 from .._errors import KindError, failure
-from .array import GlobalArray, lift
+from .array import GlobalArray
 
 
 class Picture:
@@ -23,4 +24,4 @@ def visualize(x: GlobalArray | TileShardedArray) -> Picture:
     if not isinstance(x, GlobalArray | TileShardedArray):
         message = f"visualize: expected an array of a device, and got {type(x).__name__}"
         raise failure(KindError, message, "place it with tl.shard first")
-    return Picture(*lift(x)[0]._global.picture())
+    return Picture(*_native.Global.picture(x._native))

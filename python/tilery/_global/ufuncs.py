@@ -1,102 +1,55 @@
-"""NumPy's ufuncs, as ops."""
+"""NumPy's ufuncs, on global arrays and loop indices."""
 
-import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .. import _params
-from .._array import LoopIndex
-from .array import IMPLEMENTED, GlobalArray, lift
+from .._array import UFUNCS, TileShardedArray, Value
+from .._dispatch import IMPLEMENTED
+from .._native import Global
+from .array import Axes, DType, combine
 
-# A ufunc's name, and that of its op where it differs.
-_OPS = """add subtract:sub multiply:mul negative:neg positive:copy absolute:abs sign square fmod:rem
-    maximum:max minimum:min equal:eq not_equal:ne less:lt less_equal:le greater:gt greater_equal:ge
-    invert:bitwise_not bitwise_and bitwise_or bitwise_xor left_shift:shift_left"""
-# These take integers as the floats that NumPy would choose.
-_FLOAT_OPS = """sqrt cbrt exp exp2 expm1 log log1p sin cos tan sinh cosh tanh nextafter fabs:abs
-    arcsin:asin arccos:acos arctan:atan arctan2:atan2 arcsinh:asinh arccosh:acosh arctanh:atanh
-    isfinite:is_finite"""
-_LOGICAL_OPS = """logical_and:bitwise_and logical_or:bitwise_or logical_xor:bitwise_xor
-    logical_not:bitwise_not"""
-_REDUCTIONS = "add:sum multiply:prod maximum:max minimum:min logical_and:all logical_or:any"
-
-
-def _table(text: str) -> list[tuple[np.ufunc, str]]:
-    entries = (entry.split(":") for entry in text.split())
-    return [(getattr(np, names[0]), names[-1]) for names in entries]
-
-
-def _operands(given: tuple[Any, ...]) -> list[Any]:
-    """Arrays become global ones, so that Python's operators reach their methods."""
-    leader = next(it for it in given if isinstance(it, GlobalArray))
-    numbers = [_params.number(it) for it in given]
-    return [
-        number if number is not None else it if isinstance(it, LoopIndex) else lift(leader, it)[1]
-        for it, number in zip(given, numbers, strict=True)
-    ]
-
-
-def _as_float(x: Any) -> Any:
-    is_whole = isinstance(x, GlobalArray) and x.dtype.kind in "biu"
-    return x.astype(np.result_type(x.dtype, np.float16)) if is_whole else x
-
-
-def _as_bool(x: Any) -> Any:
-    return x.astype(bool) if isinstance(x, GlobalArray | LoopIndex) else bool(x)
-
-
-def _op(name: str, convert: Callable[[Any], Any] = lambda x: x) -> Callable[..., Any]:
-    def run(*given: Any) -> Any:
-        operands = [convert(it) for it in given]
-        return next(it for it in operands if isinstance(it, GlobalArray))._op(name, *operands)
-
-    return run
-
-
-def _rounding(name: str) -> Callable[[GlobalArray], GlobalArray]:
-    return lambda x: x if x.dtype.kind in "biu" else x._op(name, x)
-
-
-def _trunc(x: GlobalArray) -> GlobalArray:
-    return x._op("select", x < 0, _rounding("ceil")(x), _rounding("floor")(x))
-
-
-_COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
-    np.true_divide: operator.truediv,
-    np.floor_divide: operator.floordiv,
-    np.remainder: operator.mod,
-    np.power: operator.pow,
-    np.right_shift: operator.rshift,
-    np.matmul: operator.matmul,
-    np.floor: _rounding("floor"),
-    np.ceil: _rounding("ceil"),
-    np.trunc: _trunc,
-    np.rint: lambda x: _as_float(x).round(),
-    np.reciprocal: lambda x: x._op("div", 1, x),
-    np.log2: lambda x: np.log(x) / math.log(2),
-    np.log10: lambda x: np.log(x) / math.log(10),
-    np.isnan: lambda x: x != x,
-    np.isinf: lambda x: abs(_as_float(x)) == math.inf,
-    **{ufunc: _op(name) for ufunc, name in _table(_OPS)},
-    **{ufunc: _op(name, _as_float) for ufunc, name in _table(_FLOAT_OPS)},
-    **{ufunc: _op(name, _as_bool) for ufunc, name in _table(_LOGICAL_OPS)},
+# NumPy has these under a second name, as ufuncs of their own.
+_ALIASES = {"radians": "deg2rad", "degrees": "rad2deg"}
+_REDUCTIONS: dict[np.ufunc, str] = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.logical_and: "all",
+    np.logical_or: "any",
 }
 
 
-def _call(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *given: function(*_operands(given))
+def apply(name: str, *operands: Any) -> Any:
+    """A tile array counts as a global one, unless the other operands are plain numbers."""
+    values = (it for it in operands if isinstance(it, Value))
+    leader = min(values, key=lambda it: (isinstance(it, TileShardedArray), it._native.is_weak))
+    return leader._apply(name, *operands)
+
+
+def _call(name: str) -> Callable[..., Any]:
+    return lambda *operands: apply(name, *operands)
 
 
 def _reduce(name: str) -> Callable[..., Any]:
-    return lambda x, axis=0, keepdims=False: getattr(x, name)(axis, keepdims=keepdims)
+    def reduce(array: Any, axis: Axes = 0, dtype: DType = None, keepdims: bool = False) -> Any:
+        options = {} if dtype is None else {"dtype": dtype}
+        return getattr(array, name)(axis, keepdims=keepdims, **options)
+
+    return reduce
 
 
-for _ufunc, _function in _COMPOSED.items():
-    IMPLEMENTED[_ufunc, "__call__"] = _call(_function)
-for _ufunc, _name in _table(_REDUCTIONS):
+for _public, _name in {**{name: name for name in UFUNCS}, **_ALIASES}.items():
+    IMPLEMENTED[getattr(np, _public), "__call__"] = _call(_name)
+for _ufunc, _name in _REDUCTIONS.items():
     IMPLEMENTED[_ufunc, "reduce"] = _reduce(_name)
-IMPLEMENTED[np.add, "accumulate"] = lambda x, axis=0: x.cumsum(axis)
-IMPLEMENTED[np.multiply, "accumulate"] = lambda x, axis=0: x.cumprod(axis)
+IMPLEMENTED.update(
+    {
+        (np.matmul, "__call__"): lambda x, y: combine(Global.matmul, (x, y)),
+        (np.divmod, "__call__"): lambda *it: (apply("floor_divide", *it), apply("remainder", *it)),
+        (np.add, "accumulate"): lambda array, axis=0: array.cumsum(axis),
+        (np.multiply, "accumulate"): lambda array, axis=0: array.cumprod(axis),
+    }
+)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .. import _checks, _native, _tree
-from .._array import Value, as_parts, device_of, wrap
+from .._array import Value, as_argument, as_native, device_of, wrap
 from .._captures import Captures
 from .._device import Device
 from .._host import to_numpy, to_tensor
@@ -88,21 +88,17 @@ def _prepared(
     _checks.function(f, "what is checked")
     leaves, structure = _tree.flatten(args)
     home = device_of(leaves)
-    parts = [as_parts(home, leaf) for leaf in leaves]
-    forms = [form for _, form in parts]
     chosen = home.spec if spec is None else Spec(spec)
 
     def call(
         native: _native.Device, tiles: list[int] | None, values: list[_native.Value]
     ) -> list[_native.Value]:
         with Device._around(native, chosen) as device:
-            arguments = structure.rebuild(
-                wrap(device, *it) for it in zip(values, forms, strict=True)
-            )
+            arguments = structure.rebuild(wrap(device, value) for value in values)
             with Captures().tracing({}) as captures:
                 results = f(*arguments) if tiles is None else f(tuple(tiles), *arguments)
             captures.begin()  # If that was a trace, its program runs next and is then dropped.
-            return [as_parts(device, leaf, "read")[0] for leaf in _tree.flatten(results)[0]]
+            return [_as_seen(as_native(device, leaf)) for leaf in _tree.flatten(results)[0]]
 
     def call_and_collect(*arguments: Any) -> list[_native.Value]:
         with _garbage_collected():
@@ -113,8 +109,13 @@ def _prepared(
         [_checks.count(it, "a thread count") for it in _checks.items(threads, "threads")],
         None if atol is None and rtol is None else (atol or 0.0, rtol or 0.0),
         call_and_collect,
-        [native for native, _ in parts],
+        [as_argument(home, leaf) for leaf in leaves],
     )
+
+
+def _as_seen(result: _native.Value) -> _native.Value:
+    """A global array is compared whole, and not as its padded blocks."""
+    return _native.Global.to_host(result) if result.place == "global" else result
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ use interpret::Interpreter;
 pub(crate) use shrink::Programs;
 use syntax::Block;
 use tilery_ir::{Spec, ValueType};
-use tilery_runtime::{Device, Layout, TileShardedArray};
+use tilery_runtime::{Device, TileShardedArray, TreeDef};
 use tilery_tensor::Result;
 pub use vertex::SampleVertex;
 
@@ -64,6 +64,6 @@ impl RandomProgram {
     /// Makes its calls on `device`, and fails if one does. It can be compiled like any function.
     pub fn run(&self, device: &Device) -> Result<Vec<TileShardedArray>> {
         let results = Interpreter::new(self, device).run()?;
-        Ok(results.into_iter().map(|result| Layout::default().rebuild(vec![result])).collect())
+        Ok(results.into_iter().map(|result| TreeDef::default().rebuild(vec![result])).collect())
     }
 }

@@ -121,6 +121,7 @@ impl RandomProgram {
         let data = data.expect("the program's arrays are small");
         let constant = match ty.place() {
             Place::Host => Constant::Host(data),
+            Place::Global(_) => unreachable!("a tile program has no global arrays"),
             Place::Everywhere => Constant::Everywhere(data),
             Place::Tiles(tiles) => Constant::Sharded(data, tiles.clone()),
         };

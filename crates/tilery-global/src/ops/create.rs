@@ -1,14 +1,13 @@
 //! Arrays that need no transfer: those that the tiles make, and constants.
 
+use tilery_ir::global::{GlobalOp, Layout, ShardingHints};
 use tilery_ir::op::Op;
-use tilery_ir::{IntoMapping, IntoTiles, Spec};
+use tilery_ir::{IntoTiles, Spec};
 use tilery_runtime::{Device, library};
 use tilery_tensor::{DType, Number, Result, Tensor, TensorType};
 
-use super::position_dtype;
-use crate::array::Wishes;
-use crate::plan::{Block, Job, Work};
-use crate::{GlobalArray, IntoGlobal, Layout};
+use crate::lower::{emit, position_dtype};
+use crate::{GlobalArray, IntoGlobal};
 
 impl GlobalArray {
     /// An array of `shape` that holds `value` throughout. Fails if that doesn't fit `dtype`.
@@ -19,23 +18,23 @@ impl GlobalArray {
         value: impl Into<Number>,
         dtype: DType,
     ) -> Result<Self> {
-        let value = value.into();
-        library("full", || {
-            Self::generated(device, &TensorType::new(dtype, shape)?, |block| {
-                Op::full(block, value, dtype)
-            })
+        let op = Op::full(shape.as_ref().to_vec(), value, dtype);
+        library("full", || Self::generated(device, op))
+    }
+
+    /// The vector 0, 1, ..., `len - 1`, converted to `dtype`.
+    #[track_caller]
+    pub fn arange(device: &Device, len: usize, dtype: DType) -> Result<Self> {
+        library("arange", || {
+            Self::generated(device, Op::Iota { dtype: position_dtype(len), size: len })?
+                .astype(dtype)
         })
     }
 
-    /// An array of which each tile makes its block, by the op for the block's shape.
+    /// The result of an op that has no operands, of which each tile makes its block.
     #[doc(hidden)]
-    pub fn generated(
-        device: &Device,
-        ty: &TensorType,
-        op: impl Fn(Vec<usize>) -> Op,
-    ) -> Result<Self> {
-        creation(device, ty)
-            .run(|site, _| device.tile_map(op(site.block().into()).on(site.tiles()), ()))
+    pub fn generated(device: &Device, op: Op) -> Result<Self> {
+        Ok(Self::of(emit(device, GlobalOp::Op(op), &[])?.remove(0)))
     }
 
     /// A constant of the program, spread thinly over the tiles from `first_tile` on, around the
@@ -51,18 +50,8 @@ impl GlobalArray {
             (0..parts.iter().product()).map(|it: usize| (first_tile + it) % device.num_tiles());
         let layout = Layout::grid(tiles.into_tiles()?, &parts)?;
         let blocks = device.tile_constant_sharded(whole.host_blocks(&layout)?, layout.tiles())?;
-        Ok(Self::on_tiles(&blocks, data.shape(), layout, Wishes::default())?
-            .padded_with(Number::Int(0)))
-    }
-
-    /// The vector 0, 1, ..., `len - 1`, converted to `dtype`.
-    #[track_caller]
-    pub fn arange(device: &Device, len: usize, dtype: DType) -> Result<Self> {
-        library("arange", || {
-            let counter = position_dtype(len);
-            let job = creation(device, &TensorType::new(counter, [len])?);
-            job.run(|site, _| site.trips(0, counter))?.astype(dtype)
-        })
+        Self::on_tiles(&blocks, data.shape(), layout, ShardingHints::default())?
+            .padded_with(Some(Number::Int(0)))
     }
 }
 
@@ -85,16 +74,4 @@ fn thin_grid(spec: &Spec, ty: &TensorType) -> Vec<usize> {
         (block.product::<usize>() * ty.dtype().width()).max(even_enough)
     };
     (1..=tiles).rev().map(grid).min_by_key(block_bytes).expect("there is a tile")
-}
-
-fn creation<'a>(device: &'a Device, ty: &TensorType) -> Job<'a> {
-    let work = &|block: &Block| Work { cycles: block.passes(1), scratch: 0 };
-    Job {
-        device,
-        lens: ty.shape().into(),
-        reads: Vec::new(),
-        dtype: ty.dtype(),
-        fold: None,
-        work: Some(work),
-    }
 }

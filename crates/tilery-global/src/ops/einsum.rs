@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use tilery_runtime::library;
 use tilery_tensor::{Result, ensure, error};
 
-use super::contract::Labelled;
+use super::product::{Labelled, check_dtypes};
 use crate::GlobalArray;
+use crate::lower::accumulator;
 
 /// The most operands of one `einsum`.
 const MAX_OPERANDS: usize = 64;
@@ -27,7 +28,15 @@ pub fn einsum<'a>(
         let operands: Vec<_> = operands.into_iter().collect();
         let (inputs, output) = parse(subscripts, &operands)?;
         let lens = lengths(&inputs, &operands)?;
+        let dtype = operands[0].dtype();
+        let is_private = |label: &usize| {
+            !output.contains(label) && inputs.iter().filter(|it| it.contains(label)).count() == 1
+        };
+        // Halves are rounded once, so a result of several steps is worked out in `f32`.
+        let takes_steps = inputs.len() > 2 || (inputs.len() == 2 && lens.keys().any(is_private));
         let terms = operands.iter().zip(&inputs).map(|(array, labels)| {
+            check_dtypes(operands[0], array)?;
+            let array = &array.converted(if takes_steps { accumulator(dtype) } else { dtype })?;
             let axes = labels.iter().zip(array.shape());
             Labelled::new(array, axes.map(|(label, len)| (lens[label] == *len).then_some(*label)))
         });
@@ -62,7 +71,9 @@ pub fn einsum<'a>(
             let rhs = rhs.summed(|label| wanted.contains(label) || lhs.labels.contains(label))?;
             terms.insert(pair[0], lhs.contract(&rhs, &wanted)?);
         }
-        terms.remove(0).summed(|label| output.contains(label))?.arranged(&output)
+        let mut result = terms.remove(0).summed(|label| output.contains(label))?;
+        result.array = result.array.converted(dtype)?;
+        result.arranged(&output)
     })
 }
 

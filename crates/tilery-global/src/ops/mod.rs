@@ -1,27 +1,31 @@
-//! The operations on global arrays.
+//! The library of global ops. Each is written once, here, as a composition of primitives.
 
-mod contract;
+mod compare;
 mod create;
 mod einsum;
 mod elementwise;
+mod index;
 mod join;
+mod key;
+mod neural;
 pub mod nn;
+mod operators;
+mod order;
+mod pad;
+mod product;
+mod promote;
+mod rearrange;
 mod reduce;
-mod scan;
+mod selection;
 mod shape;
-mod sort;
-mod take;
+mod term;
+mod ufunc;
+mod update;
 
 pub use einsum::einsum;
-pub use elementwise::{AnyTerm, Term, Terms};
-use tilery_tensor::DType;
-
-/// The dtype in which sums of `dtype` are kept until they are complete.
-fn accumulator(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
-}
-
-/// The narrowest signed dtype that counts the positions on an axis, padding included.
-fn position_dtype(len: usize) -> DType {
-    if len < 1 << 30 { DType::I32 } else { DType::I64 }
-}
+pub use key::{Key, Keys};
+pub use pad::PadMode;
+pub(crate) use promote::{join_weak, python_dtype};
+pub use term::{AnyTerm, Term, Terms};
+pub use ufunc::Ufunc;
+pub use update::At;

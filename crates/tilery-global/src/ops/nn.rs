@@ -1,14 +1,16 @@
-//! Convolution and pooling, on global arrays whose axes are batch, channel and then space.
-//!
-//! Each tile fetches the window that its block of the result needs, halo and padding included.
+//! Layers of neural networks. Those with windows take arrays whose axes are batch, channel and then
+//! space.
 
 use tilery_collectives::Reduction;
+use tilery_ir::global::GlobalOp;
 use tilery_ir::op::{Op, Padding, WindowAxis};
 use tilery_runtime::library;
-use tilery_tensor::{Result, Shape, TensorType, Tuple, ensure};
+use tilery_tensor::{Result, TensorType, Tuple, ensure};
 
-use super::accumulator;
-use crate::plan::{Block, Fold, Job, Read, Walk};
+pub use super::neural::{Gelu, gelu, layer_norm, log_softmax, logsumexp, softmax, top_k};
+use super::product::check_dtypes;
+use crate::axes::signed;
+use crate::lower::accumulator;
 use crate::{GlobalArray, IntoGlobal};
 
 /// How a window slides. A list has one entry for each spatial axis, or one for them all.
@@ -47,6 +49,14 @@ impl Sliding {
         Self { dilation: dilation.into(), ..self }
     }
 
+    /// The padding, for `count` spatial axes.
+    fn amounts(&self, count: usize) -> Padding {
+        match &self.padding {
+            Padding::Explicit(amounts) => Padding::Explicit(each_axis(amounts, count)),
+            padding => padding.clone(),
+        }
+    }
+
     /// How a window of `size` slides over the spatial axes of `x`.
     fn over(
         &self,
@@ -57,21 +67,14 @@ impl Sliding {
         ensure!((3..=5).contains(&x.ndim()), Shape, "the input is {}", x.aval();
             "give it a batch axis, a channel axis and 1 to 3 spatial axes");
         let space = TensorType::new(x.dtype(), &x.shape()[2..])?;
-        let each =
-            |list: &[usize]| if let [all] = list { vec![*all; space.ndim()] } else { list.into() };
+        let each = |list: &[usize]| each_axis(list, space.ndim());
         ensure!(each(size).len() == space.ndim(), Shape,
             "a window of {} doesn't suit {}", Tuple(size), x.aval();
             "give one length for each axis after the batch and the channel");
-        let padding = match &self.padding {
-            Padding::Explicit(amounts) if amounts.len() == 1 => {
-                Padding::Explicit(amounts.repeat(space.ndim()))
-            }
-            padding => padding.clone(),
-        };
         let op = Op::ReduceWindowMax {
             window_dimensions: each(size),
             window_strides: Some(each(self.stride.as_deref().unwrap_or(usual_stride))),
-            padding,
+            padding: self.amounts(space.ndim()),
             base_dilation: None,
             window_dilation: Some(each(&self.dilation)),
         };
@@ -92,63 +95,88 @@ pub fn conv(
     groups: usize,
 ) -> Result<GlobalArray> {
     library("conv", || {
-        let (device, dtype, filters) = (x.device(), x.dtype(), filters.into_global(x.device())?);
-        ensure!(filters.ndim() == x.ndim(), Shape,
-            "{} can't be convolved with {}", x.aval(), filters.aval();
-            "give both the same number of spatial axes");
-        ensure!(filters.dtype() == dtype, Type,
-            "the operands {} and {} have different dtypes", x.aval(), filters.aval();
-            "dtypes are never promoted: convert one with astype");
+        let filters = filters.into_global(x.device())?;
+        check_filters(x, &filters)?;
         let size = filters.shape().get(2..).unwrap_or_default();
         let window = sliding.over(x, size, &[1])?;
-        let [batch, channels, outputs, inputs] =
-            [x.shape()[0], x.shape()[1], filters.shape()[0], filters.shape()[1]];
+        let [channels, outputs, inputs] = [x.shape()[1], filters.shape()[0], filters.shape()[1]];
         let divides = groups > 0 && outputs % groups == 0;
         ensure!(divides && inputs.checked_mul(groups) == Some(channels), Shape,
             "{} has {channels} channels, which don't suit {groups} groups of the filters {}",
             x.aval(), filters.aval();
             "the groups must divide the output channels, and each reads {inputs} input channels");
 
-        // The loops run over the batch, the groups, a group's outputs, space, and a group's inputs.
-        let space: Vec<_> = window.iter().map(|axis| axis.output).collect();
-        let shape = TensorType::new(dtype, [&[batch, outputs], &space[..]].concat())?;
-        let lens = [&[batch, groups, outputs / groups], &space[..], &[inputs]].concat();
-        let folded = Some(lens.len() - 1);
-        let image = x.reshaped(&[&[batch, groups, inputs], &x.shape()[2..]].concat())?;
-        let mut image = Read::new(&image, [Some(0), Some(1), folded]).filled(0);
-        image.walks.extend(walks(&window, 3));
-        let filters = filters.reshaped(&[&[groups, outputs / groups, inputs], size].concat())?;
-        let loops = [Some(1), Some(2), folded].into_iter().chain(size.iter().map(|_| None));
-
-        let op = |groups: usize, result| Op::ConvGeneralDilated {
+        let op = Op::ConvGeneralDilated {
             window_strides: window.iter().map(|axis| axis.stride).collect(),
-            padding: Padding::Valid,
+            padding: sliding.amounts(window.len()),
             lhs_dilation: None,
             rhs_dilation: Some(window.iter().map(|axis| axis.window_dilation).collect()),
             dimension_numbers: None,
             feature_group_count: groups,
             batch_group_count: 1,
-            preferred_element_type: Some(result),
+            preferred_element_type: None,
         };
-        let work = |block: &Block| {
-            let filters = &block.operands[1];
-            let ungrouped =
-                TensorType::new(dtype, merged(filters.shape(), 0)).expect("it is no larger");
-            let operands = &[block.operands[0].clone(), ungrouped];
-            Block { operands, ..*block }.op(&op(filters.shape()[0], dtype))
-        };
-        let partial = accumulator(dtype);
-        let fold = Some(Fold { loops: 1, op: Reduction::Sum, partial, streams: true });
-        let reads = vec![image, Read::new(&filters, loops).filled(0)];
-        let result =
-            Job { device, lens, reads, dtype, fold, work: Some(&work) }.run(|site, blocks| {
-                let image = blocks[0].tile_reshape(merged(blocks[0].tile_shape(), 1))?;
-                let filters = blocks[1].tile_reshape(merged(blocks[1].tile_shape(), 0))?;
-                let result = if site.is_partial() { partial } else { dtype };
-                device.tile_map(op(site.block()[1], result), [image, filters])
-            });
-        result?.reshaped(shape.shape())
+        x.apply(GlobalOp::Op(op), &[&filters])
     })
+}
+
+/// The transpose of [`conv`], which spreads each element of `x` over a window of the result. The
+/// axes of `filters` are input channel, output channel and space, as in PyTorch and ONNX.
+///
+/// The padding is cut off the result, and `output_padding` is then added to the end of each spatial
+/// axis. "Same" padding makes an axis `stride` times as long. Fails as `conv` does.
+#[track_caller]
+pub fn conv_transpose(
+    x: &GlobalArray,
+    filters: impl IntoGlobal,
+    sliding: &Sliding,
+    groups: usize,
+    output_padding: impl AsRef<[usize]>,
+) -> Result<GlobalArray> {
+    library("conv_transpose", || {
+        let filters = filters.into_global(x.device())?;
+        check_filters(x, &filters)?;
+        let size = filters.shape().get(2..).unwrap_or_default();
+        let window = sliding.over(x, size, &[1])?;
+        let (inputs, outputs) = (filters.shape()[0], filters.shape()[1]);
+        ensure!(groups > 0 && inputs % groups == 0 && inputs == x.shape()[1], Shape,
+            "{} doesn't suit {groups} groups of the filters {}", x.aval(), filters.aval();
+            "the filters' first axis has the input channels, which the groups must divide");
+        let extra = each_axis(output_padding.as_ref(), window.len());
+        ensure!(extra.len() == window.len(), Shape,
+            "an output padding of {} doesn't suit {}", Tuple(&extra), x.aval();
+            "give one amount for each spatial axis");
+
+        let grouped = filters.reshaped(&[&[groups, inputs / groups, outputs], size].concat())?;
+        let shape = [&[groups * outputs, inputs / groups], size].concat();
+        let filters = grouped.swapaxes(1, 2)?.reshaped(&shape)?.flip(signed(2..x.ndim()))?;
+        let holes = [0, 0].into_iter().chain(window.iter().map(|axis| axis.stride - 1));
+        let spread = x.pad_interior(holes.collect::<Vec<_>>(), 0)?;
+        let padding = sliding.amounts(window.len());
+        let amounts = window.iter().zip(extra).enumerate().map(|(position, (axis, extra))| {
+            let overhang = ((axis.size - 1) * axis.window_dilation) as isize;
+            let excess = overhang + 1 - axis.stride as isize + extra as isize;
+            let (before, after) = match &padding {
+                Padding::Explicit(amounts) => amounts[position],
+                Padding::Same => (excess.div_euclid(2), excess - excess.div_euclid(2)),
+                Padding::SameLower => (excess - excess.div_euclid(2), excess.div_euclid(2)),
+                _ => (0, 0),
+            };
+            (
+                overhang.saturating_sub(before),
+                overhang.saturating_sub(after).saturating_add(extra as isize),
+            )
+        });
+        let padding = Padding::Explicit(amounts.collect());
+        conv(&spread, &filters, &Sliding { stride: None, padding, ..sliding.clone() }, groups)
+    })
+}
+
+fn check_filters(x: &GlobalArray, filters: &GlobalArray) -> Result<()> {
+    ensure!(filters.ndim() == x.ndim(), Shape,
+        "{} can't be convolved with {}", x.aval(), filters.aval();
+        "give both the same number of spatial axes");
+    check_dtypes(x, filters)
 }
 
 /// The greatest element of each window. Padding takes no part.
@@ -161,7 +189,7 @@ pub fn max_pool(
     sliding: &Sliding,
 ) -> Result<GlobalArray> {
     let size = window.as_ref();
-    library("max_pool", || pool(x, Reduction::Max, &sliding.over(x, size, size)?))
+    library("max_pool", || pool(x, Reduction::Max, &sliding.over(x, size, size)?, sliding))
 }
 
 /// The mean of each window of floats. With `count_padding`, padding counts as zeros.
@@ -179,24 +207,33 @@ pub fn avg_pool(
             "convert it to floats with astype");
         let (window, wide) =
             (sliding.over(x, window.as_ref(), window.as_ref())?, accumulator(x.dtype()));
-        let sums = pool(&x.astype(wide)?, Reduction::Sum, &window)?;
+        let sums = pool(&x.astype(wide)?, Reduction::Sum, &window, sliding)?;
         let means = if count_padding || sliding.padding == Padding::Valid {
             sums / window.iter().map(|axis| axis.size).product::<usize>()
         } else {
             let ones = GlobalArray::full(x.device(), [&[1, 1], &x.shape()[2..]].concat(), 1, wide)?;
-            sums / pool(&ones, Reduction::Sum, &window)?
+            sums / pool(&ones, Reduction::Sum, &window, sliding)?
         };
         means?.astype(x.dtype())
     })
 }
 
-fn pool(x: &GlobalArray, op: Reduction, window: &[WindowAxis]) -> Result<GlobalArray> {
+fn pool(
+    x: &GlobalArray,
+    op: Reduction,
+    window: &[WindowAxis],
+    sliding: &Sliding,
+) -> Result<GlobalArray> {
     let list =
         |of: fn(&WindowAxis) -> usize| [1, 1].into_iter().chain(window.iter().map(of)).collect();
     let (window_dimensions, window_strides, window_dilation) =
         (list(|it| it.size), Some(list(|it| it.stride)), Some(list(|it| it.window_dilation)));
-    let (padding, base_dilation) = (Padding::Valid, None);
-    let local = match op {
+    let padding = match sliding.amounts(window.len()) {
+        Padding::Explicit(amounts) => Padding::Explicit([vec![(0, 0); 2], amounts].concat()),
+        padding => padding,
+    };
+    let base_dilation = None;
+    let op = match op {
         Reduction::Max => Op::ReduceWindowMax {
             window_dimensions,
             window_strides,
@@ -212,28 +249,10 @@ fn pool(x: &GlobalArray, op: Reduction, window: &[WindowAxis]) -> Result<GlobalA
             window_dilation,
         },
     };
-    let mut read = Read::new(x, [Some(0), Some(1)]).filled(op.identity(x.dtype()));
-    read.walks.extend(walks(window, 2));
-    let lens: Vec<_> =
-        x.shape()[..2].iter().copied().chain(window.iter().map(|it| it.output)).collect();
-    let (device, dtype) = (x.device(), TensorType::new(x.dtype(), &lens)?.dtype());
-    let job =
-        Job { device, lens, reads: vec![read], dtype, fold: None, work: Some(&|it| it.op(&local)) };
-    job.run(|_, blocks| device.tile_map(local.clone(), blocks))
+    x.apply(GlobalOp::Op(op), &[])
 }
 
-/// How the loops from `first` on move along the spatial axes.
-fn walks(window: &[WindowAxis], first: usize) -> impl Iterator<Item = Option<Walk>> {
-    window.iter().zip(first..).map(|(axis, along)| {
-        let reach = (axis.size - 1) * axis.window_dilation + 1;
-        Some(Walk { along, start: -axis.low as i64, stride: axis.stride, reach })
-    })
-}
-
-/// `shape` with `axis` and the next as one.
-fn merged(shape: &[usize], axis: usize) -> Shape {
-    let mut shape = Shape::from(shape);
-    let next = shape.remove(axis + 1);
-    shape[axis] *= next;
-    shape
+/// A list with one entry for all of `count` axes, as one with an entry for each.
+fn each_axis<T: Copy>(list: &[T], count: usize) -> Vec<T> {
+    if let [all] = list { vec![*all; count] } else { list.into() }
 }

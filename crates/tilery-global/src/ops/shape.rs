@@ -3,17 +3,44 @@
 use std::ops::Range;
 
 use ndarray::SliceInfoElem;
+use tilery_ir::global::{LazyView, ViewMap};
 use tilery_ir::{Affine, Integer, Run};
 use tilery_runtime::library;
 use tilery_tensor::{MAX_RANK, Result, Shape, Tuple, ensure, error};
 
 use crate::axes::broadcast;
-use crate::nest::{constant, weighted};
-use crate::view::{Kind, View};
 use crate::{Axes, GlobalArray};
 
 /// Each reshape that has other views on both sides multiplies the pieces of an exchange.
 const MAX_LAZY_RESHAPES: usize = 3;
+
+/// The lengths of a shape: any list of integers, or a tuple of up to six. `M` only tells those apart.
+pub trait Lengths<M> {
+    fn into_vec(self) -> Vec<i128>;
+}
+
+impl<L: IntoIterator<Item: Integer>> Lengths<()> for L {
+    /// Takes enough to break the limit on axes, and no more.
+    fn into_vec(self) -> Vec<i128> {
+        self.into_iter().take(2 * MAX_RANK).map(Integer::widen).collect()
+    }
+}
+
+macro_rules! tuple_lengths {
+    ($(($($I:ident $len:ident),+))*) => {$(
+        impl<$($I: Integer),+> Lengths<[(); 0]> for ($($I,)+) {
+            fn into_vec(self) -> Vec<i128> {
+                let ($($len,)+) = self;
+                vec![$($len.widen()),+]
+            }
+        }
+    )*};
+}
+
+tuple_lengths! {
+    (A a) (A a, B b) (A a, B b, C c) (A a, B b, C c, D d) (A a, B b, C c, D d, E e)
+    (A a, B b, C c, D d, E e, F f)
+}
 
 impl GlobalArray {
     /// A view, with keys from `ndarray`'s `s!` macro. Ranges are cut to fit, and take any step.
@@ -37,10 +64,11 @@ impl GlobalArray {
                 let axis = coords.len();
                 let Run { first, step, len } = Run::selected(key, axis, self.shape()[axis])?;
                 let step = if len > 1 { step as i64 } else { 0 };
-                coords.push(weighted(first as i64, [(step, &Affine::variable(shape.len()))]));
+                coords
+                    .push(Affine::weighted(first as i64, [(step, &Affine::variable(shape.len()))]));
                 shape.extend(key.is_slice().then_some(len));
             }
-            self.viewed(View { shape, kind: Kind::Strided(coords) })
+            self.viewed(LazyView { shape, map: ViewMap::Strided(coords) })
         })
     }
 
@@ -64,12 +92,13 @@ impl GlobalArray {
     }
 
     /// A view of the elements in row-major order, in a shape of which one length may be -1.
+    /// The shape is a list of integers, or a tuple of them.
     ///
     /// Fails if the number of elements differs.
     #[track_caller]
-    pub fn reshape(&self, shape: impl IntoIterator<Item: Integer>) -> Result<Self> {
+    pub fn reshape<M>(&self, shape: impl Lengths<M>) -> Result<Self> {
+        let shape = shape.into_vec();
         library("reshape", || {
-            let shape: Vec<_> = shape.into_iter().take(2 * MAX_RANK).map(Integer::widen).collect();
             let size = self.size();
             let holds_all = |it: &Shape| it.iter().copied().fold(1, usize::saturating_mul) == size;
             let resolved =
@@ -96,38 +125,15 @@ impl GlobalArray {
         })
     }
 
-    /// Of a matrix, a view of the diagonal that lies `k` above the main one. Of a vector, the
-    /// square matrix with it on that diagonal and zeros elsewhere. Fails for any other rank.
-    #[track_caller]
-    pub fn diag(&self, k: isize) -> Result<Self> {
-        library("diag", || {
-            let (down, right) = (k.min(0).unsigned_abs(), k.max(0).unsigned_abs());
-            match *self.shape() {
-                [rows, columns] => {
-                    let corner = self.narrow(0, down.min(rows)..rows)?;
-                    let corner = corner.narrow(1, right.min(columns)..columns)?;
-                    corner.relabelled(&[corner.shape()[0].min(corner.shape()[1])], [Some(0); 2])
-                }
-                [len] => {
-                    let positions = Self::arange(self.device(), len, super::position_dtype(len))?;
-                    let column = positions.reshaped(&[len, 1])?;
-                    let on_diagonal = Self::map(tilery_ir::op::Op::Eq, (column, positions))?;
-                    on_diagonal.select(self, 0)?.pad([(down, right), (right, down)], 0)
-                }
-                _ => Err(error!(Shape, "{} is neither a vector nor a matrix", self.aval();
-                    "einsum takes the diagonals of other arrays")),
-            }
-        })
-    }
-
     /// A view of `shape`, in which each axis of this follows the given one, or stays at 0.
     pub(crate) fn relabelled(
         &self,
         shape: &[usize],
         follows: impl IntoIterator<Item = Option<usize>>,
     ) -> Result<Self> {
-        let coords = follows.into_iter().map(|axis| axis.map_or(constant(0), Affine::variable));
-        self.viewed(View { shape: shape.into(), kind: Kind::Strided(coords.collect()) })
+        let coords =
+            follows.into_iter().map(|axis| axis.map_or(Affine::constant(0), Affine::variable));
+        self.viewed(LazyView { shape: shape.into(), map: ViewMap::Strided(coords.collect()) })
     }
 
     pub(crate) fn permuted(&self, axes: &[usize]) -> Result<Self> {
@@ -139,7 +145,25 @@ impl GlobalArray {
         let mut coords: Vec<_> = (0..self.ndim()).map(Affine::variable).collect();
         let mut shape = Shape::from(self.shape());
         (coords[axis].offset, shape[axis]) = (range.start as i64, range.len());
-        self.viewed(View { shape, kind: Kind::Strided(coords) })
+        self.viewed(LazyView { shape, map: ViewMap::Strided(coords) })
+    }
+
+    /// A view of the positions in each run, along the first axes.
+    pub(crate) fn strided(&self, runs: &[Run]) -> Result<Self> {
+        let mut coords: Vec<_> = (0..self.ndim()).map(Affine::variable).collect();
+        let mut shape = Shape::from(self.shape());
+        for (axis, &Run { first, step, len }) in runs.iter().enumerate() {
+            let step = if len > 1 { step as i64 } else { 0 };
+            coords[axis] = Affine::weighted(first as i64, [(step, &Affine::variable(axis))]);
+            shape[axis] = len;
+        }
+        self.viewed(LazyView { shape, map: ViewMap::Strided(coords) })
+    }
+
+    /// A vector, as an array of `rank` axes that lies along `axis`.
+    #[doc(hidden)]
+    pub fn along(&self, axis: usize, rank: usize) -> Result<Self> {
+        self.reshape((0..rank).map(|other| if other == axis { self.size() } else { 1 }))
     }
 
     /// `shape` must have as many elements.
@@ -152,7 +176,7 @@ impl GlobalArray {
             let follows = |axis| old.iter().position(|&it| it == axis).map(|at| new[at]);
             return self.relabelled(shape, (0..self.ndim()).map(follows));
         }
-        let view = View { shape: shape.into(), kind: Kind::Reshape };
+        let view = LazyView { shape: shape.into(), map: ViewMap::Reshape };
         match self.viewed(view.clone())? {
             lazy if lazy.form.views.reshapes() <= MAX_LAZY_RESHAPES => Ok(lazy),
             _ => self.placed()?.viewed(view),

@@ -1,11 +1,12 @@
-//! A quick estimate of a job in one layout, by the formulas of the cost model.
+//! A quick estimate of an op in one layout, by the formulas of the cost model.
 
+use tilery_ir::ValueType;
 use tilery_tensor::{Result, Shape, TensorType};
 
-use super::job::{Block, Job, Read, Work};
+use super::rule::{BlockCost, LoopBlock, Read, ShardingRule};
 use crate::Layout;
 
-/// One way to run a job.
+/// One way to run an op.
 #[derive(Clone)]
 pub(super) struct Choice {
     /// The number of parts of each loop.
@@ -33,7 +34,7 @@ struct Supply {
     between_chips: bool,
 }
 
-impl Job<'_> {
+impl ShardingRule<'_> {
     pub(super) fn price(
         &self,
         parts: Vec<usize>,
@@ -51,10 +52,11 @@ impl Job<'_> {
         let partials: usize = parts[kept..].iter().product();
         let fold = self.fold.filter(|_| partials * steps > 1);
         let result = TensorType::new(fold.map_or(self.dtype, |it| it.partial), &trips[..kept])?;
-        let block = Block { spec, operands: &operands, result: &result, parts: &parts };
+        let block = LoopBlock { spec, operands: &operands, result: &result, parts: &parts };
         // Data that is only placed is made ready for a light op.
-        let work =
-            self.work.map_or(Work { cycles: block.passes(1), scratch: 0 }, |work| work(&block));
+        let work = self
+            .cost
+            .map_or(BlockCost { cycles: block.passes(1), scratch: 0 }, |work| work(&block));
 
         let mut choice =
             Choice { parts: parts.clone(), steps, layout, cycles: work.cycles, bytes: 0 };
@@ -78,7 +80,7 @@ impl Job<'_> {
 
         let aligned = |bytes: usize| (bytes as u64).next_multiple_of(spec.alignment());
         let results =
-            aligned(result.nbytes()) * (u64::from(self.work.is_some()) + u64::from(steps > 1));
+            aligned(result.nbytes()) * (u64::from(self.cost.is_some()) + u64::from(steps > 1));
         let mut peak = supply.copied + supply.received + results + aligned(work.scratch);
         if partials > 1 {
             // Each tile then merges a share of the block from all the partial results.
@@ -88,19 +90,24 @@ impl Job<'_> {
             peak = peak.max(aligned(result.nbytes()) * 3 / 2 + aligned(incoming));
         }
         choice.cycles = total(cycles);
-        choice.bytes = peak + self.resident().map(aligned).sum::<u64>();
+        choice.bytes = peak + self.resident().map(|ty| aligned(ty.shard().nbytes())).sum::<u64>();
         Ok(choice)
     }
 
-    /// The bytes on a tile of each different operand that is on tiles already.
-    fn resident(&self) -> impl Iterator<Item = usize> {
-        let address = |read: &Read| read.array.value.address();
-        let reads = self.reads.iter().enumerate();
-        let distinct = reads.filter(move |(at, read)| {
-            self.reads[..*at].iter().all(|it| address(it) != address(read))
-        });
-        let values = distinct.map(|(_, read)| read.array.value.ty());
-        values.filter(|ty| ty.tiles().is_some()).map(|ty| ty.shard().nbytes())
+    /// The carriers of the operands that are on tiles already.
+    fn resident(&self) -> impl Iterator<Item = &ValueType> {
+        self.reads.iter().map(|read| &read.array.form.carrier).filter(|ty| ty.tiles().is_some())
+    }
+
+    /// The bytes that are counted twice if operands of one type are one array. A compiled function
+    /// can't know that of its arguments, so it decides no choice, but it excuses one that is tight.
+    pub(super) fn maybe_shared(&self) -> u64 {
+        let is_repeat = |&(at, ty): &(usize, _)| self.resident().take(at).any(|other| other == ty);
+        self.resident()
+            .enumerate()
+            .filter(is_repeat)
+            .map(|(_, ty)| ty.shard().nbytes() as u64)
+            .sum()
     }
 
     fn supply(&self, choice: &Choice, trips: &[usize], operands: &[TensorType]) -> Supply {
@@ -111,15 +118,17 @@ impl Job<'_> {
             let bytes = (operand.nbytes() as u64).next_multiple_of(spec.alignment());
             let nearby =
                 choice.layout.as_ref().map(|layout| read.layout(layout)).filter(|layout| {
-                    array.inherited_layout().is_some_and(|own| own.matches(layout))
+                    array.form.inherited_layout().is_some_and(|own| own.matches(layout))
                         && read.windows(trips).eq(array.block_windows(layout))
                 });
-            match (nearby, array.value.ty().tiles()) {
-                (Some(_), _) if array.form.views.is_empty() && array.is_padded_with(*fill) => {}
+            match (nearby, array.form.carrier.tiles()) {
+                // What the padding holds is forgotten at a program's edge, so it can't count here.
+                (Some(_), _)
+                    if array.form.views.is_empty() && (fill.is_none() || array.form.is_even()) => {}
                 (Some(_), _) => supply.copied += bytes,
                 (None, None) => supply.received += bytes,
                 (None, Some(tiles)) => {
-                    let held = array.value.ty().shard().nbytes().min(array.aval().nbytes());
+                    let held = array.form.carrier.shard().nbytes().min(array.aval().nbytes());
                     supply.received += bytes;
                     supply.sent += (held / choice.steps) as u64;
                     supply.between_chips |= tiles.len() > one_chip;

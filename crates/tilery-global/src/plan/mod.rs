@@ -4,52 +4,58 @@
 //! is split in the same way, and gives the same bits, eager and compiled.
 
 mod cost;
-mod job;
+mod partitioning;
+mod rule;
 mod search;
-mod site;
 
-pub(crate) use job::{Block, Fold, Job, Read, Walk, Work};
-pub(crate) use site::Site;
+pub(crate) use partitioning::Partitioning;
+pub(crate) use rule::{BlockCost, Fold, IndexingMap, LoopBlock, Read, ShardingRule};
 use tilery_ir::{IntoTiles, Tiles};
 use tilery_tensor::{Result, Shortfall, Tuple, ensure, error};
 
 use self::cost::Choice;
 use crate::Layout;
-use crate::array::Wishes;
+use tilery_ir::global::ShardingHints;
 
-/// The most steps that a job is split into in time. Each adds nodes to the program.
-const MAX_STEPS: usize = 4096;
+/// The most steps that an op is split into in time. Each adds nodes to the program.
+pub(crate) const MAX_STEPS: usize = 4096;
 const MAX_VISITS: usize = 1 << 56;
 
-impl Job<'_> {
-    /// Decides where the job runs. Fails if it fits nowhere.
-    pub fn plan(&self) -> Result<Site> {
+impl ShardingRule<'_> {
+    /// Decides where the op runs. Fails if it fits nowhere.
+    pub fn plan(&self) -> Result<Partitioning> {
         self.check_size()?;
         let capacity = self.device.spec().tile_bytes();
-        let homes: Vec<_> = self.reads.iter().flat_map(|it| &it.array.form.wishes.home).collect();
+        let fits = |choice: &Choice| choice.bytes - self.maybe_shared() <= capacity;
+        let homes: Vec<_> = self.reads.iter().flat_map(|it| &it.array.form.hints.home).collect();
         let home = (!homes.is_empty()).then(|| Tiles::union(homes));
-        let site = |choice: Choice, tiles: &Tiles, given| {
+        let partitioning = |choice: Choice, tiles: &Tiles, given| {
             let first = tiles.select(&(0..choice.tiles().min(tiles.len())).into());
             let layout = choice.layout.map_or_else(|| Layout::grid(first, &choice.parts), Ok)?;
-            Ok(Site::new(self, layout, choice.steps, Wishes { home: home.clone(), given }))
+            Ok(Partitioning::new(
+                self,
+                layout,
+                choice.steps,
+                ShardingHints { home: home.clone(), given },
+            ))
         };
 
         let everywhere = (0..self.device.num_tiles()).into_tiles()?;
-        let given = self.inherited(true)?.into_iter().filter(|choice| choice.bytes <= capacity);
+        let given = self.inherited(true)?.into_iter().filter(fits);
         if let Some(choice) = given.min_by_key(|choice| choice.cycles) {
-            return site(choice, &everywhere, true);
+            return partitioning(choice, &everywhere, true);
         }
         let nearest = home.as_ref().unwrap_or(&everywhere);
         if self.device.is_host() {
-            return site(self.price(vec![1; self.lens.len()], 1, None)?, nearest, false);
+            return partitioning(self.price(vec![1; self.lens.len()], 1, None)?, nearest, false);
         }
         let choice = self.best(nearest.len())?;
-        if choice.bytes <= capacity {
-            return site(choice, nearest, false);
+        if fits(&choice) {
+            return partitioning(choice, nearest, false);
         }
         let choice = if home.is_some() { self.best(everywhere.len())? } else { choice };
-        if choice.bytes <= capacity || !self.device.enforces_capacity() {
-            return site(choice, &everywhere, false);
+        if fits(&choice) || !self.device.enforces_capacity() {
+            return partitioning(choice, &everywhere, false);
         }
         let (needed, tiles) = (choice.bytes, everywhere.len());
         let error = error!(TileMemory,
@@ -76,19 +82,18 @@ impl Job<'_> {
 
     /// The layouts that leave an operand where it is, with as many others as agree.
     fn inherited(&self, given: bool) -> Result<Vec<Choice>> {
-        let reads = self.reads.iter().filter(|read| read.array.form.wishes.given == given);
-        let known = reads.filter_map(|read| Some((read, read.array.inherited_layout()?)));
+        let reads = self.reads.iter().filter(|read| read.array.form.hints.given == given);
+        let known = reads.filter_map(|read| Some((read, read.array.form.inherited_layout()?)));
         let known: Vec<_> = known.collect();
         let mut layouts = Vec::new();
         for leader in &known {
             let mut splits = vec![Vec::new(); self.lens.len()];
             let agreeing = known.iter().filter(|(_, layout)| layout.shares_mesh(&leader.1));
             for (read, layout) in [leader].into_iter().chain(agreeing) {
-                for (walk, axes) in read.walks.iter().zip(&layout.splits) {
+                for (map, axes) in read.maps.iter().zip(&layout.splits) {
                     let taken = splits.iter().flatten().any(|axis| axes.contains(axis));
-                    if let Some(walk) = walk.filter(|walk| !taken && splits[walk.along].is_empty())
-                    {
-                        splits[walk.along].clone_from(axes);
+                    if let Some(map) = map.filter(|map| !taken && splits[map.along].is_empty()) {
+                        splits[map.along].clone_from(axes);
                     }
                 }
             }

@@ -1,16 +1,16 @@
-//! Finds good ways to split a job's loops: a beam search from one tile up to all of them.
+//! Finds good ways to split a rule's loops: a beam search from one tile up to all of them.
 
 use std::collections::HashSet;
 
 use tilery_tensor::{Result, check_interrupt};
 
 use super::cost::Choice;
-use super::job::Job;
+use super::rule::ShardingRule;
 
 /// Among splits over about as many tiles, how many of the fastest are split further.
 const BEAM: usize = 2;
 
-impl Job<'_> {
+impl ShardingRule<'_> {
     /// Priced grids of at most `budget` tiles.
     pub(super) fn grids(&self, budget: usize, steps: usize) -> Result<Vec<Choice>> {
         // There are two rungs for each doubling of the tiles, and a last one that isn't split

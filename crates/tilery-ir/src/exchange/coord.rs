@@ -22,13 +22,35 @@ impl Affine {
         Self { offset: 0, steps: (0..=variable).map(|v| i64::from(v == variable)).collect() }
     }
 
+    /// The same value everywhere.
+    pub fn constant(offset: i64) -> Self {
+        Self { offset, steps: SmallVec::new() }
+    }
+
+    /// `offset`, plus each coordinate times its factor.
+    pub fn weighted<'a>(offset: i64, terms: impl IntoIterator<Item = (i64, &'a Self)>) -> Self {
+        let mut sum = Self::constant(offset);
+        for (factor, term) in terms.into_iter().filter(|&(factor, _)| factor != 0) {
+            sum.offset += factor * term.offset;
+            sum.steps.resize(sum.steps.len().max(term.steps.len()), 0);
+            sum.steps.iter_mut().zip(&term.steps).for_each(|(step, other)| *step += factor * other);
+        }
+        sum
+    }
+
+    /// This coordinate, with `inner[v]` in place of each variable `v`.
+    #[must_use]
+    pub fn compose(&self, inner: &[Self]) -> Self {
+        Self::weighted(self.offset, self.steps.iter().copied().zip(inner))
+    }
+
     /// The coefficient of a variable.
     pub fn step(&self, variable: usize) -> i64 {
         self.steps.get(variable).copied().unwrap_or(0)
     }
 
     /// The least and greatest values when each variable stays below its extent, which isn't 0.
-    pub(super) fn extremes(&self, extents: &[usize]) -> (i128, i128) {
+    pub(crate) fn extremes(&self, extents: &[usize]) -> (i128, i128) {
         let start = i128::from(self.offset);
         let reaches =
             self.steps.iter().zip(extents).map(|(&step, &n)| step as i128 * (n - 1) as i128);

@@ -11,7 +11,7 @@ use crate::tiles::list_below;
 use crate::{Integer, Place, Runs, Tiles, ValueType};
 
 /// How each shard of an exchange's result is built. The pattern never depends on an array's data.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Exchange {
     /// Shard `i` is row `rows[i]` of the operand, along its axis 0.
     Gather {

@@ -12,7 +12,7 @@ const MAX_VISITS: usize = 4 * MAX_TILES;
 /// `result[to] = operand[from]`, for every combination of the variables.
 ///
 /// Coordinates index the whole array, so the first one of a tile array selects the shard.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Piece {
     /// Which operand of the exchange is read.
     pub operand: usize,

@@ -58,7 +58,7 @@ impl Loop {
     }
 
     /// Fails unless these are two `i32` scalars that every tile knows.
-    pub fn check_bounds(bounds: &[&ValueType]) -> Result<()> {
+    fn check_bounds(bounds: &[&ValueType]) -> Result<()> {
         let index = ValueType::everywhere(DType::I32);
         ensure!(bounds == [&index, &index], Type, "the bounds of a counted loop are {bounds:?}";
             "count with integers that are known when tracing, or a loop index; \

@@ -84,16 +84,24 @@ impl Graph {
         self.nodes.iter().any(|node| condition(node) || within(node))
     }
 
+    /// Whether any value, here or in a graph within, is a global array, or any node a global op.
+    pub fn is_global(&self) -> bool {
+        self.types.iter().any(|ty| ty.form().is_some())
+            || self.any_node(&|node| matches!(node.kind, NodeKind::Global(_)))
+    }
+
     /// Every tile that the graphs hold a value on or run work on.
     pub fn tiles_used(graphs: &[&Self]) -> Tiles {
         let mut lists = Vec::new();
         let mut pending = graphs.to_vec();
         while let Some(graph) = pending.pop() {
-            lists.extend(graph.types.iter().filter_map(ValueType::tiles));
+            lists.extend(graph.types.iter().filter_map(|ty| ty.carrier().tiles()));
             for node in &graph.nodes {
                 pending.extend(node.kind.graphs());
-                if let NodeKind::Map(map) = &node.kind {
-                    lists.extend(&map.tiles);
+                match &node.kind {
+                    NodeKind::Map(map) => lists.extend(&map.tiles),
+                    NodeKind::Global(global) => pending.extend(&global.lowered),
+                    _ => {}
                 }
             }
         }

@@ -7,7 +7,9 @@ use smallvec::{SmallVec, smallvec};
 use tilery_tensor::{DType, Error, Number, Result, SourceLine, Tensor, TensorType, ensure, error};
 
 use super::{Cond, Graph, Loop, ValueId};
-use crate::{Exchange, Map, Runs, Spec, Tiles, ValueType, View};
+use crate::global::GlobalNode;
+use crate::op::Op;
+use crate::{Code, Exchange, Map, Runs, Spec, Tiles, ValueType, View};
 
 /// One operation of a graph.
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub struct Node {
     pub results: SmallVec<[ValueId; 1]>,
     /// Who asked for it.
     pub origin: Arc<Origin>,
+    /// Whether lowering made it. Passes leave the user's own tile nodes alone.
+    pub is_generated: bool,
 }
 
 /// The call in the user's program that an operation came from.
@@ -37,6 +41,16 @@ impl Origin {
     /// Makes `error` name this call.
     pub fn blame(&self, error: Error) -> Error {
         error.during(&self.operation, &self.line)
+    }
+
+    /// The origin of a node that this call lowers to, whose own scope lies within this one.
+    #[must_use]
+    pub fn around(&self, inner: &Self) -> Self {
+        let scope = match (&self.scope, &inner.scope) {
+            (Some(outer), Some(inner)) => Some(format!("{outer}/{inner}").into()),
+            (outer, inner) => outer.clone().or_else(|| inner.clone()),
+        };
+        Self { operation: inner.operation.clone(), line: self.line.clone(), scope }
     }
 
     /// The operation, after its scope if it has one.
@@ -76,6 +90,8 @@ pub enum NodeKind {
     Loop(Box<Loop>),
     /// Runs one of two graphs.
     Cond(Box<Cond>),
+    /// An op on whole arrays. Lowering replaces it, so the model and the executor never see one.
+    Global(Arc<GlobalNode>),
 }
 
 /// A tensor that is part of the program, and where it is.
@@ -108,6 +124,7 @@ impl NodeKind {
             Self::Clock { .. } => vec![counts_type(operands)?],
             Self::Loop(repeated) => repeated.result_types(operands)?,
             Self::Cond(cond) => cond.result_types(operands)?,
+            Self::Global(node) => node.result_types(operands)?,
         };
         // Other nodes' results lie on tiles that were checked when their operands were made.
         if matches!(self, Self::Constant(_) | Self::Exchange(_)) {
@@ -129,7 +146,12 @@ impl NodeKind {
         Ok(Some(Exchange::rows(operands[0].whole(), rows)?.select(choices)))
     }
 
-    /// The graphs that this node holds.
+    /// The built-in op, if this is a map of one.
+    pub fn op(&self) -> Option<&Op> {
+        if let Self::Map(Map { code: Code::Op(op), .. }) = self { Some(op) } else { None }
+    }
+
+    /// The graphs that this node holds, if it is a loop or a branch.
     pub fn graphs(&self) -> SmallVec<[&Graph; 2]> {
         match self {
             Self::Loop(repeated) => repeated.test.iter().chain([&repeated.body]).collect(),
@@ -137,9 +159,28 @@ impl NodeKind {
             _ => SmallVec::new(),
         }
     }
+
+    /// Like [`graphs`](Self::graphs), to change them.
+    pub fn graphs_mut(&mut self) -> SmallVec<[&mut Graph; 2]> {
+        match self {
+            Self::Loop(repeated) => repeated.test.iter_mut().chain([&mut repeated.body]).collect(),
+            Self::Cond(cond) => smallvec![&mut cond.on_true, &mut cond.on_false],
+            _ => SmallVec::new(),
+        }
+    }
 }
 
 impl Constant {
+    /// The data.
+    pub fn data(&self) -> &Tensor {
+        match self {
+            Self::Host(data)
+            | Self::Everywhere(data)
+            | Self::Sharded(data, _)
+            | Self::Replicated(data, _) => data,
+        }
+    }
+
     fn result_type(&self) -> Result<ValueType> {
         match self {
             Self::Host(data) => Ok(ValueType::host(data.ty().clone())),

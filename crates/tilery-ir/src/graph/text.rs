@@ -19,7 +19,10 @@ impl Display for Graph {
             }
             for (name, graph) in node.kind.graph_names().iter().zip(node.kind.graphs()) {
                 writeln!(f, "  {name}:")?;
-                graph.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+                write_indented(f, graph)?;
+            }
+            if let NodeKind::Map(Map { code: Code::Fused(body), .. }) = &node.kind {
+                write_indented(f, body)?;
             }
         }
         writeln!(f, "return{}", list(&self.outputs))
@@ -73,6 +76,7 @@ impl Display for NodeKind {
                 match code {
                     Code::Op(op) => write!(f, "map {op}")?,
                     Code::Vertex(call) => write!(f, "map {call:?}")?,
+                    Code::Fused(_) => f.write_str("map fused")?,
                 }
                 write!(f, "{}{}", flag(*sync, " synced"), flag(*in_place, " in place"))
             }
@@ -81,8 +85,13 @@ impl Display for NodeKind {
             Self::Loop(repeated) if repeated.test.is_some() => f.write_str("while"),
             Self::Loop(_) => f.write_str("loop"),
             Self::Cond(_) => f.write_str("cond"),
+            Self::Global(node) => write!(f, "global {}", node.op),
         }
     }
+}
+
+fn write_indented(f: &mut fmt::Formatter<'_>, graph: &Graph) -> fmt::Result {
+    graph.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))
 }
 
 fn write_piece(f: &mut fmt::Formatter<'_>, piece: &Piece, node: &Node) -> fmt::Result {

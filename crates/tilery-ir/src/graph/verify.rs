@@ -2,8 +2,8 @@
 
 use tilery_tensor::{Result, check_interrupt, ensure};
 
-use super::{Graph, ValueId, check_same_types};
-use crate::Spec;
+use super::{Graph, NodeKind, ValueId, check_same_types};
+use crate::{Code, Map, Spec};
 
 impl Graph {
     /// Fails unless every value is defined once, before its uses, with the type that its node gives.
@@ -17,6 +17,11 @@ impl Graph {
                 defined.require(&node.operands)?;
                 defined.define(&node.results)?;
                 node.kind.graphs().iter().try_for_each(|graph| graph.verify(spec))?;
+                match &node.kind {
+                    NodeKind::Global(global) => global.verify(spec)?,
+                    NodeKind::Map(Map { code: Code::Fused(body), .. }) => body.verify(spec)?,
+                    _ => {}
+                }
                 let expected = node.kind.result_types(spec, &self.types(&node.operands))?;
                 let expected: Vec<_> = expected.iter().collect();
                 check_same_types(("the rule", &expected), ("the graph", &self.types(&node.results)))
@@ -57,7 +62,7 @@ mod tests {
     use tilery_tensor::{DType, SourceLine, TensorType};
 
     use super::*;
-    use crate::{IntoTiles, Node, NodeKind, Origin, ValueType, View};
+    use crate::{IntoTiles, Node, Origin, ValueType, View};
 
     fn array(shape: &[usize]) -> ValueType {
         let shard = TensorType::new(DType::F32, shape).unwrap();
@@ -74,6 +79,7 @@ mod tests {
             operands: [input].as_slice().into(),
             results: [output].into(),
             origin: Arc::new(origin),
+            is_generated: false,
         });
         graph.outputs.push(output);
         graph

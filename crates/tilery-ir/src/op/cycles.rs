@@ -82,12 +82,15 @@ impl Op {
     /// `operands` and `results` are as [`result_types`](Self::result_types) took and gave them.
     #[doc(hidden)]
     pub fn cycles(&self, spec: &Spec, operands: &[TensorType], results: &[TensorType]) -> u64 {
-        let extra_operand = if operands.len() > 1 { SECOND_OPERAND } else { 0 };
-        let launch = spec.rates().launch_cycles.saturating_add(MEASURED_EXCESS + extra_operand);
-        launch.saturating_add(self.work(spec, operands, results))
+        Self::launch_cycles(spec, operands.len()).saturating_add(self.work(spec, operands, results))
     }
 
-    fn work(&self, spec: &Spec, operands: &[TensorType], results: &[TensorType]) -> u64 {
+    pub(crate) fn launch_cycles(spec: &Spec, operands: usize) -> u64 {
+        let extra_operand = if operands > 1 { SECOND_OPERAND } else { 0 };
+        spec.rates().launch_cycles.saturating_add(MEASURED_EXCESS + extra_operand)
+    }
+
+    pub(crate) fn work(&self, spec: &Spec, operands: &[TensorType], results: &[TensorType]) -> u64 {
         let Some(result) = results.first() else { return 0 };
         let x = operands.first().unwrap_or(result);
         let (read, written) = (x.size() as u64, result.size() as u64);

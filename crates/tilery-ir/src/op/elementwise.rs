@@ -35,6 +35,8 @@ macro_rules! elementwise_ops {
         Floor = floor(x), RECIPROCAL, Exact => { float: x.floor() }
         /// The smallest whole number that is at least `x`.
         Ceil = ceil(x), RECIPROCAL, Exact => { float: x.ceil() }
+        /// `x` without its fraction.
+        Trunc = trunc(x), RECIPROCAL, Exact => { float: x.trunc() }
         /// The nearest whole number, with halves going as `rounding_method` says.
         Round = round(x) { rounding_method: RoundingMethod = RoundingMethod::AwayFromZero },
         RECIPROCAL, Exact => {
@@ -67,6 +69,10 @@ macro_rules! elementwise_ops {
         Expm1 = expm1(x), LOG, Ulps(4) => { wide: libm::expm1(x) }
         /// The natural logarithm.
         Log = log(x), LOG, Ulps(4) => { single: single::log(x), double: double::log(x) }
+        /// The logarithm to base 2, which is exact at the powers of 2.
+        Log2 = log2(x), LOG, Ulps(4) => { wide: libm::log2(x) }
+        /// The logarithm to base 10, which is exact at the powers of 10.
+        Log10 = log10(x), LOG, Ulps(4) => { wide: libm::log10(x) }
         /// `log(1 + x)`, accurate near 0.
         Log1p = log1p(x), LOG, Ulps(4) => { wide: libm::log1p(x) }
         /// `1 / (1 + exp(-x))`, accurate down to subnormal results.
@@ -133,12 +139,25 @@ macro_rules! elementwise_ops {
             wide: x % y,
             int: if y == 0 { x } else { x.wrapping_rem(y) }
         }
+        /// Python's `x // y`: the quotient, rounded down. For integers `x // 0` is 0, as in NumPy.
+        FloorDivide = floor_divide(x, y), DIV, Ulps(4) => {
+            float: x.floor_divide(y),
+            int: x.floor_divide(y)
+        }
+        /// Python's `x % y`: the remainder with the sign of `y`. For integers `x % 0` is 0.
+        Remainder = remainder(x, y), DIV, Exact => { float: x.modulo(y), int: x.modulo(y) }
         /// `x` to the power `y`, as C's `pow`.
         ///
         /// An integer to a negative power is 0, except that 1 gives 1, and -1 gives 1 or -1.
         Pow = pow(x, y), POW, Ulps(4) => { wide: libm::pow(x, y), int: x.power(y) }
         /// The angle of the point whose ordinate is `x` and whose abscissa is `y`, as C's `atan2`.
         Atan2 = atan2(x, y), POW, Ulps(4) => { wide: libm::atan2(x, y) }
+        /// `sqrt(x * x + y * y)`, without overflow on the way.
+        Hypot = hypot(x, y), SQRT, Ulps(4) => { wide: libm::hypot(x, y) }
+        /// `log(exp(x) + exp(y))`, without overflow on the way.
+        Logaddexp = logaddexp(x, y), ERF, UlpsAboveOne(4) => { wide: special::logaddexp(x, y) }
+        /// The magnitude of `x` with the sign of `y`.
+        Copysign = copysign(x, y), ADD, Exact => { float: x.copysign(y) }
         /// The smaller of the two. NaN wins, and -0 is below +0.
         Min = min(x, y), MIN, Exact => { float: x.lesser(y), int: x.min(y), bool: x & y }
         /// The larger of the two. NaN wins, and +0 is above -0.

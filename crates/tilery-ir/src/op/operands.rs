@@ -3,6 +3,7 @@
 use tilery_tensor::{DType, Result, TensorType, ensure};
 
 use super::{Op, dtypes};
+use crate::DTypeKind;
 
 /// The most operands that an op may take.
 const MAX_OPERANDS: usize = 1 << 16;
@@ -31,6 +32,15 @@ impl Op {
             Role::Predicate => Some(DType::Bool),
             Role::Index | Role::Choice => Some(DType::I64),
         }
+    }
+
+    /// The dtype that a loop index, or another weak scalar of dtype `own`, takes as operand
+    /// `position`. In `strong`, the operands that are not arrays are `None`.
+    #[doc(hidden)]
+    pub fn weak_dtype(&self, position: usize, own: DType, strong: &[Option<DType>]) -> DType {
+        let data =
+            self.number_dtype(position, strong).filter(|_| self.role(position) == Role::Data);
+        data.filter(|&data| DTypeKind::of(own) <= DTypeKind::of(data)).unwrap_or(own)
     }
 
     fn operand_name(&self, position: usize) -> &'static str {

@@ -4,6 +4,7 @@ mod convert;
 mod double;
 #[cfg(target_arch = "x86_64")]
 mod f16c;
+mod floored;
 mod halves;
 mod integer;
 mod loops;

@@ -1,6 +1,6 @@
 //! The scalar functions that `libm` lacks.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, PI};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
 
 use half::{bf16, f16};
 
@@ -19,6 +19,14 @@ pub fn integer_pow(x: f32, y: i32) -> f32 {
         return libm::pow(x, y.into()) as f32;
     }
     (if y < 0 { 1.0 / power } else { power }) as f32
+}
+
+pub fn logaddexp(x: f64, y: f64) -> f64 {
+    // Equal infinities have no difference.
+    if x == y {
+        return x + LN_2;
+    }
+    x.max(y) + libm::log1p(libm::exp(-(x - y).abs()))
 }
 
 pub fn erf_inv(x: f64) -> f64 {

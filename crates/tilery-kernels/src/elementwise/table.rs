@@ -4,6 +4,7 @@ use half::{bf16, f16};
 use tilery_ir::op::{Op, RoundingMethod};
 use tilery_tensor::DType::{self, BF16, Bool, F16, F32, F64};
 
+use super::floored::Floored;
 use super::halves::through_f32;
 use super::integer::Integer;
 use super::loops::{portable, vectorized};

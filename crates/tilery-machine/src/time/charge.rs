@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tilery_ir::{Code, NodeKind, Origin, Run, Runs, Spec, Tiles, ValueType, shard_types};
+use tilery_ir::{Code, NodeKind, Origin, Run, Runs, Spec, Tiles, ValueType};
 use tilery_tensor::TensorType;
 
 use super::superstep::Superstep;
@@ -81,12 +81,8 @@ impl Charge {
         };
         let work = match kind {
             NodeKind::Map(map) if let Some(tiles) = map.placement(operands) => {
-                let (cycles, guessed) = match &map.code {
-                    Code::Op(op) => {
-                        (op.cycles(spec, &shard_types(operands), &shard_types(results)), false)
-                    }
-                    Code::Vertex(call) => (call.cycles(spec), call.is_guessed()),
-                };
+                let cycles = map.code.cycles(spec, operands, results);
+                let guessed = matches!(&map.code, Code::Vertex(call) if call.is_guessed());
                 [map.sync.then(|| sync(tiles)).flatten(), compute(tiles, cycles, guessed)]
             }
             NodeKind::Clock { sync } => {

@@ -27,6 +27,7 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Result<Ten
         Op::Sign => each.number(|[x]| sign(x), |[x]| x.signum()),
         Op::Floor => each.float(|[x]| x.floor()),
         Op::Ceil => each.float(|[x]| x.ceil()),
+        Op::Trunc => each.float(|[x]| x.abs().floor().copysign(x)),
         Op::Round { rounding_method } => each.float(|[x]| round(x, rounding_method)),
         Op::Sqrt => each.float(|[x]| x.sqrt()),
         Op::Rsqrt => each.float(|[x]| 1.0 / x.sqrt()),
@@ -38,6 +39,8 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Result<Ten
         Op::Exp2 => each.float(|[x]| libm::exp2(x)),
         Op::Expm1 => each.float(|[x]| libm::expm1(x)),
         Op::Log => each.float(|[x]| libm::log(x)),
+        Op::Log2 => each.float(|[x]| libm::log2(x)),
+        Op::Log10 => each.float(|[x]| libm::log10(x)),
         Op::Log1p => each.float(|[x]| libm::log1p(x)),
         Op::Logistic => each.float(|[x]| logistic(x)),
         Op::Sin => each.float(|[x]| libm::sin(x)),
@@ -67,8 +70,13 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Result<Ten
         Op::Mul => each.number(|[x, y]| x * y, |[x, y]| x.wrapping_mul(y)),
         Op::Div => each.number(|[x, y]| x / y, |[x, y]| x.checked_div(y).unwrap_or(ones)),
         Op::Rem => each.number(|[x, y]| x % y, |[x, y]| x.checked_rem(y).unwrap_or(x)),
+        Op::FloorDivide => each.number(|[x, y]| floor_quotient(x, y), |[x, y]| floored(x, y).0),
+        Op::Remainder => each.number(|[x, y]| floor_remainder(x, y), |[x, y]| floored(x, y).1),
         Op::Pow => each.number(|[x, y]| libm::pow(x, y), |[x, y]| power(x, y)),
         Op::Atan2 => each.float(|[x, y]| libm::atan2(x, y)),
+        Op::Hypot => each.float(|[x, y]| libm::hypot(x, y)),
+        Op::Logaddexp => each.float(|[x, y]| log_of_sum(x, y)),
+        Op::Copysign => each.float(|[x, y]| if y.is_sign_negative() { -x.abs() } else { x.abs() }),
         Op::Min => each.number(|[x, y]| minimum(x, y), |[x, y]| x.min(y)),
         Op::Max => each.number(|[x, y]| maximum(x, y), |[x, y]| x.max(y)),
         Op::Nextafter => each.float(|[x, y]| FloatFormat::of(dtype).next_after(x, y)),
@@ -99,6 +107,31 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Result<Ten
         ),
         _ => unreachable!("the mirror has no meaning for {op}"),
     }
+}
+
+/// The quotient that is rounded down, and what is left. Dividing by zero gives zeros.
+fn floored(x: i128, y: i128) -> (i128, i128) {
+    let quotient = (x * y.signum()).checked_div_euclid(y.abs());
+    quotient.map_or((0, 0), |quotient| (quotient, x - quotient * y))
+}
+
+/// Whether rounding the quotient down gives one less than rounding it towards zero.
+fn rounds_away(x: f64, y: f64) -> bool {
+    x % y != 0.0 && x.is_sign_negative() != y.is_sign_negative()
+}
+
+fn floor_remainder(x: f64, y: f64) -> f64 {
+    (if rounds_away(x, y) { x % y + y } else { x % y }).copysign(y)
+}
+
+fn floor_quotient(x: f64, y: f64) -> f64 {
+    let towards_zero = ((x - x % y) / y).round();
+    if y == 0.0 { x / y } else { (towards_zero - f64::from(rounds_away(x, y))).copysign(x / y) }
+}
+
+fn log_of_sum(x: f64, y: f64) -> f64 {
+    let (low, high) = (minimum(x, y), maximum(x, y));
+    if high.is_infinite() { high } else { high + libm::log(1.0 + libm::exp(low - high)) }
 }
 
 fn round(x: f64, method: RoundingMethod) -> f64 {

@@ -59,5 +59,5 @@ fn range(step: &Step) -> Outputs {
 fn random(step: &Step, draw: impl Fn(Vec<usize>, DType) -> Op) -> Outputs {
     let ty =
         TensorType::new(step.get_or("dtype", DType::F32)?, step.required::<Vec<usize>>("shape")?)?;
-    one(GlobalArray::generated(step.device(), &ty, |block| draw(block, ty.dtype())))
+    one(GlobalArray::generated(step.device(), draw(ty.shape().into(), ty.dtype())))
 }

@@ -2,7 +2,7 @@
 
 mod loader;
 mod read;
-mod v1;
+mod schema;
 mod write;
 
 use std::fs::File;
@@ -20,7 +20,8 @@ use crate::Portable;
 
 /// The first byte and the last catch transfers that treat the file as text.
 const MAGIC: &[u8; 8] = b"\x89TILERY\n";
-const VERSION: u32 = 1;
+/// Each version only adds to the one before, so one reader serves them all.
+const VERSION: u32 = 2;
 /// The magic number, the version, and the lengths of the description and of the elements.
 const HEADER: usize = 8 + 4 + 8 + 8;
 const CHECKSUM: usize = 4;
@@ -65,7 +66,7 @@ pub fn saved_spec(path: &Path) -> Result<Spec> {
 
 /// A file whose header and checksum are in order.
 struct Contents {
-    description: v1::Description,
+    description: schema::Description,
     elements: Vec<u8>,
 }
 
@@ -103,7 +104,7 @@ impl Contents {
     }
 }
 
-fn to_json(description: &v1::Description) -> Result<Vec<u8>> {
+fn to_json(description: &schema::Description) -> Result<Vec<u8>> {
     let mut json = Vec::new();
     let mut writer = BufWriter::new(Interruptible(&mut json));
     let written = serde_json::to_writer(&mut writer, description).map_err(io::Error::from);
@@ -114,7 +115,7 @@ fn to_json(description: &v1::Description) -> Result<Vec<u8>> {
     Ok(json)
 }
 
-fn from_json(json: &[u8]) -> Result<v1::Description> {
+fn from_json(json: &[u8]) -> Result<schema::Description> {
     // The parser aborts without memory, and a number takes several times the room of its digits.
     check_host_memory(json.len().saturating_mul(8))?;
     // A slice is quicker to parse, and a reader can be interrupted.
@@ -134,8 +135,8 @@ fn lengths(header: &[u8]) -> Result<[u64; 2]> {
     ensure!(header.len() == HEADER, File, "it is truncated within its header"; "{SAVE_AGAIN}");
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
     let version = number(&header[8..12]);
-    ensure!(version == u64::from(VERSION), File,
-        "it has format version {version}, and this Tilery reads version {VERSION}"; "upgrade Tilery");
+    ensure!((1..=u64::from(VERSION)).contains(&version), File,
+        "it has format version {version}, and this Tilery reads versions 1 to {VERSION}"; "upgrade Tilery");
     Ok([number(&header[12..20]), number(&header[20..])])
 }
 

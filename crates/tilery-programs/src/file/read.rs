@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tilery_algorithms::{SavedVertex, check_vertex_order};
 use tilery_collectives::Mesh;
-use tilery_global::{Form, Layout, Outline};
+use tilery_ir::global::{Form, Layout, LazyView, ShardingHints, ViewChain, ViewMap};
 use tilery_ir::op::Op;
 use tilery_ir::{
     Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
@@ -21,7 +21,7 @@ use tilery_tensor::{
     check_interrupt, ensure, error, stoppable,
 };
 
-use super::v1::{self, Id, Kind};
+use super::schema::{self, Id, Kind};
 use super::{Contents, Loader, malformed};
 
 /// As deep as tracing can nest loops and branches.
@@ -31,7 +31,7 @@ const MAX_DEPTH: usize = 64;
 pub(super) struct Decoded {
     pub recipe: Recipe,
     pub captured: Vec<Tensor>,
-    pub sides: [Vec<(String, Option<Form>)>; 2],
+    pub names: [Vec<String>; 2],
     pub nesting: Option<String>,
 }
 
@@ -56,7 +56,7 @@ struct Reader<'a> {
     origins: Vec<Arc<Origin>>,
     tensors: Vec<Tensor>,
     /// A node takes the graphs that it holds, so none is used twice or holds itself.
-    graphs: Vec<Option<v1::Graph>>,
+    graphs: Vec<Option<schema::Graph>>,
 }
 
 fn entry<T: Clone>(table: &[T], id: Id, what: &str) -> Result<T> {
@@ -74,9 +74,9 @@ impl<'a> Reader<'a> {
             description.tiles.iter().map(|list| runs(list, spec.num_tiles()).map(Tiles::from));
         let tiles = tiles.collect::<Result<Vec<_>>>()?;
         let types = description.types.iter().map(|ty| match ty {
-            v1::Type::Host(whole) => tensor_type(whole).map(ValueType::host),
-            v1::Type::Everywhere { dtype } => dtype.parse().map(ValueType::everywhere),
-            v1::Type::Sharded { shard, tiles: id } => {
+            schema::Type::Host(whole) => tensor_type(whole).map(ValueType::host),
+            schema::Type::Everywhere { dtype } => dtype.parse().map(ValueType::everywhere),
+            schema::Type::Sharded { shard, tiles: id } => {
                 ValueType::sharded(tensor_type(shard)?, entry(&tiles, *id, "tile list")?)
             }
         });
@@ -101,9 +101,10 @@ impl<'a> Reader<'a> {
         Ok(Self { spec, loader, blames_vertex, tiles, types, origins, tensors, graphs })
     }
 
-    fn program(mut self, description: v1::Description) -> Result<Decoded> {
-        let v1::Description { inputs, outputs, donated, captures, origin, nesting, graphs, .. } =
-            description;
+    fn program(mut self, description: schema::Description) -> Result<Decoded> {
+        let schema::Description {
+            inputs, outputs, donated, captures, origin, nesting, graphs, ..
+        } = description;
         self.graphs = graphs.into_iter().map(Some).collect();
         let graph = self.graph(self.graphs.len().saturating_sub(1), 0)?;
         graph.verify(self.spec)?;
@@ -114,17 +115,27 @@ impl<'a> Reader<'a> {
             File,
             "its inputs and outputs are not those of its graph"
         );
-        let side = |ports: Vec<v1::Port>, values: &[ValueId]| {
-            let port = |(v1::Port { name, global }, &value)| {
-                Ok((name, global.map(|global| self.form(global, &graph[value])).transpose()?))
+        let side = |ports: Vec<schema::Port>, values: &[ValueId]| {
+            let port = |(schema::Port { name, global }, &value)| {
+                let global = global.map(|global| self.global_type(global, &graph[value]));
+                Ok((name, global.unwrap_or_else(|| Ok(graph[value].clone()))?))
             };
-            ports.into_iter().zip(values).map(port).collect::<Result<_>>()
+            ports.into_iter().zip(values).map(port).collect::<Result<(Vec<_>, Vec<_>)>>()
         };
-        let sides = [side(inputs, &graph.inputs)?, side(outputs, &graph.outputs)?];
+        let (input_names, arguments) = side(inputs, &graph.inputs)?;
+        let (output_names, results) = side(outputs, &graph.outputs)?;
         let captured = captures.iter().map(|&id| self.tensor(id)).collect::<Result<_>>()?;
         let origin = entry(&self.origins, origin, "origin")?;
-        let recipe = Recipe { origin, graph, donated, captures: Vec::new() };
-        Ok(Decoded { recipe, captured, sides, nesting })
+        let recipe = Recipe {
+            origin,
+            graph,
+            traced: None,
+            arguments,
+            results,
+            donated,
+            captures: Vec::new(),
+        };
+        Ok(Decoded { recipe, captured, names: [input_names, output_names], nesting })
     }
 
     fn tiles(&self, id: Id) -> Result<Tiles> {
@@ -135,20 +146,23 @@ impl<'a> Reader<'a> {
         entry(&self.tensors, id, "tensor")
     }
 
-    fn form(&self, global: v1::Global, carrier: &ValueType) -> Result<Form> {
-        let layout = global.layout.map(|v1::Layout { tiles, mesh, spec }| {
-            Layout::new(&Mesh::new(self.tiles(tiles)?, mesh)?, spec)
+    fn global_type(&self, global: schema::Global, carrier: &ValueType) -> Result<ValueType> {
+        let layout = global.layout.map(|schema::Layout { tiles, mesh, spec }| {
+            Layout::new(&Mesh::new(self.tiles(tiles)?, mesh)?, spec)?.of_rank(global.stored.len())
         });
-        let views =
-            global.views.into_iter().map(|view| (view.shape, view.coordinates.map(affines)));
-        let outline = Outline {
-            stored: global.stored,
+        let chain = global.views.into_iter().map(|view| LazyView {
+            shape: view.shape.into(),
+            map: view.coordinates.map_or(ViewMap::Reshape, |it| ViewMap::Strided(affines(it))),
+        });
+        let home = global.home.map(|id| self.tiles(id)).transpose()?;
+        let form = Form {
             layout: layout.transpose()?,
-            views: views.collect(),
-            home: global.home.map(|id| self.tiles(id)).transpose()?,
-            given: global.given,
+            views: ViewChain { stored: global.stored.into(), chain: chain.collect() },
+            hints: ShardingHints { home, given: global.given },
+            ..Form::unplaced(carrier.clone())
         };
-        Form::from_outline(outline, carrier)
+        form.verify()?;
+        ValueType::global(form.into())
     }
 
     fn graph(&mut self, id: Id, depth: usize) -> Result<Graph> {
@@ -170,7 +184,7 @@ impl<'a> Reader<'a> {
             check_operands(&kind, &graph.types(&operands))?;
             let origin = entry(&self.origins, node.origin, "origin")?;
             let (operands, results) = (operands.into(), results.into());
-            graph.nodes.push(Node { kind, operands, results, origin });
+            graph.nodes.push(Node { kind, operands, results, origin, is_generated: false });
         }
         check_vertex_order(&graph)?;
         Ok(graph)
@@ -184,7 +198,7 @@ impl<'a> Reader<'a> {
         depth: usize,
     ) -> Result<NodeKind> {
         use NodeKind::{Constant as Fixed, Exchange as Moved};
-        let rows = |list: &[v1::Run]| runs(list, MAX_ELEMENTS as usize);
+        let rows = |list: &[schema::Run]| runs(list, MAX_ELEMENTS as usize);
         Ok(match kind {
             Kind::HostConstant { tensor } => Fixed(Constant::Host(self.tensor(tensor)?)),
             Kind::ScalarConstant { tensor } => Fixed(Constant::Everywhere(self.tensor(tensor)?)),
@@ -222,6 +236,15 @@ impl<'a> Reader<'a> {
             Kind::Vertex(map) => self.map(map, |reader, name, params, tiles| {
                 reader.vertex(&SavedVertex { name, params, tiles, operands, results })
             })?,
+            Kind::Fused { body, tiles } => {
+                let is_op = |node: &schema::Node| matches!(node.does, Kind::Op(_));
+                let mut nodes =
+                    self.graphs.get(body).into_iter().flatten().flat_map(|it| &it.nodes);
+                ensure!(nodes.all(is_op), File, "a fused map holds more than ops");
+                let code = Code::Fused(self.graph(body, depth)?.into());
+                let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
+                NodeKind::Map(Map { code, tiles, sync: false, in_place: false })
+            }
             Kind::Barrier => NodeKind::Barrier,
             Kind::Clock { sync } => NodeKind::Clock { sync },
             Kind::Loop { test, body } => NodeKind::Loop(Box::new(Loop {
@@ -248,7 +271,7 @@ impl<'a> Reader<'a> {
 
     fn map(
         &mut self,
-        v1::Map { name, params: given, tiles, sync, in_place }: v1::Map,
+        schema::Map { name, params: given, tiles, sync, in_place }: schema::Map,
         code: impl FnOnce(&mut Self, &str, &Params, Option<&Tiles>) -> Result<Code>,
     ) -> Result<NodeKind> {
         let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
@@ -282,12 +305,12 @@ fn check_operands(kind: &NodeKind, operands: &[&ValueType]) -> Result<()> {
     Ok(())
 }
 
-fn tensor_type(v1::Tensor { dtype, shape }: &v1::Tensor) -> Result<TensorType> {
+fn tensor_type(schema::Tensor { dtype, shape }: &schema::Tensor) -> Result<TensorType> {
     TensorType::new(dtype.parse()?, shape)
 }
 
 /// Fails unless every value is below `end`.
-fn run(&v1::Run(first, step, len): &v1::Run, end: usize) -> Result<Run> {
+fn run(&schema::Run(first, step, len): &schema::Run, end: usize) -> Result<Run> {
     let is_within =
         |at: usize| (0..end as i128).contains(&(first as i128 + step as i128 * at as i128));
     ensure!(
@@ -298,35 +321,37 @@ fn run(&v1::Run(first, step, len): &v1::Run, end: usize) -> Result<Run> {
     Ok(Run { first, step, len })
 }
 
-fn runs(list: &[v1::Run], end: usize) -> Result<Runs> {
+fn runs(list: &[schema::Run], end: usize) -> Result<Runs> {
     check_interrupt()?;
     let runs: Runs = list.iter().map(|it| run(it, end)).collect::<Result<_>>()?;
     ensure!(runs.len() <= MAX_TILES, File, "a list has {} entries", runs.len());
     Ok(runs)
 }
 
-fn affines(coordinates: Vec<v1::Affine>) -> Vec<Affine> {
-    let affine = |v1::Affine(offset, steps)| Affine { offset, steps: steps.into() };
+fn affines(coordinates: Vec<schema::Affine>) -> Vec<Affine> {
+    let affine = |schema::Affine(offset, steps)| Affine { offset, steps: steps.into() };
     coordinates.into_iter().map(affine).collect()
 }
 
-fn piece(v1::Piece { operand, extents, from, to }: v1::Piece) -> Result<Piece> {
+fn piece(schema::Piece { operand, extents, from, to }: schema::Piece) -> Result<Piece> {
     ensure!(extents.len() <= 16 * MAX_RANK, File, "a piece has {} variables", extents.len());
     Ok(Piece { operand, extents, from: affines(from), to: affines(to) })
 }
 
-fn params(params: BTreeMap<String, v1::Param>) -> Result<Params> {
+fn params(params: BTreeMap<String, schema::Param>) -> Result<Params> {
     params.into_iter().map(|(name, value)| Ok((name, param(value)?))).collect()
 }
 
-fn param(value: v1::Param) -> Result<Param> {
+fn param(value: schema::Param) -> Result<Param> {
     Ok(match value {
-        v1::Param::None => Param::None,
-        v1::Param::Bool(value) => Param::Number(Number::Bool(value)),
-        v1::Param::Int(value) => Param::Number(Number::Int(value)),
-        v1::Param::FloatBits(bits) => Param::Number(Number::Float(f64::from_bits(bits))),
-        v1::Param::Dtype(name) => Param::DType(name.parse()?),
-        v1::Param::Text(text) => Param::Text(text),
-        v1::Param::List(items) => Param::List(items.into_iter().map(param).collect::<Result<_>>()?),
+        schema::Param::None => Param::None,
+        schema::Param::Bool(value) => Param::Number(Number::Bool(value)),
+        schema::Param::Int(value) => Param::Number(Number::Int(value)),
+        schema::Param::FloatBits(bits) => Param::Number(Number::Float(f64::from_bits(bits))),
+        schema::Param::Dtype(name) => Param::DType(name.parse()?),
+        schema::Param::Text(text) => Param::Text(text),
+        schema::Param::List(items) => {
+            Param::List(items.into_iter().map(param).collect::<Result<_>>()?)
+        }
     })
 }

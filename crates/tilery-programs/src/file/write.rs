@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use tilery_ir::global::{LazyView, ViewMap};
 use tilery_ir::{
     Affine, Code, Constant, Exchange, Graph, Map, NodeKind, Origin, Param, Params, Piece, Place,
     Run, Runs, Tiles, ValueId, ValueType, View,
@@ -10,19 +11,19 @@ use tilery_ir::{
 use tilery_runtime::Recipe;
 use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, check_interrupt, ensure, error};
 
-use super::v1::{self, Id, Kind};
+use super::schema::{self, Id, Kind};
 use crate::{Port, Portable};
 
 /// Well within what a reader of JSON takes.
 const DEEPEST_PARAM: usize = 32;
 
 /// The description, and the tensors that it lists.
-pub(super) fn describe(program: &Portable) -> Result<(v1::Description, Vec<Tensor>)> {
-    let Recipe { origin, graph, donated, captures } = program.compiled.recipe();
+pub(super) fn describe(program: &Portable) -> Result<(schema::Description, Vec<Tensor>)> {
+    let Recipe { origin, graph, donated, captures, .. } = program.compiled.recipe();
     let mut writer = Writer::default();
     writer.graph(graph)?;
     let captures = captures.iter().map(|capture| Ok(writer.tensor(&capture.peek()?)));
-    let description = v1::Description {
+    let description = schema::Description {
         spec: program.device().spec().to_toml(),
         captures: captures.collect::<Result<_>>()?,
         inputs: program.inputs.iter().map(|port| writer.port(port)).collect(),
@@ -38,7 +39,7 @@ pub(super) fn describe(program: &Portable) -> Result<(v1::Description, Vec<Tenso
 /// Fills the tables, with one entry for each distinct thing.
 #[derive(Default)]
 struct Writer {
-    tables: v1::Description,
+    tables: schema::Description,
     data: Vec<Tensor>,
     tiles: HashMap<Runs, Id>,
     /// By the shard, whether it is everywhere, and the tiles.
@@ -60,13 +61,14 @@ impl Writer {
 
     fn ty(&mut self, ty: &ValueType) -> Id {
         let (entry, place) = match ty.place() {
-            Place::Host => (v1::Type::Host(tensor_type(ty.whole())), None),
+            Place::Host => (schema::Type::Host(tensor_type(ty.whole())), None),
+            Place::Global(_) => unreachable!("a program's graph is lowered"),
             Place::Everywhere => {
-                (v1::Type::Everywhere { dtype: ty.dtype().numpy_name().into() }, None)
+                (schema::Type::Everywhere { dtype: ty.dtype().numpy_name().into() }, None)
             }
             Place::Tiles(tiles) => {
                 let tiles = self.tiles(tiles);
-                (v1::Type::Sharded { shard: tensor_type(ty.shard()), tiles }, Some(tiles))
+                (schema::Type::Sharded { shard: tensor_type(ty.shard()), tiles }, Some(tiles))
             }
         };
         let key = (ty.shard().clone(), ty.is_everywhere(), place);
@@ -75,7 +77,7 @@ impl Writer {
 
     fn origin(&mut self, origin: &Arc<Origin>) -> Id {
         *self.origins.entry(origin.clone()).or_insert_with(|| {
-            let entry = v1::Origin {
+            let entry = schema::Origin {
                 operation: origin.operation.clone(),
                 file: origin.line.file().into(),
                 line: origin.line.line(),
@@ -94,28 +96,30 @@ impl Writer {
         })
     }
 
-    fn port(&mut self, Port { name, form, .. }: &Port) -> v1::Port {
-        let global = form.as_ref().map(|form| {
-            let outline = form.outline();
-            let layout = outline.layout.map(|layout| {
+    fn port(&mut self, Port { name, ty }: &Port) -> schema::Port {
+        let global = ty.form().filter(|form| !form.is_host_data()).map(|form| {
+            let layout = form.layout.as_ref().map(|layout| {
                 let (mesh, owned) = (layout.mesh(), |names: Vec<&str>| {
                     names.into_iter().map(String::from).collect()
                 });
-                v1::Layout {
+                schema::Layout {
                     tiles: self.tiles(mesh.tiles()),
                     mesh: mesh.axis_names().iter().cloned().zip(mesh.shape().to_vec()).collect(),
                     spec: layout.spec().into_iter().map(owned).collect(),
                 }
             });
-            let views = outline.views.into_iter().map(|(shape, coordinates)| v1::GlobalView {
-                shape,
-                coordinates: coordinates.as_deref().map(affines),
+            let views = form.views.chain.iter().map(|LazyView { shape, map }| schema::GlobalView {
+                shape: shape.to_vec(),
+                coordinates: match map {
+                    ViewMap::Strided(coordinates) => Some(affines(coordinates)),
+                    ViewMap::Reshape => None,
+                },
             });
-            let home = outline.home.map(|tiles| self.tiles(&tiles));
-            let (stored, given) = (outline.stored, outline.given);
-            v1::Global { stored, layout, views: views.collect(), home, given }
+            let home = form.hints.home.as_ref().map(|tiles| self.tiles(tiles));
+            let (stored, given) = (form.views.stored.to_vec(), form.hints.given);
+            schema::Global { stored, layout, views: views.collect(), home, given }
         });
-        v1::Port { name: name.clone(), global }
+        schema::Port { name: name.clone(), global }
     }
 
     fn graph(&mut self, graph: &Graph) -> Result<Id> {
@@ -127,7 +131,7 @@ impl Writer {
         let mut nodes = Vec::new();
         for node in &graph.nodes {
             check_interrupt()?;
-            nodes.push(v1::Node {
+            nodes.push(schema::Node {
                 does: self.kind(&node.kind).map_err(|error| node.origin.blame(error))?,
                 operands: ids(&node.operands),
                 results: ids(&node.results),
@@ -135,7 +139,7 @@ impl Writer {
             });
         }
         let (inputs, outputs) = (ids(&graph.inputs), ids(&graph.outputs));
-        Ok(append(&mut self.tables.graphs, v1::Graph { values, inputs, outputs, nodes }))
+        Ok(append(&mut self.tables.graphs, schema::Graph { values, inputs, outputs, nodes }))
     }
 
     fn kind(&mut self, kind: &NodeKind) -> Result<Kind> {
@@ -150,6 +154,7 @@ impl Writer {
             NodeKind::View(View::Concatenate) => Kind::Concatenate,
             NodeKind::Exchange(exchange) => self.exchange(exchange),
             NodeKind::Map(map) => self.map(map)?,
+            NodeKind::Global(_) => unreachable!("a program's graph is lowered"),
             NodeKind::Barrier => Kind::Barrier,
             NodeKind::Clock { sync } => Kind::Clock { sync: *sync },
             NodeKind::Loop(repeated) => Kind::Loop {
@@ -177,7 +182,7 @@ impl Writer {
     }
 
     fn exchange(&mut self, exchange: &Exchange) -> Kind {
-        let piece = |Piece { operand, extents, from, to }: &Piece| v1::Piece {
+        let piece = |Piece { operand, extents, from, to }: &Piece| schema::Piece {
             operand: *operand,
             extents: extents.clone(),
             from: affines(from),
@@ -202,10 +207,17 @@ impl Writer {
     fn map(&mut self, Map { code, tiles, sync, in_place }: &Map) -> Result<Kind> {
         let (tiles, sync, in_place) = (tiles.as_ref().map(|it| self.tiles(it)), *sync, *in_place);
         let map = |name: &str, given: &Params| {
-            params(given).map(|params| v1::Map { name: name.into(), params, tiles, sync, in_place })
+            params(given).map(|params| schema::Map {
+                name: name.into(),
+                params,
+                tiles,
+                sync,
+                in_place,
+            })
         };
         match code {
             Code::Op(op) => map(op.name(), &op.params()).map(Kind::Op),
+            Code::Fused(body) => Ok(Kind::Fused { body: self.graph(body)?, tiles }),
             Code::Vertex(call) => {
                 call.check_savable().and_then(|()| map(&call.name, &call.params)).map(Kind::Vertex)
             }
@@ -213,44 +225,44 @@ impl Writer {
     }
 }
 
-fn tensor_type(ty: &TensorType) -> v1::Tensor {
-    v1::Tensor { dtype: ty.dtype().numpy_name().into(), shape: ty.shape().to_vec() }
+fn tensor_type(ty: &TensorType) -> schema::Tensor {
+    schema::Tensor { dtype: ty.dtype().numpy_name().into(), shape: ty.shape().to_vec() }
 }
 
-fn run(Run { first, step, len }: Run) -> v1::Run {
-    v1::Run(first, step, len)
+fn run(Run { first, step, len }: Run) -> schema::Run {
+    schema::Run(first, step, len)
 }
 
-fn runs(runs: &Runs) -> Vec<v1::Run> {
+fn runs(runs: &Runs) -> Vec<schema::Run> {
     runs.runs().map(run).collect()
 }
 
-fn affines(coordinates: &[Affine]) -> Vec<v1::Affine> {
-    coordinates.iter().map(|it| v1::Affine(it.offset, it.steps.to_vec())).collect()
+fn affines(coordinates: &[Affine]) -> Vec<schema::Affine> {
+    coordinates.iter().map(|it| schema::Affine(it.offset, it.steps.to_vec())).collect()
 }
 
-fn number(number: Number) -> v1::Param {
+fn number(number: Number) -> schema::Param {
     match number {
-        Number::Bool(value) => v1::Param::Bool(value),
-        Number::Int(value) => v1::Param::Int(value),
-        Number::Float(value) => v1::Param::FloatBits(value.to_bits()),
+        Number::Bool(value) => schema::Param::Bool(value),
+        Number::Int(value) => schema::Param::Int(value),
+        Number::Float(value) => schema::Param::FloatBits(value.to_bits()),
     }
 }
 
-fn params(params: &Params) -> Result<BTreeMap<String, v1::Param>> {
+fn params(params: &Params) -> Result<BTreeMap<String, schema::Param>> {
     params.iter().map(|(name, value)| Ok((name.clone(), param(value, 0)?))).collect()
 }
 
-fn param(value: &Param, depth: usize) -> Result<v1::Param> {
+fn param(value: &Param, depth: usize) -> Result<schema::Param> {
     ensure!(depth <= DEEPEST_PARAM, Limit,
         "a parameter nests its lists more than {DEEPEST_PARAM} deep"; "flatten it");
     Ok(match value {
-        Param::None => v1::Param::None,
+        Param::None => schema::Param::None,
         Param::Number(value) => number(*value),
-        Param::DType(dtype) => v1::Param::Dtype(dtype.numpy_name().into()),
-        Param::Text(text) => v1::Param::Text(text.clone()),
+        Param::DType(dtype) => schema::Param::Dtype(dtype.numpy_name().into()),
+        Param::Text(text) => schema::Param::Text(text.clone()),
         Param::List(items) => {
-            v1::Param::List(items.iter().map(|it| param(it, depth + 1)).collect::<Result<_>>()?)
+            schema::Param::List(items.iter().map(|it| param(it, depth + 1)).collect::<Result<_>>()?)
         }
         _ => return Err(error!(Type, "the parameter {value} can't be saved")),
     })

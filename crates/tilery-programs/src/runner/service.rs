@@ -29,8 +29,8 @@ impl Service {
                 "the program has no tensor {name:?}";
                 "its tensors are {:?}", ports().map(|port| &port.name).collect::<Vec<_>>());
         }
-        for Port { name, form, .. } in &program.inputs {
-            ensure!(form.iter().all(|form| form.outline().views.is_empty()), Argument,
+        for Port { name, ty } in &program.inputs {
+            ensure!(ty.form().is_none_or(|form| form.views.is_empty()), Argument,
                 "input {name:?} is a view of a global array, which host data can't stand in for";
                 "compile the program for the result of shard");
         }

@@ -1,12 +1,13 @@
 //! The arguments of a program, when it is compiled and when it is run.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use ndarray::{ArrayBase, Data, Dimension};
 use tilery_ir::{IntoTiles, ValueType};
 use tilery_tensor::{DType, Element, IntoTensor, Result, Tensor, TensorType};
 
-use super::structure::{Layout, Note, Purpose};
+use super::structure::{Flat, Purpose, TreeDef};
 use super::{Arrays, HostArray, TileShardedArray, for_tuples};
 use crate::{Device, Parameter, Value};
 
@@ -34,35 +35,47 @@ pub struct Collected<'a> {
     pub parameters: Vec<Parameter>,
     /// Fewer than the parameters if there were placeholders.
     pub values: Vec<Value>,
-    /// How they nest.
-    pub layout: Layout,
-    model: Layout,
+    lengths: VecDeque<usize>,
+    /// The types that global arrays are given, if the program exists already.
+    models: &'a [ValueType],
 }
 
 impl<'a> Collected<'a> {
     /// Takes arguments apart. Host data becomes values of `device`.
     pub fn of(device: &'a Device, arguments: impl Arguments) -> Result<Self> {
-        Self::like(Layout::default(), device, arguments)
+        Self::like(&[], device, arguments)
     }
 
-    /// Like [`of`](Self::of), with libraries' arrays made like those of `model`.
+    /// Like [`of`](Self::of), with global arrays made like the `models`.
     pub(super) fn like(
-        model: Layout,
+        models: &'a [ValueType],
         device: &'a Device,
         arguments: impl Arguments,
     ) -> Result<Self> {
-        let (parameters, values, layout) = Default::default();
-        let mut collected = Self { device, parameters, values, layout, model };
+        let (parameters, values, lengths) = Default::default();
+        let mut collected = Self { device, parameters, values, lengths, models };
         arguments.collect(&mut collected).map(|()| collected)
     }
 
-    /// Adds an array of a library's.
-    pub fn push_noted(
-        &mut self,
-        part: impl FnOnce(Purpose) -> Result<(Value, Note)>,
-    ) -> Result<()> {
-        let value = self.layout.note(self.parameters.len(), &self.model, Purpose::Carry, part)?;
-        self.push(value)
+    /// How the arguments nest.
+    pub fn tree(&self) -> TreeDef {
+        let types = self.parameters.iter().map(|parameter| parameter.ty.clone()).collect();
+        TreeDef { lengths: self.lengths.clone(), types }
+    }
+
+    /// Adds the arrays of a structure.
+    pub fn push_all(&mut self, arrays: impl Arrays) -> Result<()> {
+        let models = self.models.get(self.parameters.len()..).unwrap_or_default();
+        let (lengths, values) = Flat::of_arguments(arrays, models)?;
+        self.lengths.extend(lengths);
+        values.into_iter().try_for_each(|value| self.push(value))
+    }
+
+    /// Adds a global array, whose value depends on the purpose.
+    pub fn push_global(&mut self, leaf: impl FnOnce(Purpose) -> Result<Value>) -> Result<()> {
+        self.push(leaf(
+            self.models.get(self.parameters.len()).map_or(Purpose::Carry, Purpose::Like),
+        )?)
     }
 
     fn declare(&mut self, ty: &ValueType) {
@@ -159,7 +172,7 @@ impl<A: Arguments> Arguments for Vec<A> {
     type Traced = Vec<A::Traced>;
 
     fn collect(self, into: &mut Collected) -> Result<()> {
-        into.layout.lengths.push_back(self.len());
+        into.lengths.push_back(self.len());
         self.into_iter().try_for_each(|item| item.collect(into))
     }
 }

@@ -1,11 +1,25 @@
 //! Barriers, clocks, loops and branches.
 
-use tilery_tensor::{DType, Result};
+use tilery_ir::global::GlobalOp;
+use tilery_tensor::{DType, Result, ensure};
 
 use super::map::Supplied;
-use super::structure::{Layout, Purpose};
+use super::structure::{Purpose, TreeDef};
 use super::{Arrays, LoopIndex, Operand, TileShardedArray};
-use crate::{Device, Value};
+use crate::{Call, Device, Value};
+
+/// A bound of a loop, or a predicate: a plain number, a loop index, or an array of any kind that has
+/// one element.
+pub trait Scalar {
+    #[doc(hidden)]
+    fn into_scalar(self) -> Result<Supplied>;
+}
+
+impl<O: Operand> Scalar for O {
+    fn into_scalar(self) -> Result<Supplied> {
+        Ok(self.into_supplied())
+    }
+}
 
 impl Device {
     /// Returns the arrays unchanged, and aligns the clocks of all their tiles.
@@ -14,9 +28,11 @@ impl Device {
     /// the dtypes differ in width.
     #[track_caller]
     pub fn tile_data_barrier<A: Arrays>(&self, arrays: A) -> Result<A> {
-        let (layout, values) = Layout::of(arrays, Purpose::Carry)?;
-        self.call("tile_data_barrier", |call| call.barrier(&values))?;
-        Ok(layout.rebuild(values))
+        let (tree, values) = TreeDef::of(arrays, Purpose::Carry)?;
+        let carrier = |it: &Value| it.reinterpreted(GlobalOp::Bind, it.ty().carrier().clone());
+        let blocks: Vec<_> = values.iter().map(carrier).collect();
+        self.call("tile_data_barrier", |call| call.barrier(&blocks))?;
+        Ok(tree.rebuild(values))
     }
 
     /// Reads the clock under each shard of the first array, as a `u64`, once all are ready.
@@ -34,44 +50,48 @@ impl Device {
 
     /// Runs `carry = body(index, carry)` for each index from `lower` up to `upper`.
     ///
-    /// The bounds are integers or loop indices. Compiled, the body is traced once, not unrolled.
+    /// The bounds are integers or loop indices. The upper one may also be an array of one integer,
+    /// which makes it a [`while_loop`](Self::while_loop). Compiled, the body is traced once.
     /// Fails if the body changes the carry's shapes, dtypes or tiles.
     #[track_caller]
     pub fn fori_loop<C: Arrays>(
         &self,
-        lower: impl Operand,
-        upper: impl Operand,
+        lower: impl Scalar,
+        upper: impl Scalar,
         mut body: impl FnMut(LoopIndex, C) -> Result<C>,
         init: C,
     ) -> Result<C> {
-        let (layout, init) = Layout::of(init, Purpose::Carry)?;
+        let (tree, init) = TreeDef::of(init, Purpose::Carry)?;
         let results = self.call("fori_loop", |call| {
-            let bounds = [self.scalar(lower, DType::I32)?, self.scalar(upper, DType::I32)?];
-            let mut body =
-                |index, carry| layout.values(body(LoopIndex(index), layout.rebuild(carry))?);
+            let bounds = [scalar(call, lower, DType::I32)?, scalar(call, upper, DType::I32)?];
+            ensure!(bounds[0].ty().tiles().is_none(), Type,
+                "the lower bound is {}, but a loop index can't depend on an array", bounds[0].ty();
+                "count from 0 to `upper - lower`, and add `lower` to the index");
+            let mut body = |index, carry| tree.values(body(LoopIndex(index), tree.rebuild(carry))?);
             call.fori_loop(bounds, &mut body, init)
         });
-        Ok(layout.rebuild(results?))
+        Ok(tree.rebuild(results?))
     }
 
     /// Runs `carry = body(carry)` for as long as `test(&carry)` holds.
     ///
-    /// The predicate is one `bool` on one shard, or comes from a loop index. It is sent to every
+    /// The predicate is one `bool`, on one shard or in a global array, or comes from a loop index. It is sent to every
     /// tile that the loop uses; to find those, even an eager call traces both closures once. Fails
     /// if the body changes the carry's shapes, dtypes or tiles.
     #[track_caller]
-    pub fn while_loop<C: Arrays, P: Operand>(
+    pub fn while_loop<C: Arrays, P: Scalar>(
         &self,
         mut test: impl FnMut(&C) -> Result<P>,
         mut body: impl FnMut(C) -> Result<C>,
         init: C,
     ) -> Result<C> {
-        let (layout, init) = Layout::of(init, Purpose::Carry)?;
-        let mut test = |carry| self.scalar(test(&layout.rebuild(carry))?, DType::Bool);
-        let mut body = |carry| layout.values(body(layout.rebuild(carry))?);
-        let results =
-            self.call("while_loop", |call| call.while_loop(&mut test, &mut body, init))?;
-        Ok(layout.rebuild(results))
+        let (tree, init) = TreeDef::of(init, Purpose::Carry)?;
+        let mut body = |carry| tree.values(body(tree.rebuild(carry))?);
+        let results = self.call("while_loop", |call| {
+            let mut test = |carry| scalar(call, test(&tree.rebuild(carry))?, DType::Bool);
+            call.while_loop(&mut test, &mut body, init)
+        })?;
+        Ok(tree.rebuild(results))
     }
 
     /// Runs one of two closures, as a predicate like that of [`while_loop`](Self::while_loop) says.
@@ -80,30 +100,26 @@ impl Device {
     #[track_caller]
     pub fn cond<R: Arrays>(
         &self,
-        predicate: impl Operand,
+        predicate: impl Scalar,
         mut on_true: impl FnMut() -> Result<R>,
         mut on_false: impl FnMut() -> Result<R>,
     ) -> Result<R> {
-        let mut layout = None::<Layout>;
+        let mut tree = None::<TreeDef>;
         let mut branch = |taken| {
             let results = if taken { on_true() } else { on_false() }?;
-            if let Some(layout) = &layout {
-                return layout.values(results);
+            if let Some(tree) = &tree {
+                return tree.values(results);
             }
-            let (first, values) = Layout::of(results, Purpose::Carry)?;
-            layout = Some(first);
+            let (first, values) = TreeDef::of(results, Purpose::Carry)?;
+            tree = Some(first);
             Ok(values)
         };
         let results = self
-            .call("cond", |call| call.cond(&self.scalar(predicate, DType::Bool)?, &mut branch))?;
-        Ok(layout.unwrap_or_default().rebuild(results))
+            .call("cond", |call| call.cond(&scalar(call, predicate, DType::Bool)?, &mut branch))?;
+        Ok(tree.unwrap_or_default().rebuild(results))
     }
+}
 
-    /// An operand as a value, where a plain number takes `dtype`.
-    fn scalar(&self, operand: impl Operand, dtype: DType) -> Result<Value> {
-        match operand.into_supplied() {
-            Supplied::Value(value) => Ok(value),
-            Supplied::Number(number) => Ok(Value::everywhere(self, number.to_tensor(dtype)?)),
-        }
-    }
+fn scalar(call: &Call, given: impl Scalar, dtype: DType) -> Result<Value> {
+    call.scalar(call.as_library(|| given.into_scalar())?, dtype)
 }

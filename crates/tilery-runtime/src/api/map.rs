@@ -90,11 +90,25 @@ impl TileShardedArray {
 }
 
 /// An operand, whatever its Rust type.
+#[derive(Clone)]
 pub enum Supplied {
     /// An array or a loop index.
     Value(Value),
     /// A number with no dtype yet.
     Number(Number),
+}
+
+impl From<TileShardedArray> for Supplied {
+    fn from(array: TileShardedArray) -> Self {
+        Self::Value(array.0)
+    }
+}
+
+#[doc(hidden)]
+impl Operand for Supplied {
+    fn into_supplied(self) -> Self {
+        self
+    }
 }
 
 pub(super) type Supply = SmallVec<[Supplied; 4]>;
@@ -107,7 +121,7 @@ pub(super) fn supplied(operands: impl Operands) -> Supply {
 
 /// A tile array, a loop index or a plain number.
 ///
-/// A number takes the dtype of the other operands, if it fits. Pass an array by value to give it up
+/// A number or a loop index takes the dtype of the other operands, if it fits. Pass an array by value to give it up
 /// to an in-place op.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of a tile op",

@@ -14,14 +14,15 @@ mod structure;
 
 pub use arguments::{Arguments, Collected, Donated, Placeholder};
 pub use array::TileShardedArray;
+pub use control::Scalar;
 pub use exchange::{Exchange, Ranges, Route};
 pub use host_array::HostArray;
 pub use loop_index::LoopIndex;
 pub use map::{Operand, Operands, Supplied};
-pub use program::{Adapter, Program, Slot, check_names};
+pub use program::{Adapter, Program, check_names};
 pub use put::{Rows, Source};
 pub use random::Random;
-pub use structure::{Arrays, Flat, Layout, Note, Purpose};
+pub use structure::{Arrays, Flat, Purpose, TreeDef};
 
 /// Invokes a macro for the type parameters of each tuple of 0 to 12 elements.
 macro_rules! for_tuples {

@@ -9,7 +9,7 @@ use tilery_machine::Profile;
 use tilery_tensor::{Result, ensure};
 
 use super::arguments::Collected;
-use super::structure::{Layout, Note, Purpose};
+use super::structure::{Purpose, TreeDef};
 use super::{Arguments, Arrays};
 use crate::{Assumptions, Compiled, Device, Input, Value};
 
@@ -26,12 +26,14 @@ impl Device {
         arguments: A,
     ) -> Result<Program<R>> {
         self.call("compile", |call| {
-            let Collected { parameters, layout, .. } = Collected::of(self, arguments)?;
-            let mut results = Layout::default();
+            let collected = Collected::of(self, arguments)?;
+            let tree = collected.tree();
+            let parameters = { collected }.parameters;
+            let mut results = TreeDef::default();
             let compiled = call.compile(&parameters, |inputs| {
                 let outputs;
                 (results, outputs) =
-                    Layout::of(function(self, &layout.rebuild(inputs))?, Purpose::Keep)?;
+                    TreeDef::of(function(self, &tree.rebuild(inputs))?, Purpose::Keep)?;
                 Ok(outputs)
             })?;
             let numbered = |prefix, count| (0..count).map(|at| format!("{prefix}{at}")).collect();
@@ -40,7 +42,7 @@ impl Device {
                 output_names: numbered("output", compiled.recipe().graph.outputs.len()),
                 adapter: None,
                 compiled: Arc::new(compiled),
-                arguments: layout,
+                arguments: tree,
                 results,
                 returns: PhantomData,
             })
@@ -51,8 +53,8 @@ impl Device {
 /// A compiled function that returns an `R`. It runs many times, from any thread; clones share it.
 pub struct Program<R> {
     compiled: Arc<Compiled>,
-    arguments: Layout,
-    results: Layout,
+    arguments: TreeDef,
+    results: TreeDef,
     input_names: Arc<[String]>,
     output_names: Arc<[String]>,
     adapter: Option<Adapter>,
@@ -60,10 +62,7 @@ pub struct Program<R> {
 }
 
 /// Turns the arguments of a loaded program, which may be of any kind, into those of its graph.
-pub type Adapter = Arc<dyn Fn(Vec<(Value, Option<Note>)>) -> Result<Vec<Value>> + Send + Sync>;
-
-/// The name of an input or an output, and its note if it is a library's array.
-pub type Slot = (String, Option<Note>);
+pub type Adapter = Arc<dyn Fn(Vec<Value>) -> Result<Vec<Value>> + Send + Sync>;
 
 /// Fails unless there are `count` different names for a program's `side`.
 pub fn check_names(side: &str, names: &[String], count: usize) -> Result<()> {
@@ -107,23 +106,16 @@ impl<R> Program<R> {
         Ok(Self { input_names, output_names, ..self })
     }
 
-    /// The inputs and the outputs.
+    /// A program that no Rust function made. `R` must be a vector of global arrays.
     #[doc(hidden)]
-    pub fn slots(&self) -> [Vec<Slot>; 2] {
-        let sides = [(&self.input_names, &self.arguments), (&self.output_names, &self.results)];
-        sides.map(|(names, layout)| {
-            names.iter().enumerate().map(|(at, name)| (name.clone(), layout.note_at(at))).collect()
-        })
-    }
-
-    /// A program that no Rust function made. `R` must be a vector of what the outputs' notes say.
-    #[doc(hidden)]
-    pub fn from_slots(compiled: Arc<Compiled>, slots: [Vec<Slot>; 2], adapter: Adapter) -> Self {
-        let [(input_names, arguments), (output_names, results)] = slots.map(|slots| {
-            let names = slots.iter().map(|(name, _)| name.clone()).collect();
-            (names, Layout::list(slots.into_iter().map(|(_, note)| note)))
-        });
-        let (adapter, returns) = (Some(adapter), PhantomData);
+    pub fn from_untyped(
+        compiled: Arc<Compiled>,
+        names: [Arc<[String]>; 2],
+        adapter: Adapter,
+    ) -> Self {
+        let [input_names, output_names] = names;
+        let results = TreeDef { lengths: [output_names.len()].into(), ..TreeDef::default() };
+        let (arguments, adapter, returns) = (TreeDef::default(), Some(adapter), PhantomData);
         Self { compiled, arguments, results, input_names, output_names, adapter, returns }
     }
 }
@@ -137,17 +129,14 @@ impl<R: Arrays> Program<R> {
     pub fn run(&self, arguments: impl Arguments) -> Result<R> {
         let device = self.compiled.device();
         device.call("run", |call| {
-            let model = if self.adapter.is_some() { Layout::default() } else { self.arguments.clone() };
-            let Collected { parameters, mut values, layout, .. } =
-                Collected::like(model, device, arguments)?;
+            let collected = Collected::like(&self.arguments.types, device, arguments)?;
+            let tree = collected.tree();
+            let Collected { parameters, mut values, .. } = collected;
             ensure!(values.len() == parameters.len(), Argument, "a placeholder has no data to run on";
                 "pass an array, or call estimate");
             match &self.adapter {
-                Some(adapt) => {
-                    let notes = (0..).map(|position| layout.note_at(position));
-                    values = adapt(values.into_iter().zip(notes).collect())?;
-                }
-                None => self.arguments.check(&layout)?,
+                Some(adapt) => values = adapt(values)?,
+                None => self.arguments.check(&tree.lengths)?,
             }
             let inputs: Vec<_> = values.iter().map(|value| Input { value, handed_over: true }).collect();
             Ok(self.results.rebuild(self.compiled.run(call, &inputs)?))
@@ -174,6 +163,14 @@ impl<R: Arrays> Program<R> {
     /// The graph, one node a line.
     pub fn lowered(&self) -> String {
         self.compiled.lowered()
+    }
+
+    /// The graph as it was after a `stage` of compiling: `"trace"`, which shows the global ops, or
+    /// one of the passes `"lower"`, `"hoist"`, `"share"`, `"fuse"` and `"prune"`.
+    ///
+    /// Fails for any other name. A loaded program has only its last stage.
+    pub fn lowered_after(&self, stage: &str) -> Result<String> {
+        self.compiled.text_after(stage)
     }
 
     #[doc(hidden)]

@@ -1,15 +1,17 @@
 //! Nested groups of arrays, as loops carry them and programs return them.
 
-use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tilery_ir::ValueType;
 use tilery_tensor::{Error, Result, ensure};
 
 use super::{HostArray, LoopIndex, TileShardedArray, for_tuples};
 use crate::Value;
 
 /// An array of any kind or a loop index, or tuples, arrays and vectors of them, nested in any way.
+///
+/// [`impl_arrays!`](crate::impl_arrays) adds a struct of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an array or a group of arrays",
     note = "results and carries are owned: write `x.clone()`, not `&x`",
@@ -23,10 +25,7 @@ pub trait Arrays: Sized {
     fn rebuild(from: &mut Flat) -> Self;
 }
 
-/// What a library's array needs beside its value to be put together again.
-pub type Note = Arc<dyn Any + Send + Sync>;
-
-/// Why a structure is taken apart, which decides the value that a library's array gives.
+/// Why a structure is taken apart, which decides the value that a global array gives.
 #[derive(Clone, Copy, Default)]
 pub enum Purpose<'a> {
     /// To be put together again as it is.
@@ -34,107 +33,127 @@ pub enum Purpose<'a> {
     Keep,
     /// To start a loop's carry, or as the result of a first branch. Others must be made like it.
     Carry,
-    /// To stand in for the array that left this note.
-    Like(&'a (dyn Any + Send + Sync)),
+    /// To stand in for a value of this type.
+    Like(&'a ValueType),
     /// To be compared, so the value must hold just what the user sees.
     Read,
 }
 
-/// The values in a structure, and its layout.
+/// The values in a structure, and how they nest.
 #[derive(Default)]
 pub struct Flat {
     values: VecDeque<Value>,
-    layout: Layout,
+    lengths: VecDeque<usize>,
     purpose: Purpose<'static>,
-    /// The layout that the structure must come to have.
-    model: Layout,
+    /// The types that the values must come to have, if any.
+    models: Arc<[ValueType]>,
     failure: Option<Error>,
 }
 
 impl Flat {
-    /// Adds an array of a library's.
-    pub fn push(&mut self, part: impl FnOnce(Purpose) -> Result<(Value, Note)>) {
-        match self.layout.note(self.values.len(), &self.model, self.purpose, part) {
+    /// Takes a structure apart for a program whose arguments from here on have the types `models`.
+    pub(super) fn of_arguments(
+        arrays: impl Arrays,
+        models: &[ValueType],
+    ) -> Result<(VecDeque<usize>, Vec<Value>)> {
+        Self { purpose: Purpose::Carry, models: models.into(), ..Self::default() }.fill(arrays)
+    }
+
+    /// Adds a global array, whose value depends on the purpose.
+    pub fn push(&mut self, leaf: impl FnOnce(Purpose) -> Result<Value>) {
+        match leaf(self.models.get(self.values.len()).map_or(self.purpose, Purpose::Like)) {
             Ok(value) => self.values.push_back(value),
             Err(error) => self.failure = self.failure.take().or(Some(error)),
         }
     }
 
-    /// Takes back what [`push`](Self::push) added.
-    pub fn pop(&mut self) -> (Value, Note) {
-        self.values.pop_front().zip(self.layout.notes.pop_front()).expect("the layout was checked")
+    /// Takes back the next value.
+    pub fn pop(&mut self) -> Value {
+        self.values.pop_front().expect("the structure was checked")
     }
 
-    fn fill(mut self, arrays: impl Arrays) -> Result<(Layout, Vec<Value>)> {
+    fn fill(mut self, arrays: impl Arrays) -> Result<(VecDeque<usize>, Vec<Value>)> {
         arrays.flatten(&mut self);
-        self.failure.map_or(Ok((self.layout, self.values.into())), Err)
+        self.failure.map_or(Ok((self.lengths, self.values.into())), Err)
     }
 }
 
 /// What the Rust type of a structure doesn't say.
 #[derive(Clone, Default)]
-pub struct Layout {
+pub struct TreeDef {
     /// The length of each vector.
     pub(super) lengths: VecDeque<usize>,
-    notes: VecDeque<Note>,
-    /// The position, among the values, of the array that left each note.
-    noted: Vec<usize>,
+    /// The type of each value.
+    pub(super) types: Arc<[ValueType]>,
 }
 
-impl Layout {
+impl TreeDef {
     /// Takes a structure apart.
     pub fn of(arrays: impl Arrays, purpose: Purpose<'static>) -> Result<(Self, Vec<Value>)> {
-        Flat { purpose, ..Flat::default() }.fill(arrays)
+        let (lengths, values) = Flat { purpose, ..Flat::default() }.fill(arrays)?;
+        Ok((Self { lengths, types: values.iter().map(|it| it.ty().clone()).collect() }, values))
     }
 
-    /// The values of a structure that must have this layout.
+    /// The values of a structure that must be like this one.
     pub fn values(&self, arrays: impl Arrays) -> Result<Vec<Value>> {
-        let (layout, values) = Flat { model: self.clone(), ..Flat::default() }.fill(arrays)?;
-        self.check(&layout).map(|()| values)
+        let (lengths, values) =
+            Flat { models: self.types.clone(), ..Flat::default() }.fill(arrays)?;
+        self.check(&lengths).map(|()| values)
     }
 
-    pub(super) fn check(&self, other: &Self) -> Result<()> {
-        ensure!(self.lengths == other.lengths, Shape,
-            "expected vectors of lengths {:?}, and got {:?}", self.lengths, other.lengths;
+    pub(super) fn check(&self, lengths: &VecDeque<usize>) -> Result<()> {
+        ensure!(self.lengths == *lengths, Shape,
+            "expected vectors of lengths {:?}, and got {lengths:?}", self.lengths;
             "both must have the same number of arrays");
-        ensure!(self.notes.len() == other.notes.len(), Type,
-            "expected {} global arrays, and got {}", self.notes.len(), other.notes.len();
-            "pass the same kinds of array that the function was compiled for");
         Ok(())
     }
 
-    /// Keeps the note of a library's array, made like its counterpart in `model` if it has one.
-    pub(super) fn note(
-        &mut self,
-        position: usize,
-        model: &Self,
-        purpose: Purpose,
-        part: impl FnOnce(Purpose) -> Result<(Value, Note)>,
-    ) -> Result<Value> {
-        let like = model.notes.get(self.notes.len()).map(|note| Purpose::Like(&**note));
-        let (value, note) = part(like.unwrap_or(purpose))?;
-        self.notes.push_back(note);
-        self.noted.push(position);
-        Ok(value)
-    }
-
-    /// The layout of one vector of values, some of which have notes.
-    pub(super) fn list(notes: impl ExactSizeIterator<Item = Option<Note>>) -> Self {
-        let lengths = [notes.len()].into();
-        let noted = notes.enumerate().filter_map(|(position, note)| Some((position, note?)));
-        let (noted, notes) = noted.unzip();
-        Self { lengths, notes, noted }
-    }
-
-    /// The note that came with the value at `position`, if one did.
-    pub(super) fn note_at(&self, position: usize) -> Option<Note> {
-        self.notes.get(self.noted.binary_search(&position).ok()?).cloned()
-    }
-
-    /// Puts the values of a structure with this layout together again.
+    /// Puts the values of such a structure together again.
     pub fn rebuild<A: Arrays>(&self, values: Vec<Value>) -> A {
-        A::rebuild(&mut Flat { values: values.into(), layout: self.clone(), ..Flat::default() })
+        A::rebuild(&mut Flat {
+            values: values.into(),
+            lengths: self.lengths.clone(),
+            ..Flat::default()
+        })
     }
+}
+
+/// Lets a struct of arrays be an argument, a result or a carry. Name it, and all its fields.
+///
+/// Each field is anything that is [`Arrays`], another such struct included. The struct is an
+/// argument by value, and by reference if it is `Clone`.
+#[macro_export]
+macro_rules! impl_arrays {
+    ($Struct:ty { $($field:tt),* $(,)? }) => {
+        impl $crate::Arrays for $Struct {
+            fn flatten(self, _into: &mut $crate::Flat) {
+                $($crate::Arrays::flatten(self.$field, _into);)*
+            }
+
+            fn rebuild(_from: &mut $crate::Flat) -> Self {
+                Self { $($field: $crate::Arrays::rebuild(_from)),* }
+            }
+        }
+
+        impl $crate::Arguments for $Struct {
+            type Traced = Self;
+
+            fn collect(self, into: &mut $crate::Collected) -> $crate::CollectResult {
+                into.push_all(self)
+            }
+        }
+
+        impl<'a> $crate::Arguments for &'a $Struct
+        where
+            for<'b> $Struct: Clone,
+        {
+            type Traced = $Struct;
+
+            fn collect(self, into: &mut $crate::Collected) -> $crate::CollectResult {
+                into.push_all(<$Struct as Clone>::clone(self))
+            }
+        }
+    };
 }
 
 macro_rules! leaves {
@@ -157,7 +176,7 @@ macro_rules! leaves {
             }
 
             fn rebuild(from: &mut Flat) -> Self {
-                Self(from.values.pop_front().expect("the layout was checked"))
+                Self(from.pop())
             }
         }
     )*};
@@ -167,12 +186,12 @@ leaves!(TileShardedArray, HostArray, LoopIndex);
 
 impl<A: Arrays> Arrays for Vec<A> {
     fn flatten(self, into: &mut Flat) {
-        into.layout.lengths.push_back(self.len());
+        into.lengths.push_back(self.len());
         self.into_iter().for_each(|item| item.flatten(into));
     }
 
     fn rebuild(from: &mut Flat) -> Self {
-        (0..from.layout.lengths.pop_front().unwrap_or(0)).map(|_| A::rebuild(from)).collect()
+        (0..from.lengths.pop_front().unwrap_or(0)).map(|_| A::rebuild(from)).collect()
     }
 }
 

@@ -1,7 +1,9 @@
 //! The unit of execution, which reads and writes values in numbered slots.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
-use tilery_ir::{Exchange, Graph, Node, NodeKind, Spec, ValueType};
+use tilery_ir::{Code, Exchange, Graph, Map, Node, NodeKind, Spec, ValueType};
 use tilery_machine::Operation;
 use tilery_tensor::{Buffer, Number, Result, cast_slice, with_element};
 
@@ -51,6 +53,7 @@ pub(super) fn first_element(value: &Shards, ty: &ValueType) -> Number {
 }
 
 /// A node, with the slots of its operands and results.
+#[derive(Clone)]
 pub(crate) struct Item<'a> {
     pub operation: Operation<'a>,
     pub operands: SmallVec<[Key; 4]>,
@@ -83,6 +86,40 @@ impl<'a> Item<'a> {
         matches!(self.operation.kind, NodeKind::Exchange(Exchange::Pieces { pieces, .. })
             if is_multicast(&self.operation, pieces))
     }
+}
+
+/// Keys from this one up have no slot. They name the values within a fused map.
+const FIRST_TEMPORARY: Key = usize::MAX / 2;
+
+pub(super) fn is_temporary(key: Key) -> bool {
+    key >= FIRST_TEMPORARY
+}
+
+/// The items, with the ops of each fused map in its place. The host makes chains of them anyway.
+pub(super) fn unfused<'a, 'b>(items: &'b [Item<'a>]) -> Cow<'b, [Item<'a>]> {
+    let body = |item: &Item<'a>| match item.operation.kind {
+        NodeKind::Map(Map { code: Code::Fused(body), .. }) => Some(&**body),
+        _ => None,
+    };
+    if items.iter().all(|item| body(item).is_none()) {
+        return items.into();
+    }
+    let (mut ops, mut temporaries) = (Vec::new(), FIRST_TEMPORARY..);
+    for item in items {
+        let Some(body) = body(item) else {
+            ops.push(item.clone());
+            continue;
+        };
+        let mut keys: Vec<_> = temporaries.by_ref().take(body.value_count()).collect();
+        let edges =
+            body.inputs.iter().zip(&item.operands).chain(body.outputs.iter().zip(&item.results));
+        edges.for_each(|(id, &key)| keys[id.index()] = key);
+        for mut op in body.nodes.iter().map(|node| Item::of(body, node)) {
+            op.operands.iter_mut().chain(&mut op.results).for_each(|key| *key = keys[*key]);
+            ops.push(op);
+        }
+    }
+    ops.into()
 }
 
 pub(crate) enum Action {

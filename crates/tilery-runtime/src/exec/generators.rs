@@ -18,7 +18,7 @@ impl Generators {
         drawn
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<usize, Seeds>> {
+    pub fn lock(&self) -> MutexGuard<'_, HashMap<usize, Seeds>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -206,7 +206,7 @@ mod tests {
     use tilery_tensor::SourceLine;
 
     use super::*;
-    use crate::{Call, Device, Layout, Purpose, TileShardedArray};
+    use crate::{Call, Device, Purpose, TileShardedArray, TreeDef};
 
     type Function = fn(&Device, TileShardedArray) -> Result<TileShardedArray>;
 
@@ -214,7 +214,7 @@ mod tests {
     fn scripts(len: usize, function: Function) -> [Script; 2] {
         let device = Device::new(Spec::mk2());
         let x = device.tile_put_replicated(vec![0i32; len], 0..4).unwrap();
-        let (layout, x) = Layout::of(x, Purpose::Keep).unwrap();
+        let (layout, x) = TreeDef::of(x, Purpose::Keep).unwrap();
         let lower = |call: &Call| {
             let body = |inputs| layout.values(function(&device, layout.rebuild(inputs))?);
             let (spec, graph) = (device.spec(), call.trace([x[0].ty().clone()], body)?.graph);

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use tilery_ir::Spec;
 use tilery_tensor::{Buffer, Result};
 
-use super::action::{Item, Key, Slots};
+use super::action::{Item, Key, Slots, is_temporary, unfused};
 use super::stage::{Chunk, Demands, Failures, Stage, Wire, Wiring};
 use super::{Runtime, Shards};
 
@@ -52,7 +52,8 @@ impl Sweep {
         items: &[Item],
         escapes: impl Fn(Key) -> bool,
     ) -> Result<Self> {
-        let mut wiring = Wiring::default();
+        let (items, mut wiring) = (&*unfused(items), Wiring::default());
+        let escapes = |key| !is_temporary(key) && escapes(key);
         let stages = Stage::all(spec, items, &escapes, &mut wiring)?;
         let count = stages[0].distinct_shards().map_or(count, |(distinct, _)| distinct);
         let bytes = wiring.locals.iter().map(|local| local.bytes).sum::<usize>().max(1);

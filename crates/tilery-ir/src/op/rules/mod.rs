@@ -25,6 +25,30 @@ impl Op {
     /// parameters, or if a result or the work is beyond the limits.
     #[doc(hidden)]
     pub fn result_types(&self, operands: &[TensorType]) -> Result<Vec<TensorType>> {
+        let results = self.result_shapes(operands)?;
+        match self {
+            Self::DotGeneral { dimension_numbers, .. } => {
+                let (lhs, inner) = (&operands[0], &dimension_numbers.lhs_contracting);
+                let lens = inner.iter().map(|&axis| lhs.shape()[resolve_axis(axis, lhs.ndim())]);
+                product::check_work(&results[0], lens.product())?;
+            }
+            Self::ConvGeneralDilated { dimension_numbers, .. } => {
+                let filters = &operands[1];
+                let outputs = dimension_numbers.as_ref().map_or(0, |roles| roles.rhs_spec[0]);
+                product::check_work(&results[0], filters.size() / filters.shape()[outputs].max(1))?;
+            }
+            Self::ReduceWindowSum { window_dimensions, .. }
+            | Self::ReduceWindowMax { window_dimensions, .. }
+            | Self::ReduceWindowMin { window_dimensions, .. } => {
+                window::check_work(&operands[0], &results[0], window_dimensions)?;
+            }
+            _ => {}
+        }
+        Ok(results)
+    }
+
+    /// [`result_types`](Self::result_types) for whole arrays, whose work is not one tile's.
+    pub(crate) fn result_shapes(&self, operands: &[TensorType]) -> Result<Vec<TensorType>> {
         let data = self.check_operands(operands)?;
         let result = match (self, operands) {
             (_, []) => generated::result(self)?,

@@ -34,11 +34,11 @@ pub fn dot(
         Ok(lens)
     };
     let batch = paired("batch", &roles.lhs_batch, &roles.rhs_batch)?;
-    let depth = paired("contracting", &roles.lhs_contracting, &roles.rhs_contracting)?;
+    paired("contracting", &roles.lhs_contracting, &roles.rhs_contracting)?;
     let rows = axes::without(lhs, &[&roles.lhs_batch[..], &roles.lhs_contracting].concat())?;
     let columns = axes::without(rhs, &[&roles.rhs_batch[..], &roles.rhs_contracting].concat())?;
     let shape = [&batch, rows.shape(), columns.shape()].concat();
-    sums_of_products(lhs.dtype(), preferred, &shape, depth.iter().product())
+    sums_of_products(lhs.dtype(), preferred, &shape)
 }
 
 pub fn conv_roles(
@@ -89,25 +89,24 @@ pub fn convolve(op: &Op, lhs: &TensorType, rhs: &TensorType) -> Result<TensorTyp
     let lens = [batch / batch_groups, outputs].into_iter().chain(window.iter().map(|w| w.output));
     let mut shape = Shape::from_elem(0, lhs.ndim());
     roles.out_spec.iter().zip(lens).for_each(|(&axis, len)| shape[axis] = len);
-    sums_of_products(lhs.dtype(), preferred_element_type, &shape, filter[1..].iter().product())
+    sums_of_products(lhs.dtype(), preferred_element_type, &shape)
 }
 
-/// The type of a result whose every element sums `depth` products.
-fn sums_of_products(
-    data: DType,
-    preferred: Option<DType>,
-    shape: &[usize],
-    depth: usize,
-) -> Result<TensorType> {
+/// The type of a result whose elements are sums of products.
+fn sums_of_products(data: DType, preferred: Option<DType>, shape: &[usize]) -> Result<TensorType> {
     let dtype = preferred.unwrap_or(data);
     let same_kind = data.is_float() == dtype.is_float()
         && (dtype.is_signed_integer() || !data.is_signed_integer());
     ensure!(dtype == data || (same_kind && dtype.width() > data.width()), Type,
         "preferred_element_type is {dtype}, which is not a wider form of {data}";
         "choose a wider dtype of the same kind, or convert the result afterwards");
-    let result = TensorType::new(dtype, shape)?;
+    TensorType::new(dtype, shape)
+}
+
+/// Fails if one shard's product is too much work. Each of its elements sums `depth` terms.
+pub fn check_work(result: &TensorType, depth: usize) -> Result<()> {
     ensure!((result.size() as u64).saturating_mul(depth as u64) <= MAX_MULTIPLY_ADDS, Limit,
         "{result} with {depth} terms each is beyond the limit of 2^40 multiply-adds a shard";
         "split the product over more tiles");
-    Ok(result)
+    Ok(())
 }

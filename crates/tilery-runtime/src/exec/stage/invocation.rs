@@ -39,6 +39,7 @@ impl Invocation {
         let operation = &item.operation;
         let callee = match &map.code {
             Code::Vertex(call) => Callee::Vertex(call.clone()),
+            Code::Fused(_) => unreachable!("its ops run as a chain"),
             Code::Op(op) => {
                 let (operands, results) =
                     (shard_types(&operation.operands), shard_types(&operation.results));

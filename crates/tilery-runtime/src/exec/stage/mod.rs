@@ -19,7 +19,7 @@ use failures::Verdict;
 use invocation::Invocation;
 pub(super) use itinerary::is_multicast;
 use smallvec::SmallVec;
-use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Runs, Spec, shard_types};
+use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Runs, Spec};
 use tilery_machine::Operation;
 use tilery_tensor::Result;
 pub(super) use wiring::{Chunk, Wire, Wiring};
@@ -157,8 +157,8 @@ impl Demands {
             if let NodeKind::Map(map) = kind {
                 weight += operands.iter().map(|ty| ty.shard().nbytes()).sum::<usize>();
                 match &map.code {
-                    Code::Op(op) => {
-                        let cycles = op.cycles(spec, &shard_types(operands), &shard_types(results));
+                    Code::Op(_) | Code::Fused(_) => {
+                        let cycles = map.code.cycles(spec, operands, results);
                         weight = weight.saturating_add(
                             cycles.saturating_sub(2 * spec.rates().launch_cycles) as usize,
                         );

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use tilery_collectives::Mesh;
-use tilery_ir::Tiles;
 use tilery_tensor::{Result, Shape, Tuple, ensure};
+
+use crate::{Mesh, Tiles};
 
 /// How an array lies on a mesh: each of its axes is split over some mesh axes, or is whole.
 ///
@@ -14,7 +14,8 @@ use tilery_tensor::{Result, Shape, Tuple, ensure};
 pub struct Layout {
     mesh: Mesh,
     /// For each array axis, the mesh axes that split it, the slowest first.
-    pub(crate) splits: Vec<Vec<usize>>,
+    #[doc(hidden)]
+    pub splits: Vec<Vec<usize>>,
 }
 
 impl Layout {
@@ -38,20 +39,6 @@ impl Layout {
         Self { mesh: mesh.clone(), splits: Vec::new() }
     }
 
-    /// Axis `i` in `parts[i]` parts, on as many tiles as that makes.
-    pub(crate) fn grid(tiles: Tiles, parts: &[usize]) -> Result<Self> {
-        let sizes = parts.iter().filter(|&&parts| parts > 1).enumerate();
-        let mesh = Mesh::new(tiles, sizes.map(|(axis, &size)| (format!("m{axis}"), size)))?;
-        let mut axes = 0..;
-        let split = |&parts: &usize| axes.by_ref().take(usize::from(parts > 1)).collect();
-        Ok(Self { mesh, splits: parts.iter().map(split).collect() })
-    }
-
-    /// Row `i` on `tiles[i]`, of which there must be some.
-    pub(crate) fn rows(tiles: &Tiles, rank: usize) -> Result<Self> {
-        Self::new(&Mesh::new(tiles, [("tiles", tiles.len())])?, [["tiles"]])?.of_rank(rank)
-    }
-
     /// The mesh.
     pub fn mesh(&self) -> &Mesh {
         &self.mesh
@@ -67,29 +54,46 @@ impl Layout {
     pub fn block_shape(&self, shape: &[usize]) -> Vec<usize> {
         shape.iter().enumerate().map(|(axis, len)| len.div_ceil(self.parts(axis))).collect()
     }
+}
 
-    pub(crate) fn tiles(&self) -> &Tiles {
+#[doc(hidden)]
+impl Layout {
+    /// Axis `i` in `parts[i]` parts, on as many tiles as that makes.
+    pub fn grid(tiles: Tiles, parts: &[usize]) -> Result<Self> {
+        let sizes = parts.iter().filter(|&&parts| parts > 1).enumerate();
+        let mesh = Mesh::new(tiles, sizes.map(|(axis, &size)| (format!("m{axis}"), size)))?;
+        let mut axes = 0..;
+        let split = |&parts: &usize| axes.by_ref().take(usize::from(parts > 1)).collect();
+        Ok(Self { mesh, splits: parts.iter().map(split).collect() })
+    }
+
+    /// Row `i` on `tiles[i]`, of which there must be some.
+    pub fn rows(tiles: &Tiles, rank: usize) -> Result<Self> {
+        Self::new(&Mesh::new(tiles, [("tiles", tiles.len())])?, [["tiles"]])?.of_rank(rank)
+    }
+
+    pub fn tiles(&self) -> &Tiles {
         self.mesh.tiles()
     }
 
     /// The sizes of the mesh axes that split `axis`.
-    pub(crate) fn sizes(&self, axis: usize) -> Shape {
+    pub fn sizes(&self, axis: usize) -> Shape {
         self.splits.get(axis).into_iter().flatten().map(|&it| self.mesh.shape()[it]).collect()
     }
 
-    pub(crate) fn parts(&self, axis: usize) -> usize {
+    pub fn parts(&self, axis: usize) -> usize {
         self.sizes(axis).iter().product()
     }
 
     /// The mesh axes that split the array, in its order, and then those that hold copies.
-    pub(crate) fn mesh_order(&self) -> Vec<usize> {
+    pub fn mesh_order(&self) -> Vec<usize> {
         let used = self.splits.concat();
         let unused = self.mesh.other_axes(&used);
         [used, unused].concat()
     }
 
     /// For each tile of the mesh, which part of `axis` it holds.
-    pub(crate) fn part_of_each_tile(&self, axis: usize) -> Vec<usize> {
+    pub fn part_of_each_tile(&self, axis: usize) -> Vec<usize> {
         let splitting = &self.splits[axis];
         let order = [self.mesh.other_axes(splitting), splitting.clone()].concat();
         let (mut parts, count) = (vec![0; self.tiles().len()], self.parts(axis));
@@ -100,7 +104,7 @@ impl Layout {
     }
 
     /// With exactly one entry for each axis. Fails if there are too many.
-    pub(crate) fn of_rank(&self, rank: usize) -> Result<Self> {
+    pub fn of_rank(&self, rank: usize) -> Result<Self> {
         ensure!(self.splits.len() <= rank, Shape,
             "the spec has {} entries, but the array has {rank} axes", self.splits.len();
             "give at most one entry for each axis of the array");
@@ -108,22 +112,33 @@ impl Layout {
     }
 
     /// The layout on the same mesh in which each axis is split like the given one of this, if any.
-    pub(crate) fn pick(&self, axes: impl IntoIterator<Item = Option<usize>>) -> Self {
+    pub fn pick(&self, axes: impl IntoIterator<Item = Option<usize>>) -> Self {
         let split = |axis: Option<usize>| self.splits.get(axis?).cloned();
         self.with_splits(axes.into_iter().map(|axis| split(axis).unwrap_or_default()).collect())
     }
 
-    pub(crate) fn with_splits(&self, splits: Vec<Vec<usize>>) -> Self {
+    pub fn with_splits(&self, splits: Vec<Vec<usize>>) -> Self {
         Self { mesh: self.mesh.clone(), splits }
     }
 
+    /// The layout of the tiles that hold the first part of `axis`, in which that axis is whole.
+    pub fn first_part(&self, axis: usize) -> Result<Self> {
+        let kept = self.mesh.other_axes(&self.splits[axis]);
+        let tiles = self.tiles().select(&self.mesh.places_along(&kept).into_iter().collect());
+        let sizes =
+            kept.iter().map(|&kept| (&self.mesh.axis_names()[kept], self.mesh.shape()[kept]));
+        let mut spec = self.spec();
+        spec[axis].clear();
+        Self::new(&Mesh::new(tiles, sizes)?, spec)
+    }
+
     /// Whether the meshes differ in nothing but names.
-    pub(crate) fn shares_mesh(&self, other: &Self) -> bool {
+    pub fn shares_mesh(&self, other: &Self) -> bool {
         self.mesh.shape() == other.mesh.shape() && self.tiles() == other.tiles()
     }
 
     /// Whether every tile holds the same block in both.
-    pub(crate) fn matches(&self, other: &Self) -> bool {
+    pub fn matches(&self, other: &Self) -> bool {
         self.splits == other.splits && self.shares_mesh(other)
     }
 }

@@ -1,4 +1,4 @@
-//! Version 1 of a file's description, as JSON. `docs/programs.md` says what each field means.
+//! A file's description, as JSON. `docs/programs.md` says what each field means.
 //!
 //! These types are a promise to users: never change one. They name none of Tilery's own types, and
 //! ops, vertices and dtypes appear by name, so those are free to change.
@@ -117,6 +117,8 @@ stored! {
         Exchange { result: Id, pieces: Vec<Piece>, fill: Param },
         Op(Map),
         Vertex(Map),
+        /// Version 1 lacks it.
+        Fused { body: Id, tiles: Option<Id> },
         Barrier,
         Clock { sync: bool },
         Loop { test: Option<Id>, body: Id },

@@ -1,4 +1,4 @@
-//! What an op tells the planner: its loops, what it reads in them, and what a block of them costs.
+//! A sharding rule, which is what an op tells the planner: its loops, what it reads in them, and what a block of them costs.
 
 use tilery_collectives::Reduction;
 use tilery_ir::Spec;
@@ -10,7 +10,7 @@ use crate::fetch::Window;
 use crate::{GlobalArray, Layout};
 
 /// Nested loops, any of which may be split over tiles.
-pub(crate) struct Job<'a> {
+pub(crate) struct ShardingRule<'a> {
     pub device: &'a Device,
     /// The length of each loop. Those over the result's axes come first.
     pub lens: Vec<usize>,
@@ -18,8 +18,8 @@ pub(crate) struct Job<'a> {
     pub dtype: DType,
     /// What becomes of the loops that follow the result's.
     pub fold: Option<Fold>,
-    /// With none, the job only moves data: what it reads is its result.
-    pub work: Option<&'a dyn Fn(&Block) -> Work>,
+    /// With none, the op only moves data: what it reads is its result.
+    pub cost: Option<&'a dyn Fn(&LoopBlock) -> BlockCost>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,22 +38,22 @@ pub(crate) struct Fold {
 pub(crate) struct Read {
     pub array: GlobalArray,
     /// How the loops move along each of its axes. Every tile gets the whole of one with none.
-    pub walks: Vec<Option<Walk>>,
+    pub maps: Vec<Option<IndexingMap>>,
     /// What the work needs to find beyond the ends of the array, if it matters.
     pub fill: Option<Number>,
 }
 
 /// Trip `i` of loop `along` reads `reach` elements, from `start + i * stride`.
 #[derive(Clone, Copy)]
-pub(crate) struct Walk {
+pub(crate) struct IndexingMap {
     pub along: usize,
     pub start: i64,
     pub stride: usize,
     pub reach: usize,
 }
 
-/// One tile's share of a job.
-pub(crate) struct Block<'a> {
+/// One tile's share of the loops.
+pub(crate) struct LoopBlock<'a> {
     pub spec: &'a Spec,
     pub operands: &'a [TensorType],
     pub result: &'a TensorType,
@@ -63,12 +63,12 @@ pub(crate) struct Block<'a> {
 
 /// What a block takes, beside the memory for its operands and its result.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Work {
+pub(crate) struct BlockCost {
     pub cycles: u64,
     pub scratch: usize,
 }
 
-impl Job<'_> {
+impl ShardingRule<'_> {
     /// The number of the result's axes.
     pub fn kept(&self) -> usize {
         self.lens.len() - self.fold.map_or(0, |fold| fold.loops)
@@ -99,8 +99,8 @@ impl Job<'_> {
 impl Read {
     /// Loop `loops[i]` runs along axis `i`, one element a trip.
     pub fn new(array: &GlobalArray, loops: impl IntoIterator<Item = Option<usize>>) -> Self {
-        let walks = loops.into_iter().map(|along| along.map(Walk::along)).collect();
-        Self { array: array.clone(), walks, fill: None }
+        let maps = loops.into_iter().map(|along| along.map(IndexingMap::along)).collect();
+        Self { array: array.clone(), maps, fill: None }
     }
 
     /// The loops are the array's own axes.
@@ -113,8 +113,8 @@ impl Read {
     }
 
     pub fn windows(&self, block: &[usize]) -> impl Iterator<Item = Window> {
-        self.walks.iter().zip(self.array.shape()).map(|(walk, &len)| match *walk {
-            Some(Walk { along, start, stride, reach }) => {
+        self.maps.iter().zip(self.array.shape()).map(|(map, &len)| match *map {
+            Some(IndexingMap { along, start, stride, reach }) => {
                 let len = block[along].checked_sub(1).map_or(0, |last| last * stride + reach);
                 Window { start, step: block[along] * stride, len }
             }
@@ -124,21 +124,21 @@ impl Read {
 
     /// The operand's layout, when the loops have `layout`.
     pub fn layout(&self, layout: &Layout) -> Layout {
-        layout.pick(self.walks.iter().map(|walk| Some(walk.as_ref()?.along)))
+        layout.pick(self.maps.iter().map(|map| Some(map.as_ref()?.along)))
     }
 }
 
-impl Walk {
+impl IndexingMap {
     pub fn along(along: usize) -> Self {
         Self { along, start: 0, stride: 1, reach: 1 }
     }
 }
 
-impl Block<'_> {
+impl LoopBlock<'_> {
     /// The cost of one op from all the operands to the result.
-    pub fn op(&self, op: &Op) -> Work {
+    pub fn op(&self, op: &Op) -> BlockCost {
         let cycles = op.cycles(self.spec, self.operands, std::slice::from_ref(self.result));
-        Work { cycles, scratch: 0 }
+        BlockCost { cycles, scratch: 0 }
     }
 
     /// The cycles of `count` light passes over the result.

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tilery_ir::{IntoTiles, Tiles};
 use tilery_tensor::{MAX_RANK, Result, Shape, Tuple, ensure, error, row_major_strides};
 
-use crate::Along;
+use crate::{IntoTiles, Tiles};
 
 /// A list of tiles, arranged row-major in a grid whose axes have names.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -65,7 +64,7 @@ impl Mesh {
     ///
     /// With several axes, the shards of a group are numbered row-major in the order given.
     pub fn along(&self, axes: impl IntoIterator<Item = impl Into<String>>) -> Along {
-        Along::axes(self.clone(), axes.into_iter().map(Into::into).collect())
+        Along(Some((self.clone(), axes.into_iter().map(Into::into).collect())))
     }
 
     /// The positions of the named axes. Fails if one is unknown, or is named twice.
@@ -114,5 +113,35 @@ impl fmt::Display for Mesh {
 impl fmt::Debug for Mesh {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self}")
+    }
+}
+
+/// The shards that a collective joins: [`Along::ALL`], a whole `&Mesh`, or [`Mesh::along`] some
+/// axes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Along(Option<(Mesh, Vec<String>)>);
+
+impl Along {
+    /// All the shards of the array, in order.
+    pub const ALL: Self = Self(None);
+
+    /// The mesh that an array on `tiles` lies on, and the axes that are joined.
+    #[doc(hidden)]
+    pub fn resolve(&self, tiles: &Tiles) -> Result<(Mesh, Vec<usize>)> {
+        ensure!(!tiles.is_empty(), Shape, "the array has no shards";
+            "a collective needs at least one");
+        let Some((mesh, names)) = &self.0 else {
+            return Ok((Mesh::new(tiles, [("all", tiles.len())])?, vec![0]));
+        };
+        ensure!(tiles == mesh.tiles(), Tiles,
+            "the array is on tiles {tiles}, but the mesh is on {}", mesh.tiles();
+            "move it with tile_put_sharded, or make the mesh from the array's tiles");
+        Ok((mesh.clone(), mesh.find_axes(names)?))
+    }
+}
+
+impl From<&Mesh> for Along {
+    fn from(mesh: &Mesh) -> Self {
+        mesh.along(mesh.axis_names())
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a job in the layout that was chosen for it.
+//! Runs an op in the layout that was chosen for it.
 
 use tilery_collectives::{Along, all_reduce};
 use tilery_ir::op::Op;
@@ -6,13 +6,13 @@ use tilery_ir::{IntoMapping, Tiles};
 use tilery_runtime::{Device, Scope, TileShardedArray};
 use tilery_tensor::{DType, Result};
 
-use super::{Job, Read};
-use crate::array::Wishes;
+use super::{Read, ShardingRule};
 use crate::fetch::fetch;
 use crate::{GlobalArray, Layout};
+use tilery_ir::global::ShardingHints;
 
-/// Where a job runs. While this lives, a scope names the choice in the schedule and the profile.
-pub(crate) struct Site {
+/// Where an op runs. While this lives, a scope names the choice in the schedule and the profile.
+pub(crate) struct Partitioning {
     device: Device,
     /// Of the loops.
     layout: Layout,
@@ -21,13 +21,18 @@ pub(crate) struct Site {
     /// The trips of each loop on one tile in one step.
     block: Vec<usize>,
     steps: usize,
-    wishes: Wishes,
+    hints: ShardingHints,
     _scope: Scope,
 }
 
-impl Site {
-    pub(super) fn new(job: &Job, layout: Layout, steps: usize, wishes: Wishes) -> Self {
-        let parts: Vec<_> = (0..job.lens.len()).map(|it| layout.parts(it)).collect();
+impl Partitioning {
+    pub(super) fn new(
+        rule: &ShardingRule,
+        layout: Layout,
+        steps: usize,
+        hints: ShardingHints,
+    ) -> Self {
+        let parts: Vec<_> = (0..rule.lens.len()).map(|it| layout.parts(it)).collect();
         let mut label = match layout.tiles().len() {
             1 => "on 1 tile".to_owned(),
             tiles if parts.is_empty() => format!("on {tiles} tiles"),
@@ -38,19 +43,23 @@ impl Site {
         };
         label.extend((steps > 1).then(|| format!(" in {steps} steps")));
         Self {
-            device: job.device.clone(),
+            device: rule.device.clone(),
             layout,
-            lens: job.lens.clone(),
-            kept: job.kept(),
-            block: job.block(&parts, steps),
+            lens: rule.lens.clone(),
+            kept: rule.kept(),
+            block: rule.block(&parts, steps),
             steps,
-            wishes,
+            hints,
             _scope: Scope::enter(&label),
         }
     }
 
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    pub fn hints(&self) -> &ShardingHints {
+        &self.hints
     }
 
     pub fn tiles(&self) -> &Tiles {
@@ -100,15 +109,19 @@ impl Site {
 
     /// On each tile, the vector of the trips of a loop that it makes, as `i32` or `i64`.
     pub fn trips(&self, it: usize, dtype: DType) -> Result<TileShardedArray> {
-        let counts = Op::Iota { dtype, size: self.block[it] }.on(self.tiles());
-        let counts = self.device.tile_map(counts, ())?;
+        let counts = self.iota(self.block[it], dtype)?;
         self.device.tile_map(Op::Add.in_place(), (counts, self.first_trip(it, dtype)?))
+    }
+
+    /// On each tile, the vector that counts up to `size`.
+    pub fn iota(&self, size: usize, dtype: DType) -> Result<TileShardedArray> {
+        self.device.tile_map(Op::Iota { dtype, size }.on(self.tiles()), ())
     }
 
     /// The result, from each tile's block of it.
     pub fn result(&self, blocks: &TileShardedArray) -> Result<GlobalArray> {
         let layout = self.layout.pick((0..self.kept).map(Some));
-        GlobalArray::on_tiles(blocks, &self.lens[..self.kept], layout, self.wishes.clone())
+        GlobalArray::on_tiles(blocks, &self.lens[..self.kept], layout, self.hints.clone())
     }
 
     /// The partial results, stacked along a new first axis.
@@ -116,51 +129,51 @@ impl Site {
         let (kept, folded) = self.layout.splits.split_at(self.kept);
         let layout = self.layout.with_splits([&[folded.concat()], kept].concat());
         let shape = [&[self.partials()], &self.lens[..self.kept]].concat();
-        GlobalArray::on_tiles(blocks, &shape, layout, self.wishes.clone())
-    }
-
-    /// An array of the job's own shape, in its layout.
-    pub fn copy(self, array: &GlobalArray) -> Result<GlobalArray> {
-        array.moved(self.layout, self.wishes)
+        GlobalArray::on_tiles(blocks, &shape, layout, self.hints.clone())
     }
 }
 
-impl Job<'_> {
-    /// Plans the job, gives `compute` each tile's operands, and merges the blocks that it returns.
+impl ShardingRule<'_> {
+    /// Plans the op, gives `compute` each tile's operands, and merges the blocks that it returns.
     pub fn run(
         &self,
-        compute: impl Fn(&Site, Vec<TileShardedArray>) -> Result<TileShardedArray>,
+        compute: impl Fn(&Partitioning, Vec<TileShardedArray>) -> Result<TileShardedArray>,
     ) -> Result<GlobalArray> {
-        let site = self.plan()?;
+        let partitioning = self.plan()?;
         let step = |step: usize| {
-            let operands =
-                self.reads.iter().map(|read| site.fetch(&self.during(read, step, site.steps)?));
-            compute(&site, operands.collect::<Result<_>>()?)
+            let operands = self
+                .reads
+                .iter()
+                .map(|read| partitioning.fetch(&self.during(read, step, partitioning.steps)?));
+            compute(&partitioning, operands.collect::<Result<_>>()?)
         };
         let mut blocks = step(0)?;
-        let Some(fold) = self.fold.filter(|_| site.is_partial()) else {
-            return site.result(&blocks);
+        let Some(fold) = self.fold.filter(|_| partitioning.is_partial()) else {
+            return partitioning.result(&blocks);
         };
-        for next in 1..site.steps {
+        for next in 1..partitioning.steps {
             blocks = self.device.tile_map(fold.op.binary().in_place(), (blocks, step(next)?))?;
         }
 
-        let merged = match (site.partials(), site.wishes.given) {
-            (1, _) => site.result(&blocks)?,
-            (_, true) => {
-                site.result(&all_reduce(&blocks, fold.op, site.along(site.kept..self.lens.len()))?)?
-            }
-            (_, false) => site.stacked(&blocks)?.fold(fold.op, &[0])?,
+        let merged = match (partitioning.partials(), partitioning.hints.given) {
+            (1, _) => partitioning.result(&blocks)?,
+            (_, true) => partitioning.result(&all_reduce(
+                &blocks,
+                fold.op,
+                partitioning.along(partitioning.kept..self.lens.len()),
+            )?)?,
+            (_, false) => partitioning.stacked(&blocks)?.fold(fold.op, &[0])?,
         };
         drop(blocks);
-        merged.astype(self.dtype)
+        merged.converted(self.dtype)
     }
 
     /// The part of an operand that one step reads.
     fn during(&self, read: &Read, step: usize, steps: usize) -> Result<Read> {
-        let is_streamed =
-            |walk: &Option<super::Walk>| steps > 1 && walk.map(|it| it.along) == self.streamed();
-        let Some(axis) = read.walks.iter().position(is_streamed) else { return Ok(read.clone()) };
+        let is_streamed = |map: &Option<super::IndexingMap>| {
+            steps > 1 && map.map(|it| it.along) == self.streamed()
+        };
+        let Some(axis) = read.maps.iter().position(is_streamed) else { return Ok(read.clone()) };
         let len = read.array.shape()[axis];
         let bound = |step: usize| (step * len.div_ceil(steps)).min(len);
         Ok(Read { array: read.array.narrow(axis, bound(step)..bound(step + 1))?, ..read.clone() })

@@ -1,14 +1,13 @@
-//! Sums of products of two arrays: the core of `matmul` and `einsum`.
+//! Products of arrays. Each is one `dot_general`, once its operands' axes are labelled.
 
 use tilery_collectives::Reduction;
+use tilery_ir::global::GlobalOp;
 use tilery_ir::op::{DotDimensions, Op};
 use tilery_runtime::library;
-use tilery_tensor::{DType, Result, TensorType, Tuple, ensure};
+use tilery_tensor::{DType, Result, Tuple, ensure};
 
-use super::accumulator;
 use crate::axes::{broadcast, signed};
-use crate::plan::{Block, Fold, Job, Read};
-use crate::{GlobalArray, IntoGlobal};
+use crate::{Axes, GlobalArray, IntoGlobal};
 
 /// An array with a different label on each axis. Axes with the same label have the same length.
 pub(super) struct Labelled {
@@ -44,6 +43,65 @@ impl GlobalArray {
             lhs.contract(&rhs, &output)?.arranged(&output)
         })
     }
+
+    /// The sums of products over pairs of axes, `own` of this and `others` of the other. The result
+    /// has the remaining axes of this, and then those of the other.
+    ///
+    /// Fails unless the axes pair up with equal lengths, or if the dtypes differ.
+    #[track_caller]
+    pub fn tensordot(
+        &self,
+        other: impl IntoGlobal,
+        own: impl Axes,
+        others: impl Axes,
+    ) -> Result<Self> {
+        library("tensordot", || {
+            let other = other.into_global(self.device())?;
+            let (own, others) = (own.resolve(self.shape())?, others.resolve(other.shape())?);
+            let lens = |array: &Self, axes: &[usize]| -> Vec<_> {
+                axes.iter().map(|&axis| array.shape()[axis]).collect()
+            };
+            ensure!(lens(self, &own) == lens(&other, &others), Shape,
+                "the axes {} of shape {} don't match the axes {} of {}",
+                Tuple(&own), Tuple(self.shape()), Tuple(&others), Tuple(other.shape());
+                "pair each axis with one of the same length");
+            let (lhs_contracting, rhs_contracting) = (signed(own), signed(others));
+            let roles = DotDimensions { lhs_contracting, rhs_contracting, ..Default::default() };
+            self.dot_general(&other, roles)
+        })
+    }
+
+    /// NumPy's `dot`: over the last axis of this and the last but one of the other. With a 0-d
+    /// array it is [`multiply`](Self::multiply).
+    #[track_caller]
+    pub fn dot(&self, other: impl IntoGlobal) -> Result<Self> {
+        library("dot", || match other.into_global(self.device())? {
+            other if self.ndim().min(other.ndim()) == 0 => self.multiply(other),
+            other => self.tensordot(&other, -1, other.ndim().saturating_sub(2) as isize),
+        })
+    }
+
+    /// The matrix of the products of every element of this with every element of the other.
+    #[track_caller]
+    pub fn outer(&self, other: impl IntoGlobal) -> Result<Self> {
+        library("outer", || {
+            let other = other.into_global(self.device())?;
+            self.reshaped(&[self.size(), 1])?.multiply(other.reshaped(&[other.size()])?)
+        })
+    }
+
+    fn dot_general(&self, other: &Self, dimension_numbers: DotDimensions) -> Result<Self> {
+        check_dtypes(self, other)?;
+        let op = Op::DotGeneral { dimension_numbers, preferred_element_type: None };
+        self.apply(GlobalOp::Op(op), &[other])
+    }
+}
+
+pub(super) fn check_dtypes(a: &GlobalArray, b: &GlobalArray) -> Result<()> {
+    ensure!(a.dtype() == b.dtype(), Type,
+        "the operands {} and {} have different dtypes", a.aval(), b.aval();
+        "convert one with astype, or both with GlobalArray::promote");
+    Ok(())
 }
 
 impl Labelled {
@@ -83,17 +141,12 @@ impl Labelled {
 
     /// The product, summed over the labels that both have and that aren't `wanted`.
     pub fn contract(&self, other: &Self, wanted: &[usize]) -> Result<Self> {
-        let (device, dtype) = (self.array.device(), self.array.dtype());
-        ensure!(dtype == other.array.dtype(), Type,
-            "the operands {} and {} have different dtypes", self.array.aval(), other.array.aval();
-            "dtypes are never promoted: convert one with astype");
         let (shared, rows): (Vec<_>, Vec<_>) =
             self.labels.iter().partition(|it| other.labels.contains(it));
         let (batch, inner): (Vec<_>, Vec<_>) =
             shared.into_iter().partition(|it| wanted.contains(it));
         let columns = other.labels.iter().copied().filter(|it| !self.labels.contains(it));
         let labels = [batch.clone(), rows, columns.collect()].concat();
-        let loops = [&labels[..], &inner].concat();
 
         let axes =
             |side: &Self, labels: &[usize]| signed(labels.iter().flat_map(|&it| side.axis(it)));
@@ -103,35 +156,7 @@ impl Labelled {
             lhs_batch: axes(self, &batch),
             rhs_batch: axes(other, &batch),
         };
-        let dot = |result| Op::DotGeneral {
-            dimension_numbers: dimension_numbers.clone(),
-            preferred_element_type: Some(result),
-        };
-        let len = |label: &usize| {
-            [self, other]
-                .iter()
-                .find_map(|it| Some(it.array.shape()[it.axis(*label)?]))
-                .unwrap_or(1)
-        };
-        let lens: Vec<_> = loops.iter().map(len).collect();
-        TensorType::new(dtype, &lens[..labels.len()])?;
-        let read = |side: &Self| {
-            let along = side.labels.iter().map(|label| loops.iter().position(|it| it == label));
-            Read::new(&side.array, along).filled(0)
-        };
-        let (partial, priced) = (accumulator(dtype), dot(dtype));
-        let job = Job {
-            device,
-            lens,
-            reads: vec![read(self), read(other)],
-            dtype,
-            fold: Some(Fold { loops: inner.len(), op: addition(dtype), partial, streams: true }),
-            work: Some(&|block: &Block| block.op(&priced)),
-        };
-        let array = job.run(|site, blocks| {
-            device.tile_map(dot(if site.is_partial() { partial } else { dtype }), blocks)
-        });
-        Ok(Self { array: array?, labels })
+        Ok(Self { array: self.array.dot_general(&other.array, dimension_numbers)?, labels })
     }
 }
 

@@ -1,0 +1,92 @@
+//! Convolution and pooling. Each tile fetches the window that its block of the result needs, halo
+//! and padding included.
+
+use tilery_collectives::Reduction;
+use tilery_ir::op::{Op, Padding, WindowAxis};
+use tilery_tensor::{Result, Shape, TensorType};
+
+use super::accumulator;
+use crate::GlobalArray;
+use crate::plan::{Fold, IndexingMap, LoopBlock, Read, ShardingRule};
+
+/// The loops run over the batch, the groups, a group's outputs, space, and a group's inputs.
+pub(super) fn conv(
+    x: &GlobalArray,
+    filters: &GlobalArray,
+    whole: &Op,
+    groups: usize,
+) -> Result<GlobalArray> {
+    let (device, dtype) = (x.device(), x.dtype());
+    let window = whole.window(&[x.aval().clone(), filters.aval().clone()])?;
+    let (batch, outputs, inputs) = (x.shape()[0], filters.shape()[0], filters.shape()[1]);
+    let size = &filters.shape()[2..];
+    let space: Vec<_> = window.iter().map(|axis| axis.output).collect();
+    let lens = [&[batch, groups, outputs / groups], &space[..], &[inputs]].concat();
+    let folded = Some(lens.len() - 1);
+
+    let image = x.reshaped(&[&[batch, groups, inputs], &x.shape()[2..]].concat())?;
+    let mut image = Read::new(&image, [Some(0), Some(1), folded]).filled(0);
+    image.maps.extend(sliding_maps(&window, 3));
+    let grouped = filters.reshaped(&[&[groups, outputs / groups, inputs], size].concat())?;
+    let loops = [Some(1), Some(2), folded].into_iter().chain(size.iter().map(|_| None));
+    let reads = vec![image, Read::new(&grouped, loops).filled(0)];
+
+    let local = |groups: usize, result| Op::ConvGeneralDilated {
+        window_strides: window.iter().map(|axis| axis.stride).collect(),
+        padding: Padding::Valid,
+        lhs_dilation: None,
+        rhs_dilation: Some(window.iter().map(|axis| axis.window_dilation).collect()),
+        dimension_numbers: None,
+        feature_group_count: groups,
+        batch_group_count: 1,
+        preferred_element_type: Some(result),
+    };
+    let cost = |block: &LoopBlock| {
+        let filters = block.operands[1].shape();
+        let ungrouped = TensorType::new(dtype, merged(filters, 0)).expect("it is no larger");
+        let operands = &[block.operands[0].clone(), ungrouped];
+        LoopBlock { operands, ..*block }.op(&local(filters[0], dtype))
+    };
+    let partial = accumulator(dtype);
+    let fold = Some(Fold { loops: 1, op: Reduction::Sum, partial, streams: true });
+    let rule = ShardingRule { device, lens, reads, dtype, fold, cost: Some(&cost) };
+    let result = rule.run(|partitioning, blocks| {
+        let image = blocks[0].tile_reshape(merged(blocks[0].tile_shape(), 1))?;
+        let filters = blocks[1].tile_reshape(merged(blocks[1].tile_shape(), 0))?;
+        let result = if partitioning.is_partial() { partial } else { dtype };
+        device.tile_map(local(partitioning.block()[1], result), [image, filters])
+    });
+    result?.reshaped(&[&[batch, outputs], &space[..]].concat())
+}
+
+pub(super) fn pool(x: &GlobalArray, op: Reduction, whole: &Op) -> Result<GlobalArray> {
+    let (device, dtype) = (x.device(), x.dtype());
+    let window = whole.window(std::slice::from_ref(x.aval()))?;
+    let mut local = whole.clone();
+    if let Op::ReduceWindowSum { padding, .. } | Op::ReduceWindowMax { padding, .. } = &mut local {
+        *padding = Padding::Valid;
+    }
+    let mut read = Read::new(x, [Some(0), Some(1)]).filled(op.identity(dtype));
+    read.maps.extend(sliding_maps(&window[2..], 2));
+    let lens = window.iter().map(|axis| axis.output).collect();
+    let cost = |block: &LoopBlock| block.op(&local);
+    let rule =
+        ShardingRule { device, lens, reads: vec![read], dtype, fold: None, cost: Some(&cost) };
+    rule.run(|_, blocks| device.tile_map(local.clone(), blocks))
+}
+
+/// How the loops from `first` on move along the spatial axes.
+fn sliding_maps(window: &[WindowAxis], first: usize) -> impl Iterator<Item = Option<IndexingMap>> {
+    window.iter().zip(first..).map(|(axis, along)| {
+        let reach = (axis.size - 1) * axis.window_dilation + 1;
+        Some(IndexingMap { along, start: -axis.low as i64, stride: axis.stride, reach })
+    })
+}
+
+/// `shape` with `axis` and the next as one.
+fn merged(shape: &[usize], axis: usize) -> Shape {
+    let mut shape = Shape::from(shape);
+    let next = shape.remove(axis + 1);
+    shape[axis] *= next;
+    shape
+}
