@@ -32,7 +32,11 @@ pub fn log_softmax(x: &GlobalArray, axes: impl Axes) -> Result<GlobalArray> {
         let axes = axes.resolve(x.shape())?;
         on_floats(x, |x| {
             let shifted = below_peak(x, &axes)?;
-            &shifted - shifted.exp()?.sum(Keep(signed(axes)))?.log()?
+            let sum = |terms: GlobalArray| terms.sum(Keep(signed(axes.clone())));
+            // The greatest power is 1. It is left out of the sum, where it would drown small ones.
+            let ones = shifted.equal(0)?.converted(x.dtype())?;
+            let rest = (sum((shifted.exp()? - &ones)?)? + (sum(ones)? - 1)?)?;
+            shifted - rest.log1p()?
         })
     })
 }

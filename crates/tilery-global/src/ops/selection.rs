@@ -139,16 +139,30 @@ impl Selection {
         if let [(_, only)] = &self.indexed[..] {
             return Ok(only.clone());
         }
-        let mut positions = self.indexed.iter().map(|(axis, indices)| {
-            let len = self.array.shape()[*axis];
-            indices.positions(len).map(|positions| (positions, len))
-        });
-        let (first, _) = positions.next().expect("there are some")?;
-        positions.try_fold(first, |flat, next| next.and_then(|(next, len)| (flat * len)? + next))
+        let lens = self.indexed.iter().map(|(axis, _)| self.array.shape()[*axis]);
+        GlobalArray::ravel_multi_index(self.indexed.iter().map(|(_, indices)| indices), lens)
     }
 }
 
 impl GlobalArray {
+    /// The row-major positions of elements with these coordinates, on axes of these lengths. Fails
+    /// if a coordinate is out of range.
+    #[doc(hidden)]
+    pub fn ravel_multi_index<'a>(
+        coordinates: impl IntoIterator<Item = &'a Self>,
+        lens: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
+        let mut flat: Option<Self> = None;
+        for (coordinate, len) in coordinates.into_iter().zip(lens) {
+            let position = coordinate.positions(len)?;
+            flat = Some(match flat {
+                Some(outer) => ((outer * len)? + position)?,
+                None => position,
+            });
+        }
+        flat.ok_or_else(|| error!(Shape, "the indices have no coordinates"))
+    }
+
     /// Indices into an axis of `len`, counted from its start. Fails if one is out of range.
     fn positions(&self, len: usize) -> Result<Self> {
         self.apply(GlobalOp::Positions { len }, &[])

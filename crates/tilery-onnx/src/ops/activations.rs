@@ -1,12 +1,11 @@
 //! Activation functions.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
-
-use tilery_global::GlobalArray;
+use tilery_global::nn::{self, Gelu};
+use tilery_global::{AnyTerm, GlobalArray, Term};
 use tilery_ir::op::Op;
-use tilery_tensor::{Number, Result, error};
+use tilery_tensor::{Result, error};
 
-use super::arrays::{flattened, kept, map, widened};
+use super::arrays::{map, signed, widened};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
@@ -34,8 +33,8 @@ pub const OPERATORS: &[Operator] = &[
     op("Shrink", "bias lambd", shrink),
     op("Clip", "min max", clip),
     op("Gelu", "approximate", gelu),
-    op("Softmax", "axis", |it| softmax(it, false)),
-    op("LogSoftmax", "axis", |it| softmax(it, true)),
+    op("Softmax", "axis", |it| softmax(it, nn::softmax)),
+    op("LogSoftmax", "axis", |it| softmax(it, nn::log_softmax)),
 ];
 
 fn named(step: &Step) -> Outputs {
@@ -58,10 +57,7 @@ pub fn activate(
         "Relu" => map(Op::Max, (x, 0)),
         "Tanh" => map(Op::Tanh, [x]),
         "Sigmoid" => map(Op::Logistic, [x]),
-        "Softplus" => {
-            let tail = map(Op::Log1p, [map(Op::Exp, [(-map(Op::Abs, [x])?)?])?])?;
-            map(Op::Max, (x, 0))? + tail
-        }
+        "Softplus" => x.logaddexp(0),
         "Softsign" => x / (map(Op::Abs, [x])? + 1)?,
         "Elu" => if_negative((map(Op::Expm1, [x])? * alpha.unwrap_or(1.0))?),
         "LeakyRelu" => if_negative((x * alpha.unwrap_or(0.01))?),
@@ -81,53 +77,25 @@ fn shrink(step: &Step) -> Outputs {
 }
 
 fn clip(step: &Step) -> Outputs {
-    let mut x = step.input(0)?;
-    for (position, attribute, op) in [(1, "min", Op::Max), (2, "max", Op::Min)] {
-        if step.has_input(position) {
-            x = map(op, (&x, step.term(position, x.aval())?))?;
-        } else if let Some(bound) = step.get::<f64>(attribute)? {
-            // Old models spell "no bound" as the largest f32, which a narrower float can't hold.
-            let fits = Number::from(bound).to_tensor(x.dtype()).is_ok();
-            x = map(op, (&x, if fits { bound } else { bound * f64::INFINITY }))?;
-        }
-    }
-    Ok(vec![x])
+    let x = step.input(0)?;
+    let bound = |position, attribute| match step.has_input(position) {
+        true => step.term(position, x.aval()).map(Some),
+        false => Ok(step.get::<f64>(attribute)?.map(Term::into_any)),
+    };
+    one(x.clip::<AnyTerm>(bound(1, "min")?, bound(2, "max")?))
 }
 
 fn gelu(step: &Step) -> Outputs {
-    let x = widened(&step.input(0)?)?;
-    let gate = match step.choice("approximate", &["none", "tanh"])? {
-        "none" => map(Op::Erf, [(&x * FRAC_1_SQRT_2)?])?,
-        _ => {
-            let cubic = map(Op::ScaledAdd, (&x, map(Op::IntegerPow { y: 3 }, [&x])?, 0.044_715))?;
-            map(Op::Tanh, [(cubic * FRAC_2_PI.sqrt())?])?
-        }
-    };
-    one(((x * 0.5)? * (gate + 1)?)?.astype(step.ty(0)?.dtype()))
+    let is_exact = step.choice("approximate", &["none", "tanh"])? == "none";
+    one(nn::gelu(&step.input(0)?, if is_exact { Gelu::Exact } else { Gelu::Tanh }))
 }
 
-fn softmax(step: &Step, logarithmic: bool) -> Outputs {
-    let input = step.input(0)?;
+fn softmax(step: &Step, form: fn(&GlobalArray, Vec<isize>) -> Result<GlobalArray>) -> Outputs {
+    let x = step.input(0)?;
     // Until opset 13, all the axes from `axis` on count as one.
-    let (x, axis) = match step.opset {
-        ..13 => (flattened(&input, step.axis(1, input.ndim())?)?, 1),
-        _ => (input.clone(), step.axis(-1, input.ndim())?),
+    let axes = match step.opset {
+        ..13 => (step.axis(1, x.ndim())?..x.ndim()).collect(),
+        _ => vec![step.axis(-1, x.ndim())?],
     };
-    if x.size() == 0 {
-        return Ok(vec![input]);
-    }
-    // The total is at most the length of the axis, which even an f16 can usually hold.
-    let x = if logarithmic || x.shape()[axis] > 1 << 15 { widened(&x)? } else { x };
-    let sum = |terms: &GlobalArray| kept(&terms.sum(axis as isize)?, &x, &[axis]);
-    let shifted = (&x - kept(&x.max(axis as isize)?, &x, &[axis])?)?;
-    let powers = map(Op::Exp, [&shifted])?;
-    let result = if logarithmic {
-        // The greatest power is 1. It is left out of the sum, where it would drown small ones.
-        let ones = map(Op::Eq, (&shifted, 0))?.astype(x.dtype())?;
-        let rest = (sum(&(powers - &ones)?)? + (sum(&ones)? - 1)?)?;
-        shifted - map(Op::Log1p, [rest])?
-    } else {
-        &powers / sum(&powers)?
-    };
-    one(result?.astype(input.dtype())?.reshape(input.shape()))
+    one(form(&x, signed(&axes)))
 }

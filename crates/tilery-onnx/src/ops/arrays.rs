@@ -1,6 +1,6 @@
-//! Small compositions of global-array ops that several operators share.
+//! Shorthands for what the operators' definitions often say of their inputs.
 
-use ndarray::{Slice, SliceInfoElem};
+use ndarray::SliceInfoElem;
 use tilery_global::{GlobalArray, Terms};
 use tilery_ir::op::Op;
 use tilery_tensor::{DType, Result, ensure};
@@ -16,24 +16,9 @@ pub fn keyed(x: &GlobalArray, axis: usize, key: impl Into<SliceInfoElem>) -> Res
     x.slice(keys)
 }
 
-pub fn flipped(x: &GlobalArray, axis: usize) -> Result<GlobalArray> {
-    keyed(x, axis, Slice::new(0, None, -1))
-}
-
-/// A vector, as an array of `rank` axes that lies along `axis`.
-pub fn along(vector: &GlobalArray, axis: usize, rank: usize) -> Result<GlobalArray> {
-    vector.reshape((0..rank).map(|it| if it == axis { vector.size() } else { 1 }))
-}
-
 /// The position of each element of an array like `x` along `axis`, in a shape that broadcasts.
 pub fn positions(x: &GlobalArray, axis: usize) -> Result<GlobalArray> {
-    along(&GlobalArray::arange(x.device(), x.shape()[axis], DType::I64)?, axis, x.ndim())
-}
-
-/// The reduction of `x` over `axes`, with those axes back in place at length 1.
-pub fn kept(reduced: &GlobalArray, x: &GlobalArray, axes: &[usize]) -> Result<GlobalArray> {
-    reduced
-        .reshape((0..x.ndim()).map(|axis| if axes.contains(&axis) { 1 } else { x.shape()[axis] }))
+    GlobalArray::arange(x.device(), x.shape()[axis], DType::I64)?.along(axis, x.ndim())
 }
 
 pub fn signed(axes: &[usize]) -> Vec<isize> {

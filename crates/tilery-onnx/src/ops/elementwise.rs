@@ -36,7 +36,7 @@ pub const OPERATORS: &[Operator] = &[
     op("Tan", "", |it| unary(it, Op::Tan)),
     op("Tanh", "", |it| unary(it, Op::Tanh)),
     op("Identity", "", |it| one(it.input(0))),
-    op("IsNaN", "", |it| one(map(Op::Ne, [&it.input(0)?; 2]))),
+    op("IsNaN", "", |it| one(it.input(0)?.isnan())),
     op("IsInf", "detect_negative detect_positive", is_inf),
     op("Cast", "to saturate round_mode", |it| one(it.input(0)?.astype(it.required("to")?))),
     op("CastLike", "saturate round_mode", |it| one(it.input(0)?.astype(it.ty(1)?.dtype())))
@@ -97,19 +97,7 @@ fn is_inf(step: &Step) -> Outputs {
 }
 
 fn modulo(step: &Step) -> Outputs {
-    if step.flag("fmod", false)? {
-        return binary(step, Op::Rem);
-    }
-    let (x, y) = (step.input(0)?, step.input(1)?);
-    let remainder = (x % &y)?;
-    let signs_differ = (map(Op::Lt, (&remainder, 0))? ^ map(Op::Lt, (&y, 0))?)?;
-    let is_zero = map(Op::Eq, (&remainder, 0))?;
-    let remainder = signs_differ.select((&remainder + &y)?, remainder)?;
-    match y.dtype().is_float() {
-        // A zero has the sign of the divisor too.
-        true => one(is_zero.select((map(Op::Sign, [y])? * 0)?, remainder)),
-        false => one(is_zero.select(0, remainder)),
-    }
+    binary(step, if step.flag("fmod", false)? { Op::Rem } else { Op::Remainder })
 }
 
 /// The exponent may have another dtype than the base and the result.

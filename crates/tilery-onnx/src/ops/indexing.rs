@@ -1,21 +1,17 @@
-//! Operators that index by an array. Each works out positions in a flattened array.
+//! Operators that index by an array.
 
-use ndarray::NewAxis;
 use tilery_algorithms::{Scatter, ScatterReduction, scatter_reduce};
-use tilery_global::GlobalArray;
+use tilery_global::{GlobalArray, Key};
 use tilery_ir::op::Op;
 use tilery_tensor::{DType, Result, ensure, error};
 
-use super::arrays::{along, check_rank, flattened, keyed, map, positions};
+use super::arrays::{check_rank, flattened, keyed, map, positions};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
 pub const OPERATORS: &[Operator] = &[
     op("Gather", "axis", gather),
-    op("GatherElements", "axis", |it| {
-        let (x, indices) = (it.input(0)?, it.input(1)?);
-        one(x.reshape([x.size()])?.take(&elements(it, &x, &indices)?, 0))
-    }),
+    op("GatherElements", "axis", gather_elements),
     op("GatherND", "batch_dims", gather_slices),
     op("ScatterElements", "axis reduction", scatter_elements),
     op("ScatterND", "reduction", scatter_slices),
@@ -31,29 +27,8 @@ fn gather(step: &Step) -> Outputs {
     }
 }
 
-/// The row-major position in `shape` of the elements with these coordinates, which broadcast.
-fn raveled(
-    coordinates: impl Iterator<Item = Result<GlobalArray>>,
-    shape: &[usize],
-) -> Result<GlobalArray> {
-    let mut position = None;
-    for (coordinate, &len) in coordinates.zip(shape) {
-        position = Some(match position {
-            Some(outer) => map(Op::ScaledAdd, (coordinate?, outer, len))?,
-            None => coordinate?,
-        });
-    }
-    position.ok_or_else(|| error!(Shape, "the indices have no coordinates"))
-}
-
-/// Indices counted from the start, as `i64`. One that is out of range fails the run.
-fn checked(indices: &GlobalArray, len: usize) -> Result<GlobalArray> {
-    GlobalArray::arange(indices.device(), len, DType::I64)?.take(indices, 0)
-}
-
-/// The positions in `x` of elements that have the indices' own coordinates, but for that on the
-/// axis.
-fn elements(step: &Step, x: &GlobalArray, indices: &GlobalArray) -> Result<GlobalArray> {
+/// The attribute `axis`, along which each index picks one element from a lane of its own.
+fn lane_axis(step: &Step, x: &GlobalArray, indices: &GlobalArray) -> Result<usize> {
     let axis = step.axis(0, x.ndim())?;
     let within = |it: usize| it == axis || indices.shape()[it] <= x.shape()[it];
     ensure!(
@@ -63,14 +38,20 @@ fn elements(step: &Step, x: &GlobalArray, indices: &GlobalArray) -> Result<Globa
         indices.aval(),
         x.aval()
     );
-    let coordinate =
-        |it| if it == axis { checked(indices, x.shape()[it]) } else { positions(indices, it) };
-    raveled((0..x.ndim()).map(coordinate), x.shape())
+    Ok(axis)
 }
 
-/// The rows that `indices` name when `x` is a matrix, and the number of its axes that make the
-/// rows.
-fn slices(x: &GlobalArray, indices: &GlobalArray, batch: usize) -> Result<(GlobalArray, usize)> {
+fn gather_elements(step: &Step) -> Outputs {
+    let (x, indices) = (step.input(0)?, step.input(1)?);
+    let axis = lane_axis(step, &x, &indices)?;
+    let lanes = |it| if it == axis { Key::from(..) } else { Key::from(..indices.shape()[it]) };
+    let lanes: Vec<_> = (0..x.ndim()).map(lanes).collect();
+    one(x.index(lanes)?.take_along_axis(&indices, axis as isize))
+}
+
+/// An array of coordinates for each leading axis of `x`: those of the batch, and then those that
+/// the last axis of `indices` lists.
+fn coordinates(x: &GlobalArray, indices: &GlobalArray, batch: usize) -> Result<Vec<GlobalArray>> {
     check_rank(indices, batch.saturating_add(1)..)?;
     let last = indices.ndim() - 1;
     let depth = batch + indices.shape()[last];
@@ -82,16 +63,16 @@ fn slices(x: &GlobalArray, indices: &GlobalArray, batch: usize) -> Result<(Globa
         x.aval()
     );
     let coordinate = |axis: usize| match axis.checked_sub(batch) {
-        Some(entry) => checked(&keyed(indices, last, entry)?, x.shape()[axis]),
+        Some(entry) => keyed(indices, last, entry),
         None => keyed(&positions(indices, axis)?, last, 0),
     };
-    Ok((raveled((0..depth).map(coordinate), x.shape())?, depth))
+    (0..depth).map(coordinate).collect()
 }
 
 fn gather_slices(step: &Step) -> Outputs {
     let x = step.input(0)?;
-    let (rows, depth) = slices(&x, &step.input(1)?, step.get_or("batch_dims", 0usize)?)?;
-    one(flattened(&x, depth)?.take(&rows, 0)?.reshape([rows.shape(), &x.shape()[depth..]].concat()))
+    let keys = coordinates(&x, &step.input(1)?, step.get_or("batch_dims", 0usize)?)?;
+    one(x.index(keys.iter().map(Key::from).collect::<Vec<_>>()))
 }
 
 fn scatter_elements(step: &Step) -> Outputs {
@@ -103,28 +84,28 @@ fn scatter_elements(step: &Step) -> Outputs {
         step.ty(2)?,
         indices.aval()
     );
-    scatter(step, &x, &elements(step, &x, &indices)?, x.ndim())
+    let axis = lane_axis(step, &x, &indices)?;
+    let coordinate = |it| if it == axis { Ok(indices.clone()) } else { positions(&indices, it) };
+    scatter(step, &x, &(0..x.ndim()).map(coordinate).collect::<Result<Vec<_>>>()?)
 }
 
 fn scatter_slices(step: &Step) -> Outputs {
     let x = step.input(0)?;
-    let (rows, depth) = slices(&x, &step.input(1)?, 0)?;
-    scatter(step, &x, &rows, depth)
+    scatter(step, &x, &coordinates(&x, &step.input(1)?, 0)?)
 }
 
-/// Folds the updates into some rows of the matrix whose rows are the first `depth` axes of `x`.
-fn scatter(step: &Step, x: &GlobalArray, rows: &GlobalArray, depth: usize) -> Outputs {
+/// Folds the updates into the slices of `x` that have these leading coordinates.
+fn scatter(step: &Step, x: &GlobalArray, coordinates: &[GlobalArray]) -> Outputs {
     let reduction = match step.choice("reduction", &["none", "add", "mul", "max", "min", "mean"])? {
         "add" => ScatterReduction::Sum,
         name => name.parse()?,
     };
+    let rows = GlobalArray::ravel_multi_index(coordinates, x.shape().to_vec())?.ravel()?;
     let numeric = if x.dtype() == DType::Bool { DType::U32 } else { x.dtype() };
-    let matrix = flattened(&x.astype(numeric)?, depth)?;
+    let matrix = flattened(&x.astype(numeric)?, coordinates.len())?;
     let updates = step.input(2)?.astype(numeric)?.reshape([rows.size(), matrix.shape()[1]])?;
     let options = Scatter::new(reduction).axis(0).initial(&matrix);
-    one(scatter_reduce(&updates, &rows.reshape([rows.size()])?, &options)?
-        .reshape(x.shape())?
-        .astype(x.dtype()))
+    one(scatter_reduce(&updates, &rows, &options)?.reshape(x.shape())?.astype(x.dtype()))
 }
 
 fn one_hot(step: &Step) -> Outputs {
@@ -135,8 +116,8 @@ fn one_hot(step: &Step) -> Outputs {
         .ok_or_else(|| error!(Shape, "the depth is missing or negative"))? as usize;
     let axis = step.axis(-1, indices.ndim() + 1)?;
     let classes =
-        along(&GlobalArray::arange(step.device(), depth, DType::I64)?, axis, indices.ndim() + 1)?;
+        GlobalArray::arange(step.device(), depth, DType::I64)?.along(axis, indices.ndim() + 1)?;
     let from_start = map(Op::Lt, (&indices, 0))?.select((&indices + depth)?, &indices)?;
-    let is_hot = map(Op::Eq, (keyed(&from_start, axis, NewAxis)?, classes))?;
+    let is_hot = from_start.expand_dims([axis as isize])?.equal(classes)?;
     one(is_hot.select(keyed(&values, 0, 1)?, keyed(&values, 0, 0)?))
 }

@@ -1,11 +1,11 @@
 //! Products and normalisations.
 
-use tilery_global::nn::{Sliding, avg_pool};
-use tilery_global::{GlobalArray, einsum};
+use tilery_global::nn::{self, Sliding, avg_pool};
+use tilery_global::{GlobalArray, Keep, einsum};
 use tilery_ir::op::{Op, Padding};
-use tilery_tensor::{DType, Number, Result, ensure};
+use tilery_tensor::{DType, Number, ensure};
 
-use super::arrays::{along, check_rank, kept, map, signed, widened};
+use super::arrays::{check_rank, map, signed, widened};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
@@ -25,7 +25,7 @@ fn gemm(step: &Step) -> Outputs {
     let (mut a, mut b) = (step.input(0)?, step.input(1)?);
     check_rank(&b, 2..=2)?;
     if step.flag("transA", false)? && a.ndim() >= 2 {
-        a = a.transpose((0..a.ndim() as isize - 2).chain([-1, -2]).collect::<Vec<_>>())?;
+        a = a.swapaxes(-1, -2)?;
     }
     if step.flag("transB", false)? {
         b = b.t();
@@ -42,15 +42,6 @@ fn gemm(step: &Step) -> Outputs {
     }
 }
 
-/// The deviations from the mean over `axes`, that mean and the variance. The last two keep the
-/// axes.
-fn moments(x: &GlobalArray, axes: &[usize]) -> Result<[GlobalArray; 3]> {
-    let mean = kept(&x.mean(signed(axes))?, x, axes)?;
-    let deviations = (x - &mean)?;
-    let variance = kept(&map(Op::Square, [&deviations])?.mean(signed(axes))?, x, axes)?;
-    Ok([deviations, mean, variance])
-}
-
 fn batch_norm(step: &Step) -> Outputs {
     let x = widened(&step.input(0)?)?;
     check_rank(&x, 2..)?;
@@ -61,20 +52,20 @@ fn batch_norm(step: &Step) -> Outputs {
     );
     // Before opset 9, the parameters may have the spatial axes too.
     let parameter = |position| match step.input(position)?.astype(x.dtype())? {
-        vector if vector.ndim() == 1 => along(&vector, 1, x.ndim()),
+        vector if vector.ndim() == 1 => vector.along(1, x.ndim()),
         array => Ok(array),
     };
     let (mut running, training) = (Vec::new(), step.flag("training_mode", false)?);
     let (deviations, variance) = if training {
-        let axes: Vec<_> = (0..x.ndim()).filter(|&axis| axis != 1).collect();
-        let ([deviations, mean, variance], momentum) =
-            (moments(&x, &axes)?, step.float("momentum", 0.9)?);
+        let axes: Vec<_> = (0..x.ndim() as isize).filter(|&axis| axis != 1).collect();
+        let (mean, variance) = (x.mean(Keep(&axes[..]))?, x.var(Keep(&axes[..]), 0)?);
+        let momentum = step.float("momentum", 0.9)?;
         for (position, current) in [(3, &mean), (4, &variance)] {
             let updated =
                 map(Op::ScaledAdd, ((parameter(position)? * momentum)?, current, 1.0 - momentum))?;
             running.push(updated.reshape([-1])?.astype(step.ty(position)?.dtype())?);
         }
-        (deviations, variance)
+        ((&x - mean)?, variance)
     } else {
         ((&x - parameter(3)?)?, parameter(4)?)
     };
@@ -84,16 +75,16 @@ fn batch_norm(step: &Step) -> Outputs {
 }
 
 fn layer_norm(step: &Step) -> Outputs {
-    let x = step.input(0)?;
+    let (x, epsilon) = (step.input(0)?, step.float("epsilon", 1e-5)?);
     let axes: Vec<_> = (step.axis(-1, x.ndim())?..x.ndim()).collect();
-    let [deviations, mean, variance] = moments(&widened(&x)?, &axes)?;
-    let inverse_deviation = map(Op::Rsqrt, [(variance + step.float("epsilon", 1e-5)?)?])?;
-    let normal = (deviations * &inverse_deviation)?.astype(x.dtype())?;
-    let y = match step.optional(2)? {
-        Some(bias) => map(Op::ScaledAdd, (bias, normal, step.input(1)?))?,
-        None => (normal * step.input(1)?)?,
-    };
-    let stash = step.get_or("stash_type", DType::F32)?;
+    let (scale, bias) = (step.input(1)?, step.optional(2)?);
+    let y = nn::layer_norm(&x, Some(&scale), bias.as_ref(), signed(&axes), epsilon)?;
+    if !step.wants_output(1) && !step.wants_output(2) {
+        return Ok(vec![y]);
+    }
+    let (x, stash) = (widened(&x)?, step.get_or("stash_type", DType::F32)?);
+    let mean = x.mean(Keep(signed(&axes)))?;
+    let inverse_deviation = map(Op::Rsqrt, [(x.var(Keep(signed(&axes)), 0)? + epsilon)?])?;
     Ok(vec![y, mean.astype(stash)?, inverse_deviation.astype(stash)?])
 }
 

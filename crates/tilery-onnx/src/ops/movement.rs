@@ -1,13 +1,13 @@
 //! Operators that rearrange data in a fixed way. Most are lazy views.
 
-use ndarray::{NewAxis, Slice};
-use tilery_global::{AnyTerm, GlobalArray};
+use ndarray::Slice;
+use tilery_global::{AnyTerm, GlobalArray, PadMode};
 use tilery_ir::op::Op;
-use tilery_tensor::{DType, MAX_RANK, Number, Result, Tuple, ensure, error};
+use tilery_tensor::{DType, MAX_RANK, Number, Tuple, ensure, error};
 
 use super::arrays::{check_rank, flattened, keyed, map, positions, signed};
 use crate::operator::{Operator, Outputs, one, op};
-use crate::step::{Step, check_listed, lengths, resolve, resolve_all};
+use crate::step::{Step, lengths, resolve, resolve_all};
 
 pub const OPERATORS: &[Operator] = &[
     op("Shape", "start end", shape).not_reading(&[0]),
@@ -81,12 +81,11 @@ fn split(step: &Step) -> Outputs {
         "{len} entries can't be split as {} into {count} outputs",
         Tuple(&sizes)
     );
-    let mut end = 0;
-    let part = |size: usize| {
-        end += size;
-        keyed(&x, axis, end - size..end)
-    };
-    sizes.into_iter().map(part).collect()
+    let cuts = sizes[..count - 1].iter().scan(0, |end, &size| {
+        *end += size as isize;
+        Some(*end)
+    });
+    x.split_at(cuts.collect::<Vec<_>>(), axis as isize)
 }
 
 fn pad(step: &Step) -> Outputs {
@@ -113,11 +112,14 @@ fn pad(step: &Step) -> Outputs {
         })
     };
 
-    let mode = step.choice("mode", &["constant", "edge", "reflect", "wrap"])?;
-    if mode != "constant" {
-        let mut padded = widths.into_iter().enumerate().filter(|&(_, widths)| widths != (0, 0));
-        let grow = |x, (axis, widths)| repeat_into_padding(step, &x, axis, widths, mode);
-        return one(padded.try_fold(cropped(x)?, grow));
+    let mode = match step.choice("mode", &["constant", "edge", "reflect", "wrap"])? {
+        "edge" => Some(PadMode::Edge),
+        "reflect" => Some(PadMode::Reflect),
+        "wrap" => Some(PadMode::Wrap),
+        _ => None,
+    };
+    if let Some(mode) = mode {
+        return one(cropped(x)?.pad_with(widths, mode));
     }
     let value = match step.has_input(2) {
         true => step.term(2, x.aval())?,
@@ -130,52 +132,20 @@ fn pad(step: &Step) -> Outputs {
     one(cropped(is_data.pad(&widths, false)?.select(x.pad(&widths, 0)?, value)?))
 }
 
-fn repeat_into_padding(
-    step: &Step,
-    x: &GlobalArray,
-    axis: usize,
-    (low, high): (usize, usize),
-    mode: &str,
-) -> Result<GlobalArray> {
-    let len = x.shape()[axis] as i64;
-    ensure!(len > 0, Shape, "axis {axis} is empty, so it has nothing to pad with");
-    check_listed(low.saturating_add(high))?;
-    let source = |at: i64| match mode {
-        "edge" => at.clamp(0, len - 1),
-        "wrap" => at.rem_euclid(len),
-        _ => len - 1 - (at.rem_euclid((2 * len - 2).max(1)) - (len - 1)).abs(),
-    };
-    let side = |places: std::ops::Range<i64>| {
-        x.take(&step.constant(places.map(source).collect::<Vec<_>>())?, axis as isize)
-    };
-    GlobalArray::concatenate(
-        [&side(-(low as i64)..0)?, x, &side(len..len + high as i64)?],
-        axis as isize,
-    )
-}
-
 fn squeeze(step: &Step) -> Outputs {
-    let (x, given) = (step.input(0)?, step.ints(1, "axes")?);
-    let named = given.is_some();
-    let mut axes = resolve_all(given, x.ndim())?;
-    axes.retain(|&axis| named || x.shape()[axis] == 1);
-    ensure!(
-        axes.iter().all(|&axis| x.shape()[axis] == 1),
-        Shape,
-        "the axes {} of {} don't all have length 1",
-        Tuple(&axes),
-        x.aval()
-    );
-    one(x.reshape((0..x.ndim()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape()[axis])))
+    let x = step.input(0)?;
+    let axes = match step.ints(1, "axes")? {
+        None => (0..x.ndim()).filter(|&axis| x.shape()[axis] == 1).collect(),
+        given => resolve_all(given, x.ndim())?,
+    };
+    one(x.squeeze(signed(&axes)))
 }
 
 fn unsqueeze(step: &Step) -> Outputs {
     let (x, axes) = (step.input(0)?, step.required_ints(1, "axes")?);
     let rank = x.ndim() + axes.len();
     ensure!(rank <= MAX_RANK, Limit, "the result has {rank} axes, and the limit is {MAX_RANK}");
-    let mut axes = resolve_all(Some(axes), rank)?;
-    axes.sort_unstable();
-    one(axes.into_iter().try_fold(x, |x, axis| keyed(&x, axis, NewAxis)))
+    one(x.expand_dims(signed(&resolve_all(Some(axes), rank)?)))
 }
 
 fn reshape(step: &Step) -> Outputs {
@@ -201,11 +171,7 @@ fn tile(step: &Step) -> Outputs {
         Tuple(&repeats),
         x.aval()
     );
-    let pairs = || repeats.iter().zip(x.shape());
-    let repeated = x
-        .reshape(pairs().flat_map(|(_, &len)| [1, len]))?
-        .broadcast_to(pairs().flat_map(|(&count, &len)| [count, len]).collect::<Vec<_>>())?;
-    one(repeated.reshape(pairs().map(|(count, len)| count * len)))
+    one(x.tile(repeats))
 }
 
 /// Unlike a plain broadcast, a length of 1 in the shape keeps the input's.
@@ -220,7 +186,12 @@ fn expand(step: &Step) -> Outputs {
 fn triangle(step: &Step) -> Outputs {
     let x = step.input(0)?;
     check_rank(&x, 2..)?;
+    let is_upper = step.flag("upper", true)?;
+    let known = if step.has_input(1) { step.number(1)? } else { Some(0.into()) };
+    if let Some(k) = known.and_then(|k| k.to_integer()?.try_into().ok()) {
+        return one(if is_upper { x.triu(k) } else { x.tril(k) });
+    }
+    // The diagonal is known only at run time.
     let above = (positions(&x, x.ndim() - 1)? - positions(&x, x.ndim() - 2)?)?;
-    let k = if step.has_input(1) { step.term(1, above.aval())? } else { AnyTerm::Number(0.into()) };
-    one(map(if step.flag("upper", true)? { Op::Ge } else { Op::Le }, (above, k))?.select(x, 0))
+    one(map(if is_upper { Op::Ge } else { Op::Le }, (above, step.input(1)?))?.select(x, 0))
 }

@@ -1,6 +1,5 @@
 //! Recurrent layers, unrolled over time. The inputs' part of every step is one product beforehand.
 
-use ndarray::NewAxis;
 use tilery_global::GlobalArray;
 use tilery_ir::op::Op;
 use tilery_tensor::{Result, ensure};
@@ -144,21 +143,16 @@ fn layer(step: &Step, kind: &Kind) -> Outputs {
         if backwards {
             history.reverse();
         }
-        let outputs = [stacked(&history, 0)?].into_iter().chain(states);
+        let outputs = [GlobalArray::stack(&history, 0)?].into_iter().chain(states);
         parts.iter_mut().zip(outputs).for_each(|(all, part)| all.push(part));
     }
 
-    let history = stacked(&parts[0], 1)?;
+    let history = GlobalArray::stack(&parts[0], 1)?;
     let history = if batch_first { history.transpose([2, 0, 1, 3]) } else { Ok(history) };
     [history]
         .into_iter()
-        .chain(parts[1..].iter().map(|last| time_first(stacked(last, 0)?)))
+        .chain(parts[1..].iter().map(|last| time_first(GlobalArray::stack(last, 0)?)))
         .collect()
-}
-
-fn stacked(arrays: &[GlobalArray], axis: usize) -> Result<GlobalArray> {
-    let arrays = arrays.iter().map(|array| keyed(array, axis, NewAxis));
-    GlobalArray::concatenate(&arrays.collect::<Result<Vec<_>>>()?, axis as isize)
 }
 
 /// The functions of all directions. Each takes the next alpha and beta if it has a use for them.

@@ -5,7 +5,7 @@ use tilery_global::GlobalArray;
 use tilery_ir::op::{Op, RoundingMethod};
 use tilery_tensor::{Number, Result, ensure};
 
-use super::arrays::{along, map, widened};
+use super::arrays::{map, widened};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, check_listed, resolve_all};
 
@@ -52,11 +52,7 @@ fn resize(step: &Step) -> Outputs {
             (0..stretch.new).map(|at| stretch.source(transform, at as f64)).collect();
         if crops {
             let within = sources.iter().map(|at| (0.0..=stretch.old as f64 - 1.0).contains(at));
-            inside.push(along(
-                &step.constant(within.collect::<Vec<_>>())?,
-                stretch.axis,
-                x.ndim(),
-            )?);
+            inside.push(step.constant(within.collect::<Vec<_>>())?.along(stretch.axis, x.ndim())?);
         }
         if stretch.new != stretch.old || sources.iter().enumerate().any(|(at, &it)| it != at as f64)
         {

@@ -1,12 +1,12 @@
 //! Convolution and pooling.
 
 use ndarray::{Slice, SliceInfoElem};
-use tilery_global::GlobalArray;
 use tilery_global::nn::{Sliding, avg_pool, conv, max_pool};
+use tilery_global::{GlobalArray, Keep};
 use tilery_ir::op::{Op, Padding};
 use tilery_tensor::{DType, Result, Tuple, ensure};
 
-use super::arrays::{along, check_rank, kept, map, signed};
+use super::arrays::{check_rank, map, signed};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
@@ -96,7 +96,7 @@ fn convolve(step: &Step) -> Outputs {
     let slides = slides(step, &x, filters.shape().get(2..).unwrap_or_default())?;
     let y = conv(&x, &filters, &sliding(&slides), step.get_or("group", 1usize)?)?;
     match step.optional(2)? {
-        Some(bias) => one(&y + along(&bias, 1, y.ndim())?),
+        Some(bias) => one(&y + bias.along(1, y.ndim())?),
         None => Ok(vec![y]),
     }
 }
@@ -164,8 +164,7 @@ fn positions_of(
     Ok(found)
 }
 
-fn global(step: &Step, pool: fn(&GlobalArray, Vec<isize>) -> Result<GlobalArray>) -> Outputs {
+fn global(step: &Step, pool: fn(&GlobalArray, Keep<Vec<isize>>) -> Result<GlobalArray>) -> Outputs {
     let x = step.input(0)?;
-    let space: Vec<_> = (2..x.ndim()).collect();
-    one(kept(&pool(&x, signed(&space))?, &x, &space))
+    one(pool(&x, Keep((2..x.ndim() as isize).collect())))
 }
