@@ -35,9 +35,9 @@ impl Call<'_> {
         let trips = known(&bounds[0]).zip(known(&bounds[1])).map(|(lower, upper)| lower..upper);
         match trips {
             Some(trips) if trips.is_empty() || !self.device.is_tracing() => {
-                let (crew, expected) = (self.device.crew(), owned_types(&init));
+                let (cancellation, expected) = (self.device.cancellation(), owned_types(&init));
                 trips.into_iter().try_fold(init, |carry, index| {
-                    crew.check()?;
+                    cancellation.check()?;
                     let index = Value::everywhere(self.device, (index as i32).into_tensor()?);
                     self.checked_carry(&expected, body(index, carry)?)
                 })
@@ -142,9 +142,9 @@ impl Call<'_> {
             Some([test, body]) => Graph::tiles_used(&[&test, &body]),
             None => Tiles::union(expected.iter().filter_map(|ty| ty.carrier().tiles())),
         };
-        let (crew, mut carry) = (self.device.crew(), init);
+        let (cancellation, mut carry) = (self.device.cancellation(), init);
         while self.decide(&test(carry.clone())?, &followers)? {
-            crew.check()?;
+            cancellation.check()?;
             carry = body(carry)?;
         }
         Ok(carry)

@@ -10,7 +10,7 @@ use tilery_machine::Machine;
 use tilery_mirror::Mirror;
 use tilery_tensor::{Interrupt, Result, ensure, with_interrupt};
 
-use crate::exec::{Checks, Crew, Generators};
+use crate::exec::{CancellationToken, Checks, Generators};
 use crate::global::LoweringCache;
 use crate::state::State;
 use crate::{Event, Watcher};
@@ -179,7 +179,7 @@ impl Device {
     /// Fails if whatever this thread is waiting for should stop.
     #[doc(hidden)]
     pub fn poll(&self) -> Result<()> {
-        self.interruptibly(|| self.crew().check())
+        self.interruptibly(|| self.cancellation().check())
     }
 
     /// Runs `work` so that the device's interrupt can stop it.
@@ -214,8 +214,8 @@ impl Device {
         self.0.options.watcher.as_ref().map_or(Ok(()), |watcher| watcher(event))
     }
 
-    pub(crate) fn crew(&self) -> Crew<'_> {
-        Crew::new(self.threads(), self.0.options.interrupt.as_ref())
+    pub(crate) fn cancellation(&self) -> CancellationToken {
+        CancellationToken::new(self.0.options.interrupt.is_some())
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn run(
     results: Vec<ValueType>,
 ) -> Result<Vec<Value>> {
     let Call { device, origin } = call;
-    let (spec, state, crew) = (device.spec(), &device.0.state, device.crew());
+    let (spec, state, cancellation) = (device.spec(), &device.0.state, device.cancellation());
     let operands = inputs.iter().map(|input| input.value.ty()).collect();
     let operation = Operation { kind, origin, operands, results: results.iter().collect() };
     let mut slots = Slots::empty(inputs.len() + results.len());
@@ -28,7 +28,7 @@ pub(crate) fn run(
         kind.picked_rows(&operation.operands, |key| slots.number(key, operation.operands[key]))?;
     let charges = stoppable(|| Ok(Charge::of(spec, &operation, picked.as_ref())))?;
 
-    let _turn = state.turn(&crew)?;
+    let _turn = state.turn(&cancellation)?;
     let held: SmallVec<[_; 4]> =
         inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
     let reservation = state.try_books()?.machine.reserve(&operation, &held)?;
@@ -36,7 +36,7 @@ pub(crate) fn run(
     let keys = inputs.len()..inputs.len() + results.len();
     let item =
         Item { operation, operands: (0..keys.start).collect(), results: keys.clone().collect() };
-    let runtime = Runtime { crew: &crew, generators };
+    let runtime = Runtime { threads: device.threads(), cancellation: &cancellation, generators };
     let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
     if let Err(error) = device.checks().action(spec, &item).and_then(compute) {
         state.books().machine.cancel(reservation);

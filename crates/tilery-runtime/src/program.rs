@@ -156,12 +156,12 @@ impl Compiled {
 
     fn run_on_tiles(&self, generators: &Generators, inputs: &[Input]) -> Result<Vec<Value>> {
         let Self { device, recipe: Recipe { graph, .. }, plan, .. } = self;
-        let (spec, state, crew) = (device.spec(), &device.0.state, device.crew());
+        let (spec, state, cancellation) = (device.spec(), &device.0.state, device.cancellation());
         let data =
             inputs.iter().map(|input| input.value.shards().map(Some)).collect::<Result<_>>()?;
         let held: Vec<_> = inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
 
-        let _turn = state.turn(&crew)?;
+        let _turn = state.turn(&cancellation)?;
         let copies = state.try_books()?.machine.admit(plan, &held)?;
         let script = match self.script.get() {
             Some(script) => script,
@@ -169,13 +169,14 @@ impl Compiled {
                 .map(|it| self.script.get_or_init(|| it))?,
         };
         state.books().machine.charge(&copies);
-        let runtime = Runtime { crew: &crew, generators };
+        let runtime =
+            Runtime { threads: device.threads(), cancellation: &cancellation, generators };
         let mut interpreter = Interpreter::running(spec, &runtime, state);
         if state.books().machine.wants_values() {
             interpreter = interpreter.showing(device.checks());
         }
         let run = || interpreter.run(graph, &plan.routine, script, data);
-        let outputs = if script.belongs_in_pool() { crew.in_pool(run) } else { run() }?;
+        let outputs = if script.belongs_in_pool() { runtime.in_pool(run) } else { run() }?;
 
         let mut books = state.books();
         let claims = books.machine.adopt(plan, &held);
@@ -204,7 +205,11 @@ impl Compiled {
         let (spec, routine) = (self.device.spec(), &self.plan.routine);
         let (machine, recording) = Machine::estimating(spec, &self.plan);
         let state = State::new(machine);
-        let runtime = Runtime { crew: &self.device.crew(), generators: &Generators::default() };
+        let runtime = Runtime {
+            threads: self.device.threads(),
+            cancellation: &self.device.cancellation(),
+            generators: &Generators::default(),
+        };
         let scalar = self
             .recipe
             .graph

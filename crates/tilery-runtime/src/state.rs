@@ -10,7 +10,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use tilery_machine::Machine;
 use tilery_tensor::{Error, POLL_INTERVAL, Result, error};
 
-use crate::exec::{Busy, Crew};
+use crate::exec::{Busy, CancellationToken};
 use crate::value::WeakValue;
 
 /// The model, and the arrays that hold its memory.
@@ -57,7 +57,7 @@ impl State {
     }
 
     /// Waits for other threads' runs. Fails inside a vertex, which would wait for itself.
-    pub fn turn(&self, crew: &Crew) -> Result<Turn<'_>> {
+    pub fn turn(&self, cancellation: &CancellationToken) -> Result<Turn<'_>> {
         let busy = Busy::enter()?;
         loop {
             let mut running = self.lock(&self.running)?;
@@ -67,7 +67,7 @@ impl State {
             self.check_process()?;
             self.is_contended.store(true, Ordering::Relaxed);
             drop(self.finished.wait_timeout(running, POLL_INTERVAL));
-            crew.check()?;
+            cancellation.check()?;
         }
     }
 

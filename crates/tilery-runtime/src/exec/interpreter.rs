@@ -154,7 +154,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn steps(&mut self, Body { graph, routine, script }: Body, inputs: Data) -> Result<Data> {
-        self.runtime.crew.check()?;
+        self.runtime.cancellation.check()?;
         let mut slots = Slots::empty(graph.value_count());
         store(&mut slots, &graph.inputs, inputs);
         for (step, Scene { actions, scripts }) in routine.steps.iter().zip(&script.0) {

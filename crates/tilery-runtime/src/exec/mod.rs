@@ -4,11 +4,12 @@
 //! a value, and it knows nothing of the model's memory.
 
 mod action;
+mod cancellation;
 mod check;
-mod crew;
 mod generators;
 mod interpreter;
 mod memo;
+mod pool;
 mod reindex;
 mod script;
 mod shards;
@@ -17,17 +18,27 @@ mod stepper;
 mod sweep;
 
 pub(crate) use action::{Action, Item, Slots};
+pub(crate) use cancellation::CancellationToken;
+pub use cancellation::halt_on;
 pub(crate) use check::Checks;
-pub use crew::halt_on;
-pub(crate) use crew::{Busy, Crew};
 pub(crate) use generators::Generators;
 pub use interpreter::Assumptions;
 pub(crate) use interpreter::{Interpreter, clock_readings};
+pub(crate) use pool::Busy;
 pub(crate) use script::Script;
 pub(crate) use shards::Shards;
+use tilery_tensor::Result;
 
 /// What running work can use of its device.
 pub(crate) struct Runtime<'a> {
-    pub crew: &'a Crew<'a>,
+    pub threads: usize,
+    pub cancellation: &'a CancellationToken,
     pub generators: &'a Generators,
+}
+
+impl Runtime<'_> {
+    /// Runs `work` in the device's thread pool.
+    pub fn in_pool<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        pool::install(self.threads, self.cancellation, work)
+    }
 }

@@ -118,15 +118,17 @@ impl Sweep {
             failures: Failures::default(),
         };
 
-        let (crew, demands) = (runtime.crew, &self.demands);
+        let demands = &self.demands;
         let parts = buffers.iter_mut().map(|buffer| &mut buffer[..]).collect();
         // User code always goes to the pool, where its own use of rayon is safe.
         let use_pool = !demands.driving_thread
             && (demands.user_code
-                || crew.is_in_pool()
-                || (crew.threads() > 1 && self.weight() >= POOL_WEIGHT));
+                || super::pool::is_in_pool()
+                || (runtime.threads > 1 && self.weight() >= POOL_WEIGHT));
         match use_pool {
-            true => crew.in_pool(|| pass.split(0..self.count, parts, self.tasks(crew.threads()))),
+            true => {
+                runtime.in_pool(|| pass.split(0..self.count, parts, self.tasks(runtime.threads)))
+            }
             false => pass.task(0..self.count, parts),
         }
         .map_err(blame)?;
@@ -192,7 +194,7 @@ impl Pass<'_> {
 
         with_scratch(needed, |scratch| {
             for start in shards.clone().step_by(chunk) {
-                self.runtime.crew.check()?;
+                self.runtime.cancellation.check()?;
                 let shards = start..shards.end.min(start + chunk);
                 let (mut free, mut unwritten) = (&mut *scratch, outputs.iter_mut());
                 let locals = wiring.locals.iter().filter_map(|local| {

@@ -68,7 +68,7 @@ impl Checked {
         let mut run = || {
             match &self.work {
                 Work::Usual(action) => action.run(runtime, slots)?,
-                Work::Vertex(trial) => trial.run(runtime.crew, slots)?,
+                Work::Vertex(trial) => trial.run(runtime, slots)?,
             }
             let mut scanned = self.scanned.iter().enumerate();
             scanned.try_for_each(|(result, (key, ty))| finite::require(result, ty, slots.get(*key)))

@@ -8,7 +8,7 @@ use tilery_tensor::{Buffer, DType, Error, ErrorKind, Result, error};
 
 use super::Checks;
 use crate::exec::action::{Item, Key, Slots};
-use crate::exec::{Crew, Shards};
+use crate::exec::{Runtime, Shards};
 
 /// NaN or -1, and a large positive number. Each shows through some ops that hide the other.
 const POISONS: [u8; 2] = [0xff, 0x7b];
@@ -45,9 +45,9 @@ impl Trial {
         }
     }
 
-    pub fn run(&self, crew: &Crew, slots: &mut Slots) -> Result<()> {
-        let work = || self.outputs(crew, slots);
-        let shards = if self.call.needs_driving_thread() { work() } else { crew.in_pool(work) }?;
+    pub fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
+        let work = || self.outputs(runtime, slots);
+        let shards = if self.call.needs_driving_thread() { work() } else { runtime.in_pool(work) }?;
         for (output, (&key, ty)) in self.results.iter().zip(self.call.outputs()).enumerate() {
             let mut whole = Buffer::stale(shards.len() * ty.nbytes())?;
             for (target, shard) in whole.chunks_mut(ty.nbytes().max(1)).zip(&shards) {
@@ -58,17 +58,17 @@ impl Trial {
         Ok(())
     }
 
-    fn outputs(&self, crew: &Crew, slots: &Slots) -> Result<Vec<Outputs>> {
+    fn outputs(&self, runtime: &Runtime, slots: &Slots) -> Result<Vec<Outputs>> {
         let mut order = self.order();
         let mut first: Vec<_> = order.iter().map(|_| Outputs::new()).collect();
-        each_shard(crew, &order, |at| {
+        each_shard(runtime, &order, |at| {
             self.once(slots, at, Litter::default()).map(|outputs| first[at.shard] = outputs)
         })?;
         if self.checks.vertices {
             // State comes first, because it would make the other runs differ too.
             order.reverse();
-            each_shard(crew, &order, |at| self.check_state(slots, at, &first[at.shard]))?;
-            each_shard(crew, &order, |at| self.check_memory(slots, at, &first[at.shard]))?;
+            each_shard(runtime, &order, |at| self.check_state(slots, at, &first[at.shard]))?;
+            each_shard(runtime, &order, |at| self.check_memory(slots, at, &first[at.shard]))?;
         }
         Ok(first)
     }
@@ -198,13 +198,13 @@ fn valid_byte(dtype: DType, byte: u8) -> u8 {
 
 /// Visits the shards in `order`. If some fail, the error is that of the lowest tile.
 fn each_shard(
-    crew: &Crew,
+    runtime: &Runtime,
     order: &[Position],
     mut visit: impl FnMut(Position) -> Result<()>,
 ) -> Result<()> {
     let mut lowest = None::<(Position, Error)>;
     for &at in order {
-        crew.check()?;
+        runtime.cancellation.check()?;
         if lowest.as_ref().is_none_or(|(lowest, _)| at < *lowest) {
             match visit(at) {
                 Ok(()) => {}

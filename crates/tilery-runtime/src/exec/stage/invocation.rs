@@ -86,7 +86,7 @@ impl Invocation {
         let scratch = &mut workspace[..self.workspace_bytes()];
         let mut rest = chunk.shards.clone();
         while !rest.is_empty() {
-            runtime.crew.check()?;
+            runtime.cancellation.check()?;
             let (shard, count) = (rest.start, self.next_stack(chunk, &rest));
             rest.start += count;
             let position = Position::new(self.tiles.runs().at(shard), shard);
