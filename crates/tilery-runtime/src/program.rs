@@ -9,7 +9,7 @@ use tilery_passes::Pass;
 use tilery_tensor::{ErrorKind, Result, error, stoppable};
 
 use crate::device::Backend;
-use crate::exec::{Assumptions, Generators, Interpreter, Runtime, Script};
+use crate::exec::{Assumptions, Executable, Generators, Interpreter, Runtime};
 use crate::global::replay;
 use crate::narrowing::Narrowing;
 use crate::state::State;
@@ -51,7 +51,7 @@ pub struct Compiled {
     plan: Plan,
     narrowings: Vec<Narrowing>,
     /// Made on the first run, since an estimate for a pod must not pay for it.
-    script: OnceLock<Script>,
+    executable: OnceLock<Executable>,
 }
 
 impl Call<'_> {
@@ -108,7 +108,7 @@ impl Compiled {
             || Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity());
         let plan = device.interruptibly(|| stoppable(plan))?;
         let narrowings = recipe.traced.as_ref().map(Narrowing::all_in).unwrap_or_default();
-        Ok(Self { device: device.clone(), recipe, plan, narrowings, script: OnceLock::new() })
+        Ok(Self { device: device.clone(), recipe, plan, narrowings, executable: OnceLock::new() })
     }
 
     /// The device that it was compiled for.
@@ -163,10 +163,10 @@ impl Compiled {
 
         let _turn = state.turn(&cancellation)?;
         let copies = state.try_books()?.machine.admit(plan, &held)?;
-        let script = match self.script.get() {
-            Some(script) => script,
-            None => stoppable(|| Script::new(spec, graph, &plan.routine, device.checks()))
-                .map(|it| self.script.get_or_init(|| it))?,
+        let executable = match self.executable.get() {
+            Some(executable) => executable,
+            None => stoppable(|| Executable::new(spec, graph, &plan.routine, device.checks()))
+                .map(|it| self.executable.get_or_init(|| it))?,
         };
         state.books().machine.charge(&copies);
         let runtime =
@@ -175,8 +175,8 @@ impl Compiled {
         if state.books().machine.wants_values() {
             interpreter = interpreter.showing(device.checks());
         }
-        let run = || interpreter.run(graph, &plan.routine, script, data);
-        let outputs = if script.belongs_in_pool() { runtime.in_pool(run) } else { run() }?;
+        let run = || interpreter.run(graph, &plan.routine, executable, data);
+        let outputs = if executable.belongs_in_pool() { runtime.in_pool(run) } else { run() }?;
 
         let mut books = state.books();
         let claims = books.machine.adopt(plan, &held);
@@ -222,12 +222,12 @@ impl Compiled {
                 "estimate the whole loop instead"),
             );
         }
-        let script = Script::scalars_only(spec, &self.recipe.graph, routine)?;
+        let executable = Executable::scalars_only(spec, &self.recipe.graph, routine)?;
 
         let inputs = vec![None; self.recipe.graph.inputs.len()];
         let mut interpreter = Interpreter::estimating(spec, &runtime, &state, assumptions);
         interpreter
-            .run(&self.recipe.graph, routine, &script, inputs)
+            .run(&self.recipe.graph, routine, &executable, inputs)
             .map_err(|error| self.recipe.origin.blame(error))?;
         let profile = state.books().machine.profile(recording);
         Ok(profile.assuming(interpreter.assumed()))

@@ -8,10 +8,10 @@ use tilery_machine::Operation;
 use tilery_tensor::{Buffer, Number, Result, cast_slice, with_element};
 
 use super::check::Checked;
-use super::memo::Memo;
+use super::constant_cache::ConstantCache;
+use super::fusion_group::FusionGroup;
 use super::reindex::Reindex;
 use super::stage::is_multicast;
-use super::sweep::Sweep;
 use super::{Runtime, Shards};
 
 /// The number of a slot.
@@ -124,35 +124,35 @@ pub(super) fn unfused<'a, 'b>(items: &'b [Item<'a>]) -> Cow<'b, [Item<'a>]> {
 
 pub(crate) enum Action {
     Reindex(Box<Reindex>),
-    Sweep(Box<Sweep>),
+    FusionGroup(Box<FusionGroup>),
     Checked(Box<Checked>),
-    Memo(Box<Memo>),
+    ConstantCache(Box<ConstantCache>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
-    Forget(Vec<Key>),
+    Free(Vec<Key>),
 }
 
 impl Action {
     /// What one node takes, if it needs anything of the mechanism.
     pub fn alone(spec: &Spec, item: &Item) -> Result<Option<Self>> {
         Ok(match item.shard_count() {
-            Some(count) => Some(Self::Sweep(
-                Sweep::new(spec, count, std::slice::from_ref(item), |_| true)?.into(),
+            Some(count) => Some(Self::FusionGroup(
+                FusionGroup::new(spec, count, std::slice::from_ref(item), |_| true)?.into(),
             )),
             None => Reindex::new(item).map(|reindex| Self::Reindex(Box::new(reindex))),
         })
     }
 
-    pub fn forgotten(&self) -> &[Key] {
-        if let Self::Forget(keys) = self { keys } else { &[] }
+    pub fn freed(&self) -> &[Key] {
+        if let Self::Free(keys) = self { keys } else { &[] }
     }
 
     pub fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
         match self {
             Self::Reindex(reindex) => reindex.run(slots),
-            Self::Sweep(sweep) => sweep.run(runtime, slots),
+            Self::FusionGroup(group) => group.run(runtime, slots),
             Self::Checked(checked) => checked.run(runtime, slots),
-            Self::Memo(memo) => memo.run(runtime, slots),
-            Self::Forget(keys) => {
+            Self::ConstantCache(cache) => cache.run(runtime, slots),
+            Self::Free(keys) => {
                 keys.iter().for_each(|&key| slots.set(key, None));
                 Ok(())
             }

@@ -9,7 +9,7 @@ use tilery_machine::{Charge, Control, Machine, Routine, Step};
 use tilery_tensor::{IntoTensor, Result};
 
 use super::action::{Action, Slots, first_element};
-use super::script::{Scene, Script};
+use super::executable::{Executable, StepCode};
 use super::stepper::Stepper;
 use super::{Checks, Runtime, Shards};
 use crate::state::State;
@@ -74,7 +74,7 @@ pub(crate) struct Interpreter<'a> {
 struct Body<'a> {
     graph: &'a Graph,
     routine: &'a Routine,
-    script: &'a Script,
+    executable: &'a Executable,
 }
 
 impl<'a> Interpreter<'a> {
@@ -120,10 +120,10 @@ impl<'a> Interpreter<'a> {
         &mut self,
         graph: &Graph,
         routine: &Routine,
-        script: &Script,
+        executable: &Executable,
         inputs: Data,
     ) -> Result<Data> {
-        self.body(Body { graph, routine, script }, inputs)
+        self.body(Body { graph, routine, executable }, inputs)
     }
 
     fn charge(&self, charges: &[Charge]) {
@@ -153,11 +153,11 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn steps(&mut self, Body { graph, routine, script }: Body, inputs: Data) -> Result<Data> {
+    fn steps(&mut self, Body { graph, routine, executable }: Body, inputs: Data) -> Result<Data> {
         self.runtime.cancellation.check()?;
         let mut slots = Slots::empty(graph.value_count());
         store(&mut slots, &graph.inputs, inputs);
-        for (step, Scene { actions, scripts }) in routine.steps.iter().zip(&script.0) {
+        for (step, StepCode { actions, executables }) in routine.steps.iter().zip(&executable.0) {
             let act = |slots: &mut Slots| {
                 actions.iter().try_for_each(|action| action.run(self.runtime, slots))
             };
@@ -170,7 +170,7 @@ impl<'a> Interpreter<'a> {
                         checks,
                         graph,
                     };
-                    let dead = actions.iter().flat_map(Action::forgotten).copied();
+                    let dead = actions.iter().flat_map(Action::freed).copied();
                     stepper.run(nodes, costs, dead, &mut slots)?;
                 }
                 Step::Straight { costs, .. } => {
@@ -195,7 +195,7 @@ impl<'a> Interpreter<'a> {
                     let node = &graph.nodes[control.node];
                     let operands = fetch(&slots, &node.operands);
                     act(&mut slots)?;
-                    let results = self.control(node, control, scripts, operands);
+                    let results = self.control(node, control, executables, operands);
                     store(
                         &mut slots,
                         &node.results,
@@ -211,12 +211,13 @@ impl<'a> Interpreter<'a> {
         &mut self,
         node: &Node,
         control: &Control,
-        scripts: &[Script],
+        executables: &[Executable],
         operands: Data,
     ) -> Result<Data> {
-        let parts = node.kind.graphs().into_iter().zip(&control.routines).zip(scripts);
-        let bodies: Vec<_> =
-            parts.map(|((graph, routine), script)| Body { graph, routine, script }).collect();
+        let parts = node.kind.graphs().into_iter().zip(&control.routines).zip(executables);
+        let bodies: Vec<_> = parts
+            .map(|((graph, routine), executable)| Body { graph, routine, executable })
+            .collect();
         match &node.kind {
             NodeKind::Loop(repeated) => self.repeat(node, repeated, control, &bodies, operands),
             NodeKind::Cond(cond) => {

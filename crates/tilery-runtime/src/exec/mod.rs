@@ -6,26 +6,26 @@
 mod action;
 mod cancellation;
 mod check;
+mod constant_cache;
+mod executable;
+mod fusion_group;
 mod generators;
 mod interpreter;
-mod memo;
 mod pool;
 mod reindex;
-mod script;
 mod shards;
 mod stage;
 mod stepper;
-mod sweep;
 
 pub(crate) use action::{Action, Item, Slots};
 pub(crate) use cancellation::CancellationToken;
 pub use cancellation::halt_on;
 pub(crate) use check::Checks;
+pub(crate) use executable::Executable;
 pub(crate) use generators::Generators;
 pub use interpreter::Assumptions;
 pub(crate) use interpreter::{Interpreter, clock_readings};
 pub(crate) use pool::Busy;
-pub(crate) use script::Script;
 pub(crate) use shards::Shards;
 use tilery_tensor::Result;
 

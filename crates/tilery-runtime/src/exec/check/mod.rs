@@ -33,8 +33,8 @@ impl Checks {
             return Ok(action.map(|it| if self.any() { Checked::unexamined(item, it) } else { it }));
         };
         let work = match &map.code {
-            Code::Vertex(call) => Some(Work::Vertex(Trial::new(self, map, call, item))),
-            Code::Op(_) | Code::Fused(_) => Action::alone(spec, item)?.map(Work::Usual),
+            Code::Vertex(call) => Some(Inspected::Vertex(Trial::new(self, map, call, item))),
+            Code::Op(_) | Code::Fused(_) => Action::alone(spec, item)?.map(Inspected::Usual),
         };
         let results = item.results.iter().zip(&item.operation.results);
         let scanned = results.filter(|_| self.finite).map(|(&key, &ty)| (key, ty.clone()));
@@ -45,30 +45,30 @@ impl Checks {
 /// One node in check mode. It decides for itself whether to use the pool.
 pub(crate) struct Checked {
     origin: Arc<Origin>,
-    work: Work,
+    work: Inspected,
     /// The results that must be finite.
     scanned: Vec<(Key, ValueType)>,
 }
 
-enum Work {
+enum Inspected {
     Usual(Action),
     Vertex(Trial),
 }
 
 impl Checked {
-    fn action(item: &Item, work: Work, scanned: Vec<(Key, ValueType)>) -> Action {
+    fn action(item: &Item, work: Inspected, scanned: Vec<(Key, ValueType)>) -> Action {
         Action::Checked(Box::new(Self { origin: item.operation.origin.clone(), work, scanned }))
     }
 
     fn unexamined(item: &Item, action: Action) -> Action {
-        Self::action(item, Work::Usual(action), Vec::new())
+        Self::action(item, Inspected::Usual(action), Vec::new())
     }
 
     pub(super) fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
         let mut run = || {
             match &self.work {
-                Work::Usual(action) => action.run(runtime, slots)?,
-                Work::Vertex(trial) => trial.run(runtime, slots)?,
+                Inspected::Usual(action) => action.run(runtime, slots)?,
+                Inspected::Vertex(trial) => trial.run(runtime, slots)?,
             }
             let mut scanned = self.scanned.iter().enumerate();
             scanned.try_for_each(|(result, (key, ty))| finite::require(result, ty, slots.get(*key)))

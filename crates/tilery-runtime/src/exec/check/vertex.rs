@@ -24,7 +24,7 @@ pub(super) struct Trial {
 
 /// The byte that each kind of fresh memory holds when the vertex starts.
 #[derive(Clone, Copy, Default)]
-struct Litter {
+struct Poison {
     outputs: u8,
     scratch: u8,
 }
@@ -62,7 +62,7 @@ impl Trial {
         let mut order = self.order();
         let mut first: Vec<_> = order.iter().map(|_| Outputs::new()).collect();
         each_shard(runtime, &order, |at| {
-            self.once(slots, at, Litter::default()).map(|outputs| first[at.shard] = outputs)
+            self.once(slots, at, Poison::default()).map(|outputs| first[at.shard] = outputs)
         })?;
         if self.checks.vertices {
             // State comes first, because it would make the other runs differ too.
@@ -87,7 +87,7 @@ impl Trial {
         order
     }
 
-    fn once(&self, slots: &Slots, at: Position, litter: Litter) -> Result<Outputs> {
+    fn once(&self, slots: &Slots, at: Position, fill: Poison) -> Result<Outputs> {
         let shard =
             |&(key, shared): &(Key, bool)| slots.get(key).shard(if shared { 0 } else { at.shard });
         let inputs: Vec<_> = self.operands.iter().map(shard).collect();
@@ -96,12 +96,12 @@ impl Trial {
             let mut buffer = Buffer::stale(ty.nbytes())?;
             match self.call.starts_as(output) {
                 Some(operand) => buffer.copy_from_slice(inputs[operand]),
-                None => buffer.fill(valid_byte(ty.dtype(), litter.outputs)),
+                None => buffer.fill(valid_byte(ty.dtype(), fill.outputs)),
             }
             outputs.push(buffer);
         }
         let mut scratch = Buffer::stale(self.call.scratch_bytes())?;
-        scratch.fill(litter.scratch);
+        scratch.fill(fill.scratch);
         self.call.run(at, &inputs, outputs.iter_mut().map(|it| &mut it[..]), &mut scratch)?;
         Ok(outputs)
     }
@@ -111,10 +111,10 @@ impl Trial {
         &self,
         slots: &Slots,
         at: Position,
-        litter: Litter,
+        fill: Poison,
         first: &Outputs,
     ) -> Result<Option<Change>> {
-        let again = match self.once(slots, at, litter) {
+        let again = match self.once(slots, at, fill) {
             Ok(again) => again,
             Err(error)
                 if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::HostMemory) =>
@@ -128,14 +128,13 @@ impl Trial {
             let (element, (before, after)) =
                 before.zip(after).enumerate().find(|(_, (before, after))| before != after)?;
             let holds = |bytes: &[u8], byte| bytes.iter().all(|&it| it == byte);
-            let untouched =
-                holds(before, 0) && holds(after, valid_byte(ty.dtype(), litter.outputs));
+            let untouched = holds(before, 0) && holds(after, valid_byte(ty.dtype(), fill.outputs));
             Some(Change::Element { output, element, untouched })
         }))
     }
 
     fn check_state(&self, slots: &Slots, at: Position, first: &Outputs) -> Result<()> {
-        let Some(change) = self.repeat(slots, at, Litter::default(), first)? else { return Ok(()) };
+        let Some(change) = self.repeat(slots, at, Poison::default(), first)? else { return Ok(()) };
         Err(error!(Check,
             "vertex `{}` depends on the order of shards or on hidden state: on {at}, {change} \
              when the shards run again in reverse", self.call.name;
@@ -145,7 +144,7 @@ impl Trial {
     fn check_memory(&self, slots: &Slots, at: Position, first: &Outputs) -> Result<()> {
         let name = &self.call.name;
         for poison in POISONS {
-            match self.repeat(slots, at, Litter { outputs: poison, scratch: 0 }, first)? {
+            match self.repeat(slots, at, Poison { outputs: poison, scratch: 0 }, first)? {
                 None => {}
                 Some(Change::Element { output, element, untouched: true }) => {
                     return Err(error!(Check,
@@ -163,7 +162,7 @@ impl Trial {
             }
             if self.call.scratch_bytes() > 0
                 && let Some(change) =
-                    self.repeat(slots, at, Litter { outputs: 0, scratch: poison }, first)?
+                    self.repeat(slots, at, Poison { outputs: 0, scratch: poison }, first)?
             {
                 return Err(error!(Check,
                     "vertex `{name}` reads its scratch before writing it: on {at}, {change} \

@@ -239,7 +239,7 @@ impl Chain {
         match wire {
             Wire::Local(local) => &chunk.earlier[local][start..],
             Wire::Scalar(_) => staging,
-            Wire::Source(source) => {
+            Wire::ExternalInput(source) => {
                 let (source, offset) =
                     (&chunk.sources[source], chunk.shards.start * self.size * width + start);
                 let stretch = source.stretch(offset);

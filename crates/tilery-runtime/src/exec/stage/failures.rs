@@ -1,4 +1,4 @@
-//! Picks one error from a sweep, the same one at any thread count: that of the first stage to
+//! Picks one error from a fusion group, the same one at any thread count: that of the first stage to
 //! fail, on the lowest tile where it does.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,14 +17,14 @@ pub(crate) struct Failures {
 
 /// One stage's access to the failures.
 #[derive(Clone, Copy)]
-pub(crate) struct Verdict<'a> {
+pub(crate) struct ErrorSlot<'a> {
     failures: &'a Failures,
     stage: usize,
 }
 
 impl Failures {
-    pub fn of_stage(&self, stage: usize) -> Verdict<'_> {
-        Verdict { failures: self, stage }
+    pub fn of_stage(&self, stage: usize) -> ErrorSlot<'_> {
+        ErrorSlot { failures: self, stage }
     }
 
     pub fn into_result(self) -> Result<()> {
@@ -36,7 +36,7 @@ impl Failures {
     }
 }
 
-impl Verdict<'_> {
+impl ErrorSlot<'_> {
     /// Whether a failure comes before this shard, whose work is then pointless, or has no input.
     #[inline]
     pub fn is_moot(self, position: Position) -> bool {

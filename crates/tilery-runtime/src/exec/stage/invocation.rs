@@ -8,7 +8,7 @@ use tilery_ir::{Code, Map, Origin, Position, Spec, Tiles, VertexCall, shard_type
 use tilery_kernels::{Kernel, prefetch};
 use tilery_tensor::{ErrorKind, Result};
 
-use super::failures::Verdict;
+use super::failures::ErrorSlot;
 use super::wiring::{Chunk, Wire, Wiring};
 use crate::exec::Runtime;
 use crate::exec::action::Item;
@@ -78,7 +78,7 @@ impl Invocation {
     pub fn run(
         &self,
         runtime: &Runtime,
-        verdict: Verdict,
+        error_slot: ErrorSlot,
         chunk: &Chunk,
         results: &mut [&mut [u8]],
         workspace: &mut [u8],
@@ -90,7 +90,7 @@ impl Invocation {
             let (shard, count) = (rest.start, self.next_stack(chunk, &rest));
             rest.start += count;
             let position = Position::new(self.tiles.runs().at(shard), shard);
-            if verdict.is_moot(position) {
+            if error_slot.is_moot(position) {
                 continue;
             }
             let inputs = self.operands.iter().map(|&(wire, bytes)| {
@@ -110,7 +110,7 @@ impl Invocation {
             match self.call(runtime, position, &inputs, &mut outputs, scratch) {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Err(error) => verdict.fail(position, self.origin.blame(error)),
+                Err(error) => error_slot.fail(position, self.origin.blame(error)),
             }
         }
         Ok(())
@@ -133,7 +133,7 @@ impl Invocation {
     fn upcoming<'a>(&self, chunk: &Chunk<'a>, shard: usize) -> &'a [u8] {
         let later = shard + chunk.shards.len().min(FURTHEST_PREFETCH) + 1;
         match self.operands.iter().max_by_key(|(_, bytes)| bytes) {
-            Some(&(wire @ Wire::Source(_), _)) if later < self.tiles.len() => {
+            Some(&(wire @ Wire::ExternalInput(_), _)) if later < self.tiles.len() => {
                 chunk.shard(wire, later)
             }
             _ => &[],

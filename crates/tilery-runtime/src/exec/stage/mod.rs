@@ -1,11 +1,11 @@
-//! The stages of a sweep. Each computes its results for one chunk of shards.
+//! The stages of a fusion group. Each computes its results for one chunk of shards.
 
 mod broadcast;
 mod chain;
-mod delivery;
+mod copy_plan;
+mod exchange;
 mod failures;
 mod invocation;
-mod itinerary;
 mod wiring;
 
 use std::ops::Range;
@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use broadcast::Broadcast;
 use chain::Chain;
-use delivery::Delivery;
+pub(super) use copy_plan::is_multicast;
+use exchange::ExchangeKernel;
+use failures::ErrorSlot;
 pub(super) use failures::Failures;
-use failures::Verdict;
 use invocation::Invocation;
-pub(super) use itinerary::is_multicast;
 use smallvec::SmallVec;
 use tilery_ir::{Code, Exchange, NodeKind, Origin, Position, Runs, Spec};
 use tilery_machine::Operation;
@@ -31,18 +31,18 @@ pub(super) struct Stage {
     pub origin: Arc<Origin>,
     /// The locals that it writes.
     pub results: Range<usize>,
-    work: Work,
+    work: Kernel,
 }
 
-enum Work {
+enum Kernel {
     Broadcast(Broadcast),
     Chain(Chain),
-    Delivery(Delivery),
+    ExchangeKernel(ExchangeKernel),
     Invocation(Box<Invocation>),
 }
 
 impl Stage {
-    /// The stages for a sweep's nodes. Neighbouring element-wise ops of one size become one stage.
+    /// The stages for a fusion group's nodes. Neighbouring element-wise ops of one size become one stage.
     pub fn all(
         spec: &Spec,
         items: &[Item],
@@ -63,17 +63,17 @@ impl Stage {
             let work = if chain_size(item).is_some() {
                 let is_read_later = |key| later.iter().any(|item| item.operands.contains(&key));
                 let broadcast =
-                    |broadcast, wiring: &Wiring| add(Work::Broadcast(broadcast), wiring);
-                Work::Chain(Chain::new(spec, group, wiring, escapes, is_read_later, broadcast))
+                    |broadcast, wiring: &Wiring| add(Kernel::Broadcast(broadcast), wiring);
+                Kernel::Chain(Chain::new(spec, group, wiring, escapes, is_read_later, broadcast))
             } else {
                 let work = match item.operation.kind {
                     NodeKind::Exchange(Exchange::Pieces { pieces, fill, .. }) => {
-                        Work::Delivery(Delivery::new(item, pieces, *fill, wiring)?)
+                        Kernel::ExchangeKernel(ExchangeKernel::new(item, pieces, *fill, wiring)?)
                     }
                     NodeKind::Map(map) => {
-                        Work::Invocation(Box::new(Invocation::new(spec, map, item, wiring)))
+                        Kernel::Invocation(Box::new(Invocation::new(spec, map, item, wiring)))
                     }
-                    kind => unreachable!("{kind} is no part of a sweep"),
+                    kind => unreachable!("{kind} is no part of a group"),
                 };
                 for (&key, ty) in item.results.iter().zip(&item.operation.results) {
                     wiring.write(Some(key), ty.shard().nbytes(), escapes(key));
@@ -87,44 +87,46 @@ impl Stage {
 
     /// For a multicast: how many distinct shards it makes, and which one each receiver gets.
     pub fn distinct_shards(&self) -> Option<(usize, &Runs)> {
-        let Work::Delivery(Delivery { itinerary, .. }) = &self.work else { return None };
-        Some((itinerary.shard_count(), itinerary.copies.as_ref()?))
+        let Kernel::ExchangeKernel(ExchangeKernel { copy_plan, .. }) = &self.work else {
+            return None;
+        };
+        Some((copy_plan.shard_count(), copy_plan.copies.as_ref()?))
     }
 
     /// The operands that it can read from its first result, as it overwrites them.
     pub fn overwritable(&self) -> SmallVec<[Wire; 4]> {
-        if let Work::Chain(chain) = &self.work { chain.overwritable() } else { SmallVec::new() }
+        if let Kernel::Chain(chain) = &self.work { chain.overwritable() } else { SmallVec::new() }
     }
 
     /// The fewest shards that it computes together at full speed.
     pub fn preferred_chunk(&self) -> usize {
-        if let Work::Delivery(delivery) = &self.work { delivery.preferred_chunk() } else { 1 }
+        if let Kernel::ExchangeKernel(kernel) = &self.work { kernel.preferred_chunk() } else { 1 }
     }
 
     pub fn workspace_bytes(&self) -> usize {
         match &self.work {
-            Work::Chain(chain) => chain.workspace_bytes(),
-            Work::Invocation(invocation) => invocation.workspace_bytes(),
-            Work::Broadcast(_) | Work::Delivery(_) => 0,
+            Kernel::Chain(chain) => chain.workspace_bytes(),
+            Kernel::Invocation(invocation) => invocation.workspace_bytes(),
+            Kernel::Broadcast(_) | Kernel::ExchangeKernel(_) => 0,
         }
     }
 
-    /// Fails only if the whole run must stop. A shard's failure goes to `verdict`.
+    /// Fails only if the whole run must stop. A shard's failure goes to `error slot`.
     pub fn run(
         &self,
         runtime: &Runtime,
-        verdict: Verdict,
+        error_slot: ErrorSlot,
         chunk: &Chunk,
         results: &mut [&mut [u8]],
         workspace: &mut [u8],
     ) -> Result<()> {
         match &self.work {
-            _ if verdict.is_moot(Position::new(0, 0)) => {}
-            Work::Broadcast(broadcast) => broadcast.run(chunk, results[0]),
-            Work::Chain(chain) => chain.run(chunk, results, workspace),
-            Work::Delivery(delivery) => delivery.run(chunk, results[0]),
-            Work::Invocation(invocation) => {
-                invocation.run(runtime, verdict, chunk, results, workspace)?
+            _ if error_slot.is_moot(Position::new(0, 0)) => {}
+            Kernel::Broadcast(broadcast) => broadcast.run(chunk, results[0]),
+            Kernel::Chain(chain) => chain.run(chunk, results, workspace),
+            Kernel::ExchangeKernel(kernel) => kernel.run(chunk, results[0]),
+            Kernel::Invocation(invocation) => {
+                invocation.run(runtime, error_slot, chunk, results, workspace)?
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Where each value of a sweep is, and how a stage finds it.
+//! Where each value of a fusion group is, and how a stage finds it.
 
 use std::ops::Range;
 
@@ -12,24 +12,24 @@ use crate::exec::action::{Key, Slots};
 /// A value that a stage reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wire {
-    /// An array from before the sweep.
-    Source(usize),
-    /// A scalar from before the sweep, which is the same for every shard.
+    /// An array from before the fusion group.
+    ExternalInput(usize),
+    /// A scalar from before the fusion group, which is the same for every shard.
     Scalar(usize),
     /// The result of an earlier stage.
     Local(usize),
 }
 
-/// A value that the sweep makes.
+/// A value that the fusion group makes.
 pub(crate) struct Local {
     /// In one shard.
     pub bytes: usize,
-    /// Its slot, if it is read after the sweep. Otherwise it lives in scratch.
+    /// Its slot, if it is read after the fusion group. Otherwise it lives in scratch.
     pub output: Option<Key>,
     key: Option<Key>,
 }
 
-struct Source {
+struct ExternalInput {
     key: Key,
     /// Whether a stage strides across its shards.
     evenly_spaced: bool,
@@ -37,7 +37,7 @@ struct Source {
 
 #[derive(Default)]
 pub(crate) struct Wiring {
-    sources: SmallVec<[Source; 4]>,
+    sources: SmallVec<[ExternalInput; 4]>,
     pub locals: SmallVec<[Local; 2]>,
 }
 
@@ -46,14 +46,14 @@ impl Wiring {
         match self.locals.iter().position(|local| local.key == Some(key)) {
             Some(local) => Wire::Local(local),
             None if ty.is_everywhere() => Wire::Scalar(self.source(key, false)),
-            None => Wire::Source(self.source(key, false)),
+            None => Wire::ExternalInput(self.source(key, false)),
         }
     }
 
     pub fn source(&mut self, key: Key, evenly_spaced: bool) -> usize {
         let position =
             self.sources.iter().position(|source| source.key == key).unwrap_or_else(|| {
-                self.sources.push(Source { key, evenly_spaced });
+                self.sources.push(ExternalInput { key, evenly_spaced });
                 self.sources.len() - 1
             });
         self.sources[position].evenly_spaced |= evenly_spaced;
@@ -66,13 +66,13 @@ impl Wiring {
         Wire::Local(self.locals.len() - 1)
     }
 
-    /// The slot of an array from before the sweep.
+    /// The slot of an array from before the fusion group.
     pub fn key(&self, wire: Wire) -> Option<Key> {
-        if let Wire::Source(source) = wire { Some(self.sources[source].key) } else { None }
+        if let Wire::ExternalInput(source) = wire { Some(self.sources[source].key) } else { None }
     }
 
     pub fn sources(&self, slots: &Slots) -> Result<SmallVec<[Shards; 4]>> {
-        let fetch = |&Source { key, evenly_spaced }| match slots.get(key) {
+        let fetch = |&ExternalInput { key, evenly_spaced }| match slots.get(key) {
             shards if evenly_spaced && shards.spacing().is_none() => Shards::joined(&[shards]),
             shards => Ok(shards.clone()),
         };
@@ -94,7 +94,7 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub fn shard(&self, wire: Wire, shard: usize) -> &'a [u8] {
         match wire {
-            Wire::Source(source) => self.sources[source].shard(shard),
+            Wire::ExternalInput(source) => self.sources[source].shard(shard),
             Wire::Scalar(source) => self.sources[source].shard(0),
             Wire::Local(local) => &self.earlier[local][self.part(self.earlier[local], shard)],
         }
@@ -104,7 +104,7 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub fn locate(&self, wire: Wire, shards: Range<usize>) -> (&'a [u8], Run) {
         match wire {
-            Wire::Source(source) => self.sources[source].locate(shards.into()),
+            Wire::ExternalInput(source) => self.sources[source].locate(shards.into()),
             Wire::Scalar(source) => self.sources[source].locate(Run::repeat(0, shards.len())),
             Wire::Local(local) => {
                 let first = self.part(self.earlier[local], shards.start);

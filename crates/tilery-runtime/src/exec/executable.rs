@@ -1,4 +1,4 @@
-//! Turns the steps of a plan into actions, fusing neighbouring nodes into sweeps.
+//! Turns the steps of a plan into actions, fusing neighbouring nodes into fusion groups.
 
 use std::collections::BTreeMap;
 
@@ -8,23 +8,23 @@ use tilery_tensor::Result;
 
 use super::Checks;
 use super::action::{Action, Item, Key};
-use super::memo::{MEMO_BOUND, Memo};
-use super::sweep::Sweep;
+use super::constant_cache::{CACHE_BOUND, ConstantCache};
+use super::fusion_group::FusionGroup;
 
-/// Bounds a sweep's scratch, and the time to wire it up.
-const MOST_NODES_IN_SWEEP: usize = 48;
+/// Bounds a fusion group's scratch, and the time to wire it up.
+const MOST_NODES_IN_GROUP: usize = 48;
 
-/// The host's side of a [`Routine`]: one scene for each of its steps.
-pub(crate) struct Script(pub(super) Vec<Scene>);
+/// The host's side of a [`Routine`]: one piece of code for each of its steps.
+pub(crate) struct Executable(pub(super) Vec<StepCode>);
 
-pub(super) struct Scene {
-    /// A straight step's work. For any other step, what to forget once its operands are fetched.
+pub(super) struct StepCode {
+    /// A straight step's work. For any other step, what to free once its operands are fetched.
     pub actions: Vec<Action>,
-    /// A script for each graph of a loop or a branch.
-    pub scripts: Vec<Script>,
+    /// An executable for each graph of a loop or a branch.
+    pub executables: Vec<Executable>,
 }
 
-impl Script {
+impl Executable {
     pub fn new(spec: &Spec, graph: &Graph, routine: &Routine, checks: Checks) -> Result<Self> {
         Self::lower(spec, graph, routine, checks, false)
     }
@@ -34,15 +34,18 @@ impl Script {
         Self::lower(spec, graph, routine, Checks::default(), true)
     }
 
-    /// Whether the whole run should move to the pool, rather than enter it for each sweep.
+    /// Whether the whole run should move to the pool, rather than enter it for each fusion group.
     pub fn belongs_in_pool(&self) -> bool {
-        self.any_sweep(Sweep::likes_pool) && !self.any_sweep(Sweep::needs_driving_thread)
+        self.any_group(FusionGroup::likes_pool)
+            && !self.any_group(FusionGroup::needs_driving_thread)
     }
 
-    fn any_sweep(&self, condition: fn(&Sweep) -> bool) -> bool {
-        self.0.iter().any(|Scene { actions, scripts }| {
-            actions.iter().any(|action| matches!(action, Action::Sweep(sweep) if condition(sweep)))
-                || scripts.iter().any(|script| script.any_sweep(condition))
+    fn any_group(&self, condition: fn(&FusionGroup) -> bool) -> bool {
+        self.0.iter().any(|StepCode { actions, executables }| {
+            actions
+                .iter()
+                .any(|action| matches!(action, Action::FusionGroup(group) if condition(group)))
+                || executables.iter().any(|executable| executable.any_group(condition))
         })
     }
 
@@ -53,9 +56,9 @@ impl Script {
         checks: Checks,
         scalars_only: bool,
     ) -> Result<Self> {
-        let mut writer = Writer::new(spec, graph, checks);
-        let scenes = routine.steps.iter().map(|step| {
-            let mut scripts = Vec::new();
+        let mut fusion = FusionPass::new(spec, graph, checks);
+        let codes = routine.steps.iter().map(|step| {
+            let mut executables = Vec::new();
             match step {
                 Step::Straight { nodes, .. } => {
                     let is_scalar = |node: usize| {
@@ -64,26 +67,26 @@ impl Script {
                     nodes
                         .iter()
                         .filter(|&&node| !scalars_only || is_scalar(node))
-                        .try_for_each(|&node| writer.add_or_defer(node))?;
-                    writer.add_deferred()?;
+                        .try_for_each(|&node| fusion.add_or_defer(node))?;
+                    fusion.add_deferred()?;
                 }
-                Step::Clock { node, .. } => writer.use_up(&graph.nodes[*node].operands),
+                Step::Clock { node, .. } => fusion.use_up(&graph.nodes[*node].operands),
                 Step::Control(control) => {
                     let node = &graph.nodes[control.node];
-                    writer.use_up(&node.operands);
+                    fusion.use_up(&node.operands);
                     for (graph, routine) in node.kind.graphs().into_iter().zip(&control.routines) {
-                        scripts.push(Self::lower(spec, graph, routine, checks, scalars_only)?);
+                        executables.push(Self::lower(spec, graph, routine, checks, scalars_only)?);
                     }
                 }
             }
-            writer.close_sweep()?;
-            Ok(Scene { actions: std::mem::take(&mut writer.actions), scripts })
+            fusion.close_group()?;
+            Ok(StepCode { actions: std::mem::take(&mut fusion.actions), executables })
         });
-        scenes.collect::<Result<_>>().map(Self)
+        codes.collect::<Result<_>>().map(Self)
     }
 }
 
-struct Writer<'a> {
+struct FusionPass<'a> {
     spec: &'a Spec,
     graph: &'a Graph,
     checks: Checks,
@@ -91,15 +94,15 @@ struct Writer<'a> {
     /// For each value, whether it is a constant or an arrangement of constants.
     is_fixed: Vec<bool>,
     actions: Vec<Action>,
-    /// The nodes of the sweep that is being gathered. Other actions may still go ahead of it.
+    /// The nodes of the fusion group that is being gathered. Other actions may still go ahead of it.
     open: Vec<Item<'a>>,
-    /// What to forget after that sweep.
+    /// What to free after that fusion group.
     dead: Vec<Key>,
     /// Maps that make an array from nothing, by their result. Each waits to join its first reader.
     deferred: BTreeMap<ValueId, usize>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> FusionPass<'a> {
     fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks) -> Self {
         let (actions, open, dead, deferred) = Default::default();
         let (uses_left, is_fixed) = (graph.use_counts(), vec![false; graph.value_count()]);
@@ -135,16 +138,16 @@ impl<'a> Writer<'a> {
         let is_fixed =
             matches!(node.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
                 && item.operands.iter().all(|&key| self.is_fixed[key])
-                && (is_multicast || item.operation.results[0].whole().nbytes() <= MEMO_BOUND);
+                && (is_multicast || item.operation.results[0].whole().nbytes() <= CACHE_BOUND);
         item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
         // A multicast computes each distinct shard once, so it keeps step with no other node.
-        let joins_sweep = item.shard_count().is_some() && !is_multicast && !is_scalar;
-        if !joins_sweep || is_fixed || self.checks.any() {
+        let joins_group = item.shard_count().is_some() && !is_multicast && !is_scalar;
+        if !joins_group || is_fixed || self.checks.any() {
             if reads_open || self.checks.any() {
-                self.close_sweep()?;
+                self.close_group()?;
             }
             self.actions.extend(self.checks.action(self.spec, &item)?.map(|action| match action {
-                Action::Sweep(_) if is_fixed => Memo::of(action, item.results[0]),
+                Action::FusionGroup(_) if is_fixed => ConstantCache::of(action, item.results[0]),
                 _ => action,
             }));
         } else {
@@ -155,8 +158,8 @@ impl<'a> Writer<'a> {
             });
             // An exchange reads any shard of its operands, so they must be complete.
             let must_wait = reads_open && matches!(node.kind, NodeKind::Exchange(_));
-            if !fits || must_wait || self.open.len() == MOST_NODES_IN_SWEEP {
-                self.close_sweep()?;
+            if !fits || must_wait || self.open.len() == MOST_NODES_IN_GROUP {
+                self.close_group()?;
             }
             self.open.push(item);
         }
@@ -168,7 +171,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Scalars are never forgotten, because a step's cost may depend on them.
+    /// Scalars are never freed, because a step's cost may depend on them.
     fn use_up(&mut self, operands: &[ValueId]) {
         for &id in operands {
             self.uses_left[id.index()] -= 1;
@@ -178,16 +181,16 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn close_sweep(&mut self) -> Result<()> {
+    fn close_group(&mut self) -> Result<()> {
         let items = std::mem::take(&mut self.open);
         if let Some(count) = items.first().and_then(Item::shard_count) {
-            let sweep = Sweep::new(self.spec, count, &items, |key| self.uses_left[key] > 0);
-            self.actions.push(Action::Sweep(
-                sweep.map_err(|error| items[0].operation.origin.blame(error))?.into(),
+            let group = FusionGroup::new(self.spec, count, &items, |key| self.uses_left[key] > 0);
+            self.actions.push(Action::FusionGroup(
+                group.map_err(|error| items[0].operation.origin.blame(error))?.into(),
             ));
         }
         if !self.dead.is_empty() {
-            self.actions.push(Action::Forget(std::mem::take(&mut self.dead)));
+            self.actions.push(Action::Free(std::mem::take(&mut self.dead)));
         }
         Ok(())
     }
@@ -210,8 +213,8 @@ mod tests {
 
     type Function = fn(&Device, TileShardedArray) -> Result<TileShardedArray>;
 
-    /// The script of a function of four shards of `len` elements, and that of its estimate.
-    fn scripts(len: usize, function: Function) -> [Script; 2] {
+    /// The executable of a function of four shards of `len` elements, and that of its estimate.
+    fn executables(len: usize, function: Function) -> [Executable; 2] {
         let device = Device::new(Spec::mk2());
         let x = device.tile_put_replicated(vec![0i32; len], 0..4).unwrap();
         let (layout, x) = TreeDef::of(x, Purpose::Keep).unwrap();
@@ -219,18 +222,18 @@ mod tests {
             let body = |inputs| layout.values(function(&device, layout.rebuild(inputs))?);
             let (spec, graph) = (device.spec(), call.trace([x[0].ty().clone()], body)?.graph);
             let routine = Plan::new(spec, &graph, &call.origin, &[false], false)?.routine;
-            let script = Script::new(spec, &graph, &routine, Checks::default())?;
-            Ok([script, Script::scalars_only(spec, &graph, &routine)?])
+            let executable = Executable::new(spec, &graph, &routine, Checks::default())?;
+            Ok([executable, Executable::scalars_only(spec, &graph, &routine)?])
         };
         Call::run(&device, "test", SourceLine::caller(), lower).unwrap()
     }
 
-    /// What the actions do, with the number of values that each forgets.
+    /// What the actions do, with the number of values that each frees.
     fn outline(function: Function) -> String {
-        let [script, _] = scripts(8, function);
-        let words = script.0.iter().flat_map(|scene| &scene.actions).map(|action| match action {
-            Action::Forget(keys) => format!("forget{}", keys.len()),
-            Action::Sweep(sweep) => format!("sweep{}", sweep.outputs()),
+        let [executable, _] = executables(8, function);
+        let words = executable.0.iter().flat_map(|code| &code.actions).map(|action| match action {
+            Action::Free(keys) => format!("free{}", keys.len()),
+            Action::FusionGroup(group) => format!("group{}", group.outputs()),
             _ => "reindex".to_owned(),
         });
         words.collect::<Vec<_>>().join(" ")
@@ -245,41 +248,41 @@ mod tests {
     }
 
     #[test]
-    fn neighbouring_maps_share_a_sweep_that_stores_only_what_is_read_later() {
-        assert_eq!(outline(|device, x| device.tile_map(idle(), abs(abs(x)?)?)), "sweep1 forget3");
-        assert_eq!(outline(|_, x| (-&x).and(!x)), "sweep1 forget2");
+    fn neighbouring_maps_share_a_group_that_stores_only_what_is_read_later() {
+        assert_eq!(outline(|device, x| device.tile_map(idle(), abs(abs(x)?)?)), "group1 free3");
+        assert_eq!(outline(|_, x| (-&x).and(!x)), "group1 free2");
     }
 
     #[test]
-    fn only_a_node_that_needs_a_whole_result_ends_a_sweep() {
+    fn only_a_node_that_needs_a_whole_result_ends_a_group() {
         let reads_result: Function = |_, x| abs(abs(x)?.squeeze()?);
-        assert_eq!(outline(reads_result), "sweep1 forget1 reindex forget1 sweep1 forget1");
+        assert_eq!(outline(reads_result), "group1 free1 reindex free1 group1 free1");
         let reads_operand: Function = |_, x| (-&x)? + x.squeeze()?;
-        assert_eq!(outline(reads_operand), "reindex sweep1 forget3");
+        assert_eq!(outline(reads_operand), "reindex group1 free3");
     }
 
     #[test]
-    fn an_array_that_is_made_from_nothing_joins_the_sweep_that_reads_it() {
+    fn an_array_that_is_made_from_nothing_joins_the_group_that_reads_it() {
         let function: Function = |device, x| {
             let iota = Op::Iota { dtype: x.dtype(), size: 8 };
             let made: TileShardedArray = device.tile_map(iota.on(0..4), ())?;
             abs(x)?.squeeze()? + made
         };
-        assert_eq!(outline(function), "sweep1 forget1 reindex forget1 sweep1 forget2");
+        assert_eq!(outline(function), "group1 free1 reindex free1 group1 free2");
     }
 
     #[test]
-    fn an_op_with_effects_has_a_sweep_to_itself() {
+    fn an_op_with_effects_has_a_group_to_itself() {
         let draws: Function = |device, x| {
             let x = device.tile_map(Op::convert(tilery_tensor::DType::F32), x)?;
             abs(device.tile_map(Op::StochasticRound, x)?)
         };
-        assert_eq!(outline(draws), "sweep1 forget1 sweep1 forget1 sweep1 forget1");
+        assert_eq!(outline(draws), "group1 free1 group1 free1 group1 free1");
     }
 
     #[test]
     fn user_code_and_heavy_work_belong_in_the_pool() {
-        let in_pool = |len, function| scripts(len, function).map(|it| it.belongs_in_pool());
+        let in_pool = |len, function| executables(len, function).map(|it| it.belongs_in_pool());
         assert_eq!(in_pool(8, |_, x| -x), [false, false]);
         assert_eq!(in_pool(1 << 16, |_, x| -x), [true, false]);
         let in_loop: Function =

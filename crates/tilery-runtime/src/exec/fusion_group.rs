@@ -1,6 +1,6 @@
 //! A run of nodes that the host computes together, a few shards at a time.
 //!
-//! Every node of a sweep has the same number of shards, and shard `i` of one needs only shard `i`
+//! Every node of a fusion group has the same number of shards, and shard `i` of one needs only shard `i`
 //! of those before it. So a value that nothing reads later lives in per-thread scratch, and stays
 //! in cache.
 
@@ -26,11 +26,11 @@ const CACHED_WEIGHT: usize = 1 << 20;
 /// The least weight that is worth waking the pool for.
 const POOL_WEIGHT: usize = 4 << 20;
 const TASKS_PER_THREAD: usize = 16;
-/// A thread keeps its scratch between sweeps, up to this size.
+/// A thread keeps its scratch between fusion groups, up to this size.
 const SCRATCH_KEPT: usize = 4 << 20;
 const CACHE_LINE: usize = 64;
 
-pub(crate) struct Sweep {
+pub(crate) struct FusionGroup {
     count: usize,
     stages: Vec<Stage>,
     wiring: Wiring,
@@ -44,8 +44,8 @@ pub(crate) struct Sweep {
 /// The part of each output that a range of shards fills.
 type Outputs<'a> = SmallVec<[&'a mut [u8]; 4]>;
 
-impl Sweep {
-    /// `escapes` says which results are read after the sweep.
+impl FusionGroup {
+    /// `escapes` says which results are read after the fusion group.
     pub(super) fn new(
         spec: &Spec,
         count: usize,
@@ -111,7 +111,7 @@ impl Sweep {
         let mut buffers = buffers.collect::<Result<SmallVec<[_; 2]>>>().map_err(blame)?;
         let sources = self.wiring.sources(slots).map_err(blame)?;
         let pass = Pass {
-            sweep: self,
+            group: self,
             runtime,
             sources: &sources,
             overwritten,
@@ -158,9 +158,9 @@ impl Sweep {
     }
 }
 
-/// One run of a sweep.
+/// One run of a fusion group.
 struct Pass<'a> {
-    sweep: &'a Sweep,
+    group: &'a FusionGroup,
     runtime: &'a Runtime<'a>,
     sources: &'a [Shards],
     overwritten: Option<Wire>,
@@ -185,7 +185,7 @@ impl Pass<'_> {
     }
 
     fn task(&self, shards: Range<usize>, mut outputs: Outputs) -> Result<()> {
-        let Sweep { stages, wiring, chunk, .. } = self.sweep;
+        let FusionGroup { stages, wiring, chunk, .. } = self.group;
         let chunk = shards.len().div_ceil(shards.len().div_ceil(*chunk).max(1)).max(1);
         let padded = |bytes: usize| (chunk * bytes).next_multiple_of(CACHE_LINE);
         let temporaries = wiring.locals.iter().filter(|local| local.output.is_none());

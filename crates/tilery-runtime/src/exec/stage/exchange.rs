@@ -8,70 +8,70 @@ use tilery_ir::{NestAxis, Piece, Run, Stride};
 use tilery_kernels::{CopyAxis, copy_strided, fill};
 use tilery_tensor::{Number, Result, Tensor};
 
-use super::itinerary::{Itinerary, Parcel};
+use super::copy_plan::{CopyPlan, Transfer};
 use super::wiring::{Chunk, Wiring};
 use crate::exec::action::Item;
 
 /// Reading less than this in one place wastes most of the trip to memory.
 const WORTHWHILE_READ: usize = 384;
 
-pub(super) struct Delivery {
-    pub itinerary: Itinerary,
+pub(super) struct ExchangeKernel {
+    pub copy_plan: CopyPlan,
     fill: Tensor,
     /// For each route.
     sources: Vec<usize>,
 }
 
-impl Delivery {
+impl ExchangeKernel {
     pub fn new(item: &Item, pieces: &[Piece], fill: Number, wiring: &mut Wiring) -> Result<Self> {
-        let itinerary = Itinerary::new(&item.operation, pieces)?;
-        let sources = itinerary.routes.iter().map(|route| {
+        let copy_plan = CopyPlan::new(&item.operation, pieces)?;
+        let sources = copy_plan.routes.iter().map(|route| {
             let crosses_shards = route.axes.iter().any(|axis| axis.from.shard != 0);
             wiring.source(item.operands[route.operand], crosses_shards)
         });
         let fill = fill.to_tensor(item.operation.results[0].dtype())?;
-        Ok(Self { sources: sources.collect(), itinerary, fill })
+        Ok(Self { sources: sources.collect(), copy_plan, fill })
     }
 
     /// The shards to make together. It is several if they are dealt scraps of the same cache lines.
     pub fn preferred_chunk(&self) -> usize {
-        let steps = self.itinerary.bands.iter().flat_map(|band| &band.parcels).map(|it| it.1);
+        let steps = self.copy_plan.batches.iter().flat_map(|batch| &batch.transfers).map(|it| it.1);
         let scraps = steps.filter(|step| step.shard == 0 && step.element != 0);
         let narrowest = scraps.map(|step| step.element.unsigned_abs()).min();
         narrowest.map_or(1, |elements| WORTHWHILE_READ.div_ceil(elements * self.width()))
     }
 
     pub fn run(&self, chunk: &Chunk, result: &mut [u8]) {
-        let (wanted, bands) = (&chunk.shards, &self.itinerary.bands);
+        let (wanted, batches) = (&chunk.shards, &self.copy_plan.batches);
         let bytes = result.len() / wanted.len();
-        let bands = &bands[bands.partition_point(|band| band.shards.end <= wanted.start)..];
-        for band in bands.iter().take_while(|band| band.shards.start < wanted.end) {
-            let shards = band.shards.start.max(wanted.start)..band.shards.end.min(wanted.end);
+        let batches = &batches[batches.partition_point(|batch| batch.shards.end <= wanted.start)..];
+        for batch in batches.iter().take_while(|batch| batch.shards.start < wanted.end) {
+            let shards = batch.shards.start.max(wanted.start)..batch.shards.end.min(wanted.end);
             let target = &mut result[(shards.start - wanted.start) * bytes..];
             let target = &mut target[..shards.len() * bytes];
-            if !band.is_covered {
+            if !batch.is_covered {
                 fill(target, self.fill.as_bytes());
             }
-            let members = shards.start - band.shards.start..shards.end - band.shards.start;
-            for &(parcel, step) in &band.parcels {
-                self.fetch(chunk, parcel, step, members.clone(), target);
+            let members = shards.start - batch.shards.start..shards.end - batch.shards.start;
+            for &(transfer, step) in &batch.transfers {
+                self.fetch(chunk, transfer, step, members.clone(), target);
             }
         }
     }
 
-    /// Copies one parcel to each of some `members` of a band, whose shards are `target`.
+    /// Copies one transfer to each of some `members` of a batch, whose shards are `target`.
     fn fetch(
         &self,
         chunk: &Chunk,
-        parcel: Parcel,
+        transfer: Transfer,
         step: Stride,
         members: Range<usize>,
         target: &mut [u8],
     ) {
-        let (source, width) = (&chunk.sources[self.sources[parcel.route]], self.width());
+        let (source, width) = (&chunk.sources[self.sources[transfer.route]], self.width());
         let size = target.len() / members.len() / width;
         let spacing = source.spacing().unwrap_or(0) / width as isize;
-        let within = self.itinerary.routes[parcel.route].axes.iter();
+        let within = self.copy_plan.routes[transfer.route].axes.iter();
         let within = within.map(|&NestAxis { len, from, to }| CopyAxis {
             len,
             from: from.shard * spacing + from.element,
@@ -80,7 +80,7 @@ impl Delivery {
 
         let mut done = 0;
         while done < members.len() {
-            let from = parcel.from + step * (members.start + done);
+            let from = transfer.from + step * (members.start + done);
             let len = members.len() - done;
             let (buffer, starts) =
                 source.locate(Run { first: from.shard as usize, step: step.shard, len });
@@ -91,7 +91,7 @@ impl Delivery {
             };
             let axes: SmallVec<[_; 6]> = once(across).chain(within.clone()).collect();
             let first = starts.first / width + from.element as usize;
-            copy_strided(width, &axes, buffer, first, target, done * size + parcel.to as usize);
+            copy_strided(width, &axes, buffer, first, target, done * size + transfer.to as usize);
             done += starts.len;
         }
     }

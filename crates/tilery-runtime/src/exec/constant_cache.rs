@@ -11,11 +11,11 @@ use super::action::{Action, Key, Slots};
 use super::{Runtime, Shards};
 
 /// The most bytes that all the programs of a process keep in this way.
-pub(super) const MEMO_BOUND: usize = 128 << 20;
+pub(super) const CACHE_BOUND: usize = 128 << 20;
 
-static ROOM: AtomicUsize = AtomicUsize::new(MEMO_BOUND);
+static ROOM: AtomicUsize = AtomicUsize::new(CACHE_BOUND);
 
-pub(crate) struct Memo {
+pub(crate) struct ConstantCache {
     action: Action,
     result: Key,
     kept: OnceLock<Kept>,
@@ -24,9 +24,9 @@ pub(crate) struct Memo {
 /// It gives its room back when it is dropped.
 struct Kept(Shards);
 
-impl Memo {
+impl ConstantCache {
     pub(super) fn of(action: Action, result: Key) -> Action {
-        Action::Memo(Box::new(Self { action, result, kept: OnceLock::new() }))
+        Action::ConstantCache(Box::new(Self { action, result, kept: OnceLock::new() }))
     }
 
     pub(super) fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
