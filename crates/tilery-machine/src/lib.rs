@@ -15,8 +15,8 @@ mod profile;
 mod time;
 
 pub use machine::{Machine, RecordingId, Reservation};
-pub use memory::{Held, Residence, Resident};
+pub use memory::{Held, Resident, StorageRef};
 pub use operation::Operation;
-pub use plan::{Control, Cost, Plan, Routine, Step};
+pub use plan::{Control, Cost, Plan, Schedule, Step};
 pub use profile::{Figures, Finding, OpCost, Profile, Split, history};
 pub use time::Charge;

@@ -7,7 +7,7 @@ use tilery_tensor::Result;
 use crate::memory::{Accounts, Allocation, Change, Placement, Reuse};
 use crate::profile::Recorder;
 use crate::time::{Clocks, HostLink};
-use crate::{Charge, Held, Operation, Plan, Profile, Residence, Resident};
+use crate::{Charge, Held, Operation, Plan, Profile, Resident, StorageRef};
 
 /// Names a recording in progress.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,7 @@ impl Machine {
     /// Finds memory for an eager operation. Fails, changing nothing, if a tile lacks it.
     pub fn reserve(&mut self, operation: &Operation, operands: &[Held]) -> Result<Reservation> {
         let reservation =
-            Reservation(self.accounts.claims.place(operation, operands, Reuse::OnRequest));
+            Reservation(self.accounts.ref_counts.place(operation, operands, Reuse::OnRequest));
         let taken = self.settle();
         if !self.allow_overflow
             && let Some(tile) = self.accounts.overflowing_tile(&self.spec, &taken)
@@ -95,13 +95,13 @@ impl Machine {
         &mut self,
         reservation: Reservation,
         charges: &[Charge],
-    ) -> SmallVec<[Residence; 1]> {
+    ) -> SmallVec<[StorageRef; 1]> {
         let Placement { results, workspace, copies } = reservation.0;
         if !copies.is_empty() {
             self.charge(&copies);
         }
         self.charge(charges);
-        workspace.iter().for_each(|residence| self.release(residence));
+        workspace.iter().for_each(|storage| self.release(storage));
         results
     }
 
@@ -111,8 +111,8 @@ impl Machine {
     }
 
     /// Gives up an array's claim.
-    pub fn release(&mut self, residence: &Residence) {
-        self.accounts.claims.release(residence);
+    pub fn release(&mut self, storage: &StorageRef) {
+        self.accounts.ref_counts.release(storage);
         self.rest();
     }
 
@@ -121,13 +121,14 @@ impl Machine {
     /// Returns the copies to charge for donated arguments that other arrays share.
     pub fn admit(&mut self, plan: &Plan, arguments: &[Held]) -> Result<Vec<Charge>> {
         let mut below = self.accounts.used().to_vec();
-        let copies = plan.take_donations(&self.spec, &self.accounts.claims, arguments, &mut below);
+        let copies =
+            plan.take_donations(&self.spec, &self.accounts.ref_counts, arguments, &mut below);
         if !self.allow_overflow {
             plan.check_fit(&self.spec, &below, |tile| self.accounts.arrays_on(&self.spec, tile))?;
         }
         if !self.recorders.is_empty() {
             let peak = plan.peak_above(below);
-            let donations = plan.donations(&self.accounts.claims, arguments);
+            let donations = plan.donations(&self.accounts.ref_counts, arguments);
             for (_, recorder) in &mut self.recorders {
                 recorder.memory.donate(&donations);
                 recorder.enter(&self.spec, plan, &peak);
@@ -137,8 +138,8 @@ impl Machine {
     }
 
     /// Makes eager arrays of the outputs of a program that has run, and returns their claims.
-    pub fn adopt(&mut self, plan: &Plan, arguments: &[Held]) -> Vec<Residence> {
-        let outputs = plan.claim_outputs(&mut self.accounts.claims, arguments);
+    pub fn adopt(&mut self, plan: &Plan, arguments: &[Held]) -> Vec<StorageRef> {
+        let outputs = plan.claim_outputs(&mut self.accounts.ref_counts, arguments);
         self.rest();
         outputs
     }

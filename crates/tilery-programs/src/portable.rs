@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilery_global::GlobalArray;
 use tilery_ir::{Place, ValueId, ValueType};
-use tilery_runtime::{Arrays, Compiled, Device, Input, Program, Purpose, Recipe, Value};
+use tilery_runtime::{Arrays, ClosedGraph, Compiled, Device, Input, Program, Purpose, Value};
 use tilery_tensor::{Result, Tensor, TensorType, ensure};
 
 /// A compiled graph with named inputs and outputs.
@@ -88,8 +88,8 @@ impl Portable {
                 names.into_iter().zip(types).map(|(name, ty)| Port { name, ty: ty.clone() });
             Ok::<Vec<_>, tilery_tensor::Error>(ports.collect())
         };
-        let inputs = ports("inputs", inputs, &compiled.recipe().arguments)?;
-        let outputs = ports("outputs", outputs, &compiled.recipe().results)?;
+        let inputs = ports("inputs", inputs, &compiled.closed_graph().arguments)?;
+        let outputs = ports("outputs", outputs, &compiled.closed_graph().results)?;
         Ok(Self { compiled, inputs, outputs, nesting: None })
     }
 
@@ -119,9 +119,10 @@ impl Portable {
         if device == self.device() {
             return Ok(self.clone());
         }
-        let recipe = self.compiled.recipe();
-        let data = recipe.captures.iter().map(Value::peek).collect::<Result<_>>()?;
-        let compiled = plan(device, Recipe { captures: Vec::new(), ..recipe.clone() }, data)?;
+        let closed_graph = self.compiled.closed_graph();
+        let data = closed_graph.captures.iter().map(Value::peek).collect::<Result<_>>()?;
+        let compiled =
+            plan(device, ClosedGraph { captures: Vec::new(), ..closed_graph.clone() }, data)?;
         Ok(Self { compiled, ..self.clone() })
     }
 
@@ -153,15 +154,15 @@ impl Portable {
     }
 }
 
-/// Verifies and plans a recipe that comes from elsewhere. `captured` is the data of its captures.
+/// Verifies and plans a closed graph that comes from elsewhere. `captured` is the data of its captures.
 pub(crate) fn plan(
     device: &Device,
-    recipe: Recipe,
+    closed_graph: ClosedGraph,
     captured: Vec<Tensor>,
 ) -> Result<Arc<Compiled>> {
     ensure!(!device.is_tracing(), Trace, "a program can't be set up while a function is traced";
         "do that first, and run it in the function");
-    let Recipe { graph, donated, .. } = &recipe;
+    let ClosedGraph { graph, donated, .. } = &closed_graph;
     graph.verify(device.spec())?;
     ensure!(
         graph.inputs.len() == donated.len() + captured.len(),
@@ -177,5 +178,5 @@ pub(crate) fn plan(
     };
     let captures = graph.inputs[donated.len()..].iter().zip(captured).map(capture);
     let captures = captures.collect::<Result<_>>()?;
-    Compiled::new(device, Recipe { captures, ..recipe }).map(Arc::new)
+    Compiled::new(device, ClosedGraph { captures, ..closed_graph }).map(Arc::new)
 }

@@ -47,12 +47,12 @@ impl Compiled {
 
     #[getter]
     fn argument_types(&self) -> Vec<Type> {
-        self.program.recipe().arguments.iter().cloned().map(Type).collect()
+        self.program.closed_graph().arguments.iter().cloned().map(Type).collect()
     }
 
     fn run(&self, py: Python<'_>, arguments: Vec<Py<Value>>) -> PyResult<Vec<Value>> {
         let is_donated =
-            |position: usize| self.program.recipe().donated.get(position) == Some(&true);
+            |position: usize| self.program.closed_graph().donated.get(position) == Some(&true);
         call(py, self.program.device(), "run", |call| {
             // An array that is passed twice is shared, whether it is donated or not.
             let mut seen = HashSet::new();

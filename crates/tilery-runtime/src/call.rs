@@ -318,7 +318,7 @@ impl Call<'_> {
     pub(crate) fn charge(&self, charges: impl FnOnce() -> Vec<Charge>) -> Result<()> {
         if !self.device.is_host() {
             let charges = charges();
-            self.device.0.state.try_books()?.machine.charge(&charges);
+            self.device.0.locks.try_state()?.machine.charge(&charges);
         }
         Ok(())
     }

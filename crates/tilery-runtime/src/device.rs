@@ -12,7 +12,7 @@ use tilery_tensor::{Interrupt, Result, ensure, with_interrupt};
 
 use crate::exec::{CancellationToken, Checks, Generators};
 use crate::global::LoweringCache;
-use crate::state::State;
+use crate::locks::Locks;
 use crate::{Event, Watcher};
 
 /// The most host threads that a device may use.
@@ -27,7 +27,7 @@ pub struct Device(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub options: DeviceBuilder,
-    pub state: State,
+    pub locks: Locks,
     pub backend: Backend,
     pub lowerings: LoweringCache,
 }
@@ -113,10 +113,10 @@ impl DeviceBuilder {
             true => Backend::Mirror(Mirror::new(&self.spec)),
             false => Backend::Tiles(Generators::default()),
         };
-        let state = State::new(Machine::new(self.spec.clone(), self.allow_overflow));
+        let locks = Locks::new(Machine::new(self.spec.clone(), self.allow_overflow));
         Device(Arc::new(Shared {
             options: self,
-            state,
+            locks,
             backend,
             lowerings: LoweringCache::default(),
         }))

@@ -17,7 +17,7 @@ pub(crate) fn run(
     results: Vec<ValueType>,
 ) -> Result<Vec<Value>> {
     let Call { device, origin } = call;
-    let (spec, state, cancellation) = (device.spec(), &device.0.state, device.cancellation());
+    let (spec, locks, cancellation) = (device.spec(), &device.0.locks, device.cancellation());
     let operands = inputs.iter().map(|input| input.value.ty()).collect();
     let operation = Operation { kind, origin, operands, results: results.iter().collect() };
     let mut slots = Slots::empty(inputs.len() + results.len());
@@ -28,10 +28,10 @@ pub(crate) fn run(
         kind.picked_rows(&operation.operands, |key| slots.number(key, operation.operands[key]))?;
     let charges = stoppable(|| Ok(Charge::of(spec, &operation, picked.as_ref())))?;
 
-    let _turn = state.turn(&cancellation)?;
+    let _run_guard = locks.run_guard(&cancellation)?;
     let held: SmallVec<[_; 4]> =
         inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
-    let reservation = state.try_books()?.machine.reserve(&operation, &held)?;
+    let reservation = locks.try_state()?.machine.reserve(&operation, &held)?;
 
     let keys = inputs.len()..inputs.len() + results.len();
     let item =
@@ -39,25 +39,25 @@ pub(crate) fn run(
     let runtime = Runtime { threads: device.threads(), cancellation: &cancellation, generators };
     let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
     if let Err(error) = device.checks().action(spec, &item).and_then(compute) {
-        state.books().machine.cancel(reservation);
+        locks.state().machine.cancel(reservation);
         return Err(error);
     }
 
-    let mut books = state.books();
-    let claims = books.machine.commit(reservation, &charges);
+    let mut state = locks.state();
+    let claims = state.machine.commit(reservation, &charges);
     if let NodeKind::Clock { .. } = kind {
-        let readings = clock_readings(&books.machine, &results[0]);
-        slots.set(keys.start, readings.inspect_err(|_| books.machine.release(&claims[0]))?);
+        let readings = clock_readings(&state.machine, &results[0]);
+        slots.set(keys.start, readings.inspect_err(|_| state.machine.release(&claims[0]))?);
     }
-    if books.machine.wants_values() {
+    if state.machine.wants_values() {
         let shard = |key, shard| slots.get(key).shard(shard);
-        books.machine.show(&item.operation, picked.as_ref(), &shard);
+        state.machine.show(&item.operation, picked.as_ref(), &shard);
     }
     drop(item);
     let results = results.into_iter().zip(keys).zip(claims);
     Ok(results
         .map(|((ty, key), claim)| {
-            Value::computed(device, &mut books, ty, slots.get(key).clone(), claim)
+            Value::computed(device, &mut state, ty, slots.get(key).clone(), claim)
         })
         .collect())
 }

@@ -11,7 +11,7 @@ use crate::{Device, Value};
 impl Device {
     /// The bytes that live arrays take on each tile, padding included.
     pub fn memory_used(&self) -> Vec<u64> {
-        self.0.state.books().machine.memory_used().to_vec()
+        self.0.locks.state().machine.memory_used().to_vec()
     }
 
     /// How far the fullest tile is beyond its capacity now, which takes `allow_overflow`.
@@ -48,14 +48,14 @@ impl Device {
     }
 
     fn start_recording(&self, with_values: bool) -> Recording {
-        let id = self.0.state.books().machine.start_recording(with_values);
+        let id = self.0.locks.state().machine.start_recording(with_values);
         Recording { device: self.clone(), id }
     }
 
     /// Fails in a process that was forked while another thread was changing the device.
     #[doc(hidden)]
     pub fn check_process(&self) -> Result<()> {
-        self.0.state.try_books().map(drop)
+        self.0.locks.try_state().map(drop)
     }
 }
 
@@ -69,14 +69,14 @@ pub struct Recording {
 impl Recording {
     /// The profile so far.
     pub fn profile(&self) -> Profile {
-        self.device.0.state.books().machine.profile(self.id)
+        self.device.0.locks.state().machine.profile(self.id)
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        if let Ok(mut books) = self.device.0.state.try_books() {
-            books.machine.stop_recording(self.id);
+        if let Ok(mut state) = self.device.0.locks.try_state() {
+            state.machine.stop_recording(self.id);
         }
     }
 }
@@ -91,7 +91,7 @@ pub struct Tile {
 impl Tile {
     /// The shards in its memory now. They are packed from address 0, oldest first.
     pub fn allocations(&self) -> Vec<Allocation> {
-        let residents = self.device.0.state.books().machine.residents(self.index);
+        let residents = self.device.0.locks.state().machine.residents(self.index);
         residents
             .into_iter()
             .map(|resident| Allocation { device: self.device.clone(), resident })
@@ -127,7 +127,7 @@ impl Allocation {
     /// Fails if the shard has been freed since.
     pub fn read(&self) -> Result<Tensor> {
         let arrays: Vec<_> =
-            self.device.0.state.books().arrays.values().filter_map(|it| it.upgrade()).collect();
+            self.device.0.locks.state().arrays.values().filter_map(|it| it.upgrade()).collect();
         let viewers = arrays.iter().filter_map(|array: &Value| match array.contents() {
             Contents::Resident(data, claim) => {
                 Some((array.ty().shard(), data.shard(claim.find(&self.resident)?)))

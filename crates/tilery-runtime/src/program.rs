@@ -11,8 +11,8 @@ use tilery_tensor::{ErrorKind, Result, error, stoppable};
 use crate::device::Backend;
 use crate::exec::{Assumptions, Executable, Generators, Interpreter, Runtime};
 use crate::global::replay;
+use crate::locks::Locks;
 use crate::narrowing::Narrowing;
-use crate::state::State;
 use crate::trace::{Role, Traced, trace};
 use crate::{Call, Device, Event, Input, Value};
 
@@ -27,7 +27,7 @@ pub struct Parameter {
 
 /// All that a program is planned from.
 #[derive(Clone)]
-pub struct Recipe {
+pub struct ClosedGraph {
     /// The call that compiled it.
     pub origin: Arc<Origin>,
     /// What it does, in tile nodes.
@@ -47,7 +47,7 @@ pub struct Recipe {
 /// A traced and planned function.
 pub struct Compiled {
     device: Device,
-    recipe: Recipe,
+    closed_graph: ClosedGraph,
     plan: Plan,
     narrowings: Vec<Narrowing>,
     /// Made on the first run, since an estimate for a pod must not pay for it.
@@ -70,7 +70,7 @@ impl Call<'_> {
             graph.verify(spec)?;
         }
         let results = graph.outputs.iter().map(|&output| graph[output].clone()).collect();
-        let recipe = Recipe {
+        let closed_graph = ClosedGraph {
             origin: self.origin.clone(),
             graph,
             traced: None,
@@ -79,13 +79,13 @@ impl Call<'_> {
             donated: parameters.iter().map(|parameter| parameter.donated).collect(),
             captures,
         };
-        if !recipe.graph.is_global() {
-            return Compiled::new(self.device, recipe);
+        if !closed_graph.graph.is_global() {
+            return Compiled::new(self.device, closed_graph);
         }
         let lowered_by = |passes: &[Pass]| {
-            let graph = tilery_passes::run(passes, spec, &recipe.graph)?;
-            let traced = Some(recipe.graph.clone());
-            Compiled::new(self.device, Recipe { graph, traced, ..recipe.clone() })
+            let graph = tilery_passes::run(passes, spec, &closed_graph.graph)?;
+            let traced = Some(closed_graph.graph.clone());
+            Compiled::new(self.device, ClosedGraph { graph, traced, ..closed_graph.clone() })
         };
         // A check of every op's result needs each of them stored.
         let fuses = !self.device.checks().finite;
@@ -100,15 +100,21 @@ impl Call<'_> {
 
 impl Compiled {
     /// Plans a graph that is valid for `device`. Fails if it can't fit.
-    pub fn new(device: &Device, recipe: Recipe) -> Result<Self> {
-        let Recipe { origin, graph, donated, .. } = &recipe;
+    pub fn new(device: &Device, closed_graph: ClosedGraph) -> Result<Self> {
+        let ClosedGraph { origin, graph, donated, .. } = &closed_graph;
         let mut donated = donated.clone();
         donated.resize(graph.inputs.len(), false);
         let plan =
             || Plan::new(device.spec(), graph, origin, &donated, !device.enforces_capacity());
         let plan = device.interruptibly(|| stoppable(plan))?;
-        let narrowings = recipe.traced.as_ref().map(Narrowing::all_in).unwrap_or_default();
-        Ok(Self { device: device.clone(), recipe, plan, narrowings, executable: OnceLock::new() })
+        let narrowings = closed_graph.traced.as_ref().map(Narrowing::all_in).unwrap_or_default();
+        Ok(Self {
+            device: device.clone(),
+            closed_graph,
+            plan,
+            narrowings,
+            executable: OnceLock::new(),
+        })
     }
 
     /// The device that it was compiled for.
@@ -117,20 +123,23 @@ impl Compiled {
     }
 
     /// What it was planned from.
-    pub fn recipe(&self) -> &Recipe {
-        &self.recipe
+    pub fn closed_graph(&self) -> &ClosedGraph {
+        &self.closed_graph
     }
 
     /// Runs the program. Inside a trace, its nodes become part of that trace.
     pub fn run(&self, call: &Call, arguments: &[Input]) -> Result<Vec<Value>> {
         let given: Vec<_> = arguments.iter().map(|it| it.value.ty().without_padding()).collect();
         check_same_types(
-            ("the program", &self.recipe.arguments.iter().collect::<Vec<_>>()),
+            ("the program", &self.closed_graph.arguments.iter().collect::<Vec<_>>()),
             ("this call", &given.iter().collect::<Vec<_>>()),
         )
         .map_err(|error| error.with_remedy("compile the function again for these arguments"))?;
-        let inputs: Vec<_> =
-            arguments.iter().copied().chain(self.recipe.captures.iter().map(Input::from)).collect();
+        let inputs: Vec<_> = arguments
+            .iter()
+            .copied()
+            .chain(self.closed_graph.captures.iter().map(Input::from))
+            .collect();
         call.check_usable(inputs.iter().map(|input| input.value))?;
 
         if self.device.is_tracing() {
@@ -143,7 +152,8 @@ impl Compiled {
             Backend::Mirror(mirror) => {
                 let data =
                     inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
-                let results = self.recipe.results.iter().zip(mirror.run(self.meaning(), data)?);
+                let results =
+                    self.closed_graph.results.iter().zip(mirror.run(self.meaning(), data)?);
                 Ok(results.map(|(ty, data)| Value::mirrored(&self.device, ty, data)).collect())
             }
         }
@@ -151,39 +161,40 @@ impl Compiled {
 
     /// The graph that says the most about what the program means.
     fn meaning(&self) -> &Graph {
-        self.recipe.traced.as_ref().unwrap_or(&self.recipe.graph)
+        self.closed_graph.traced.as_ref().unwrap_or(&self.closed_graph.graph)
     }
 
     fn run_on_tiles(&self, generators: &Generators, inputs: &[Input]) -> Result<Vec<Value>> {
-        let Self { device, recipe: Recipe { graph, .. }, plan, .. } = self;
-        let (spec, state, cancellation) = (device.spec(), &device.0.state, device.cancellation());
+        let Self { device, closed_graph: ClosedGraph { graph, .. }, plan, .. } = self;
+        let (spec, locks, cancellation) = (device.spec(), &device.0.locks, device.cancellation());
         let data =
             inputs.iter().map(|input| input.value.shards().map(Some)).collect::<Result<_>>()?;
         let held: Vec<_> = inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
 
-        let _turn = state.turn(&cancellation)?;
-        let copies = state.try_books()?.machine.admit(plan, &held)?;
+        let _run_guard = locks.run_guard(&cancellation)?;
+        let copies = locks.try_state()?.machine.admit(plan, &held)?;
         let executable = match self.executable.get() {
             Some(executable) => executable,
-            None => stoppable(|| Executable::new(spec, graph, &plan.routine, device.checks()))
+            None => stoppable(|| Executable::new(spec, graph, &plan.schedule, device.checks()))
                 .map(|it| self.executable.get_or_init(|| it))?,
         };
-        state.books().machine.charge(&copies);
+        locks.state().machine.charge(&copies);
         let runtime =
             Runtime { threads: device.threads(), cancellation: &cancellation, generators };
-        let mut interpreter = Interpreter::running(spec, &runtime, state);
-        if state.books().machine.wants_values() {
+        let mut interpreter = Interpreter::running(spec, &runtime, locks);
+        if locks.state().machine.wants_values() {
             interpreter = interpreter.showing(device.checks());
         }
-        let run = || interpreter.run(graph, &plan.routine, executable, data);
+        let run = || interpreter.run(graph, &plan.schedule, executable, data);
         let outputs = if executable.belongs_in_pool() { runtime.in_pool(run) } else { run() }?;
 
-        let mut books = state.books();
-        let claims = books.machine.adopt(plan, &held);
-        let results = self.recipe.results.iter().zip(outputs.into_iter().flatten()).zip(claims);
+        let mut state = locks.state();
+        let claims = state.machine.adopt(plan, &held);
+        let results =
+            self.closed_graph.results.iter().zip(outputs.into_iter().flatten()).zip(claims);
         Ok(results
             .map(|((ty, data), claim)| {
-                Value::computed(device, &mut books, ty.carrier().clone(), data, claim).carrying(ty)
+                Value::computed(device, &mut state, ty.carrier().clone(), data, claim).carrying(ty)
             })
             .collect())
     }
@@ -193,7 +204,7 @@ impl Compiled {
         let bound = |value: &Value, ty: &ValueType| value.reinterpreted(GlobalOp::Bind, ty.clone());
         let inputs = inputs.iter().zip(&graph.inputs).map(|(it, &id)| bound(it.value, &graph[id]));
         let outputs = replay(&self.device, graph, inputs.collect(), None)?;
-        Ok(outputs.iter().zip(&self.recipe.results).map(|(it, ty)| bound(it, ty)).collect())
+        Ok(outputs.iter().zip(&self.closed_graph.results).map(|(it, ty)| bound(it, ty)).collect())
     }
 
     /// The profile of a run on a device that holds nothing else, worked out with no data.
@@ -202,18 +213,18 @@ impl Compiled {
     }
 
     fn run_without_data(&self, assumptions: &Assumptions) -> Result<Profile> {
-        let (spec, routine) = (self.device.spec(), &self.plan.routine);
+        let (spec, schedule) = (self.device.spec(), &self.plan.schedule);
         let (machine, recording) = Machine::estimating(spec, &self.plan);
-        let state = State::new(machine);
+        let locks = Locks::new(machine);
         let runtime = Runtime {
             threads: self.device.threads(),
             cancellation: &self.device.cancellation(),
             generators: &Generators::default(),
         };
         let scalar = self
-            .recipe
+            .closed_graph
             .graph
-            .types(&self.recipe.graph.inputs)
+            .types(&self.closed_graph.graph.inputs)
             .iter()
             .position(|ty| ty.is_everywhere());
         if let Some(position) = scalar {
@@ -222,20 +233,20 @@ impl Compiled {
                 "estimate the whole loop instead"),
             );
         }
-        let executable = Executable::scalars_only(spec, &self.recipe.graph, routine)?;
+        let executable = Executable::scalars_only(spec, &self.closed_graph.graph, schedule)?;
 
-        let inputs = vec![None; self.recipe.graph.inputs.len()];
-        let mut interpreter = Interpreter::estimating(spec, &runtime, &state, assumptions);
+        let inputs = vec![None; self.closed_graph.graph.inputs.len()];
+        let mut interpreter = Interpreter::estimating(spec, &runtime, &locks, assumptions);
         interpreter
-            .run(&self.recipe.graph, routine, &executable, inputs)
-            .map_err(|error| self.recipe.origin.blame(error))?;
-        let profile = state.books().machine.profile(recording);
+            .run(&self.closed_graph.graph, schedule, &executable, inputs)
+            .map_err(|error| self.closed_graph.origin.blame(error))?;
+        let profile = locks.state().machine.profile(recording);
         Ok(profile.assuming(interpreter.assumed()))
     }
 
     /// The supersteps in order, and the addresses on the fullest tile.
     pub fn schedule(&self) -> String {
-        self.plan.schedule(self.device.spec(), &self.recipe.graph)
+        self.plan.schedule(self.device.spec(), &self.closed_graph.graph)
     }
 
     /// Fails if the plan gives one address to two arrays that are alive together.
@@ -245,7 +256,7 @@ impl Compiled {
 
     /// The graph.
     pub fn lowered(&self) -> String {
-        self.recipe.graph.to_string()
+        self.closed_graph.graph.to_string()
     }
 
     /// The graph after `stage`, which is "trace" or the name of a pass. Fails for any other.
@@ -255,7 +266,7 @@ impl Compiled {
         let count = stages.iter().position(|&known| known == stage).ok_or_else(|| {
             error!(Argument, "there is no stage {stage:?}"; "the stages are {}", stages.join(", "))
         })?;
-        match &self.recipe.traced {
+        match &self.closed_graph.traced {
             Some(traced) => {
                 Ok(tilery_passes::run(&Pass::ALL[..count], self.device.spec(), traced)?.to_string())
             }

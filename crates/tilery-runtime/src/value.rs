@@ -5,12 +5,12 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use tilery_ir::global::GlobalOp;
 use tilery_ir::{ValueId, ValueType};
-use tilery_machine::{Held, Residence};
+use tilery_machine::{Held, StorageRef};
 use tilery_tensor::{Number, Result, Tensor, error};
 
 use crate::Device;
 use crate::exec::Shards;
-use crate::state::Books;
+use crate::locks::DeviceState;
 use crate::trace::{TraceId, record_free};
 
 /// An immutable value of any type and place. Clones share it.
@@ -31,7 +31,7 @@ pub(crate) enum Contents {
     /// Takes no tile memory: host data, a scalar, or anything on the mirror.
     Plain(Tensor),
     /// On the tiles, with a claim on their memory.
-    Resident(Shards, Residence),
+    Resident(Shards, StorageRef),
     /// A global array, with the value that holds its data.
     Carried(Value),
 }
@@ -59,13 +59,13 @@ impl Value {
     /// A result of the executor. The value takes over the claim.
     pub(crate) fn computed(
         device: &Device,
-        books: &mut Books,
+        state: &mut DeviceState,
         ty: ValueType,
         data: Shards,
-        claim: Residence,
+        claim: StorageRef,
     ) -> Self {
         let value = Self::new(device, ty, Contents::Resident(data, claim));
-        books.arrays.insert(value.address(), WeakValue(Arc::downgrade(&value.0)));
+        state.arrays.insert(value.address(), WeakValue(Arc::downgrade(&value.0)));
         value
     }
 
@@ -156,12 +156,12 @@ impl Value {
 
     /// The claim, which is given up if the caller has handed over the only handle.
     pub(crate) fn held(&self, handed_over: bool) -> Held<'_> {
-        static NOWHERE: LazyLock<Residence> = LazyLock::new(Residence::default);
+        static NOWHERE: LazyLock<StorageRef> = LazyLock::new(StorageRef::default);
         let given_up = handed_over && Arc::strong_count(&self.0) == 1;
         match &self.0.contents {
-            Contents::Resident(_, residence) => Held { residence, given_up },
+            Contents::Resident(_, storage) => Held { storage, given_up },
             Contents::Carried(carrier) => carrier.held(given_up),
-            _ => Held { residence: &NOWHERE, given_up },
+            _ => Held { storage: &NOWHERE, given_up },
         }
     }
 
@@ -172,7 +172,7 @@ impl Value {
 }
 
 impl WeakValue {
-    /// The result must not be dropped while the books are open.
+    /// The result must not be dropped while the state is open.
     pub fn upgrade(&self) -> Option<Value> {
         self.0.upgrade().map(Value)
     }
@@ -181,10 +181,10 @@ impl WeakValue {
 impl Drop for Inner {
     fn drop(&mut self) {
         if let Contents::Resident(_, claim) = &self.contents
-            && let Ok(mut books) = self.device.0.state.try_books()
+            && let Ok(mut state) = self.device.0.locks.try_state()
         {
-            books.machine.release(claim);
-            books.arrays.remove(&std::ptr::from_ref(self).addr());
+            state.machine.release(claim);
+            state.arrays.remove(&std::ptr::from_ref(self).addr());
         }
     }
 }

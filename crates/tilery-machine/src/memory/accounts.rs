@@ -5,7 +5,7 @@
 use tilery_ir::{Span, Spec};
 use tilery_tensor::{Error, TensorType};
 
-use super::{Allocation, AllocationId, Change, Claims, out_of_memory};
+use super::{Allocation, AllocationId, Change, RefCounts, out_of_memory};
 
 /// One shard in a tile's memory.
 #[derive(Clone, Debug)]
@@ -23,13 +23,13 @@ pub struct Resident {
 }
 
 pub(crate) struct Accounts {
-    pub claims: Claims,
+    pub ref_counts: RefCounts,
     used: Vec<u64>,
 }
 
 impl Accounts {
     pub fn new(spec: &Spec) -> Self {
-        Self { claims: Claims::default(), used: vec![0; spec.num_tiles()] }
+        Self { ref_counts: RefCounts::default(), used: vec![0; spec.num_tiles()] }
     }
 
     pub fn used(&self) -> &[u64] {
@@ -39,7 +39,7 @@ impl Accounts {
     /// Brings the totals up to date with the claims, and returns what was allocated meanwhile.
     pub fn settle(&mut self, spec: &Spec, mut note: impl FnMut(&Change)) -> Vec<Allocation> {
         let mut taken = Vec::new();
-        for change in self.claims.changes() {
+        for change in self.ref_counts.changes() {
             note(&change);
             match change {
                 Change::Taken(_, allocation) => {
@@ -70,9 +70,9 @@ impl Accounts {
 
     /// The name and bytes of each array on a tile.
     pub fn arrays_on(&self, spec: &Spec, tile: usize) -> Vec<(String, u64)> {
-        let shards: Vec<_> = self.claims.on_tile(tile).map(|(id, _)| id).collect();
+        let shards: Vec<_> = self.ref_counts.on_tile(tile).map(|(id, _)| id).collect();
         let arrays = shards.chunk_by(PartialEq::eq).map(|shards| {
-            let allocation = self.claims.allocation(shards[0]);
+            let allocation = self.ref_counts.allocation(shards[0]);
             (allocation.name(), allocation.shard_bytes(spec) * shards.len() as u64)
         });
         arrays.collect()
@@ -80,8 +80,8 @@ impl Accounts {
 
     pub fn residents(&self, spec: &Spec, tile: usize) -> Vec<Resident> {
         let mut end = 0;
-        let residents = self.claims.on_tile(tile).map(|(allocation, shard)| {
-            let found = self.claims.allocation(allocation);
+        let residents = self.ref_counts.on_tile(tile).map(|(allocation, shard)| {
+            let found = self.ref_counts.allocation(allocation);
             let (address, bytes) = (end, found.shard_bytes(spec));
             end += bytes;
             Resident {

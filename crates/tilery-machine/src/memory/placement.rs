@@ -6,14 +6,14 @@ use smallvec::{SmallVec, smallvec};
 use tilery_ir::{Code, Exchange, Map, NodeKind, Origin, Runs, Tiles, ValueType, View};
 use tilery_tensor::{DType, TensorType};
 
-use super::{Allocation, Claims, Residence};
+use super::{Allocation, RefCounts, StorageRef};
 use crate::{Charge, Operation};
 
 /// An operand's shards, and whether the caller has finished with them.
 #[derive(Clone, Copy)]
 pub struct Held<'a> {
     /// Where the shards lie.
-    pub residence: &'a Residence,
+    pub storage: &'a StorageRef,
     /// Whether this claim is released once the operation ends.
     pub given_up: bool,
 }
@@ -28,14 +28,14 @@ pub(crate) enum Reuse {
 /// The claims that an operation makes.
 #[derive(Default)]
 pub(crate) struct Placement {
-    pub results: SmallVec<[Residence; 1]>,
+    pub results: SmallVec<[StorageRef; 1]>,
     /// Held only while the operation runs.
-    pub workspace: Vec<Residence>,
+    pub workspace: Vec<StorageRef>,
     /// The copies that come first, because an in-place operand was shared.
     pub copies: Vec<Charge>,
 }
 
-impl Claims {
+impl RefCounts {
     /// Claims memory for anything but a loop or a branch.
     pub(crate) fn place(
         &mut self,
@@ -46,10 +46,10 @@ impl Claims {
         let result = match operation.kind {
             NodeKind::Map(map) => return self.place_map(map, operation, operands, reuse),
             NodeKind::View(View::Slice { shards, .. }) => {
-                self.share(operands[0].residence.select(&(*shards).into()))
+                self.share(operands[0].storage.select(&(*shards).into()))
             }
             NodeKind::View(View::Reshape(_) | View::Concatenate) => {
-                self.share(Residence::join(operands.iter().map(|held| held.residence.clone())))
+                self.share(StorageRef::join(operands.iter().map(|held| held.storage.clone())))
             }
             NodeKind::Exchange(Exchange::Gather { rows, tiles, copy: false })
                 if let Some(from) = operation.operands[0].tiles() =>
@@ -57,7 +57,7 @@ impl Claims {
                 let stays = agreements(from.select(rows).runs(), tiles.runs());
                 let array =
                     Allocation::of_result(operation.origin, operation.results[0].shard(), tiles);
-                self.share_or_allocate(&operands[0].residence.select(rows), &stays, array).0
+                self.share_or_allocate(&operands[0].storage.select(rows), &stays, array).0
             }
             _ => match operation.results.first() {
                 Some(result) => self.allocate_for(operation.origin, result),
@@ -68,7 +68,7 @@ impl Claims {
     }
 
     /// Fresh memory for a value, if it is on tiles.
-    pub(crate) fn allocate_for(&mut self, origin: &Arc<Origin>, ty: &ValueType) -> Residence {
+    pub(crate) fn allocate_for(&mut self, origin: &Arc<Origin>, ty: &ValueType) -> StorageRef {
         let allocation = ty.tiles().map(|tiles| Allocation::of_result(origin, ty.shard(), tiles));
         allocation.map(|allocation| self.allocate(allocation)).unwrap_or_default()
     }
@@ -79,15 +79,15 @@ impl Claims {
         origin: &Arc<Origin>,
         ty: &ValueType,
         held: Held,
-    ) -> (Residence, Option<Charge>) {
-        let Some(tiles) = ty.tiles() else { return (Residence::default(), None) };
-        let kept = if held.given_up { self.sole_claims(held.residence) } else { Vec::new() };
+    ) -> (StorageRef, Option<Charge>) {
+        let Some(tiles) = ty.tiles() else { return (StorageRef::default(), None) };
+        let kept = if held.given_up { self.sole_ref_counts(held.storage) } else { Vec::new() };
         if held.given_up && !kept.contains(&false) {
-            return (self.share(held.residence.clone()), None);
+            return (self.share(held.storage.clone()), None);
         }
         let array = Allocation::of_result(origin, ty.shard(), tiles);
-        let (residence, copied) = self.share_or_allocate(held.residence, &kept, array);
-        (residence, Charge::copy_of_shards(origin, &copied, ty.shard()))
+        let (storage, copied) = self.share_or_allocate(held.storage, &kept, array);
+        (storage, Charge::copy_of_shards(origin, &copied, ty.shard()))
     }
 
     fn place_map(
@@ -104,11 +104,11 @@ impl Claims {
 
         let mut placement = Placement::default();
         for (position, ty) in operation.results.iter().enumerate() {
-            let (residence, copy) = match pairs.iter().find(|pair| pair.1 == position) {
+            let (storage, copy) = match pairs.iter().find(|pair| pair.1 == position) {
                 Some(&(operand, _)) => self.take_over(operation.origin, ty, operands[operand]),
                 None => (self.allocate_for(operation.origin, ty), None),
             };
-            placement.results.push(residence);
+            placement.results.push(storage);
             placement.copies.extend(copy);
         }
 
@@ -137,8 +137,8 @@ impl Claims {
                 && ty.place() == result.place()
                 && ty.shard().size() == result.shard().size()
                 && ty.dtype().width() == result.dtype().width()
-                && held.residence.parts().all(fills)
-                && !self.sole_claims(held.residence).contains(&false)
+                && held.storage.parts().all(fills)
+                && !self.sole_ref_counts(held.storage).contains(&false)
         })
     }
 }

@@ -14,21 +14,21 @@ use super::lifetimes::Moment;
 use crate::memory::{Allocation, out_of_memory};
 
 /// Shards that are taken together and freed together. Those on one tile lie side by side.
-pub(crate) struct Block {
+pub(crate) struct Region {
     pub allocation: Allocation,
     pub life: Range<Moment>,
 }
 
 pub(crate) struct Footprint {
     /// In order of birth.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Region>,
     /// The bytes that the addresses span, for each tile up to the last that is used.
     bytes: Vec<u64>,
 }
 
 impl Footprint {
-    pub fn new(spec: &Spec, blocks: Vec<Block>) -> Self {
-        let mut lists = HashMap::<&Runs, Vec<&Block>>::new();
+    pub fn new(spec: &Spec, blocks: Vec<Region>) -> Self {
+        let mut lists = HashMap::<&Runs, Vec<&Region>>::new();
         for block in &blocks {
             lists.entry(block.allocation.tiles.runs()).or_default().push(block);
         }
@@ -76,7 +76,7 @@ impl Footprint {
     pub fn live_bytes(&self, spec: &Spec, tile: usize) -> Vec<u64> {
         let moments = self.blocks.iter().map(|block| block.life.end).max().unwrap_or(1);
         let mut changes = vec![0i128; moments + 1];
-        for Block { allocation, life } in &self.blocks {
+        for Region { allocation, life } in &self.blocks {
             let bytes = i128::from(allocation.bytes_on(spec, tile));
             changes[life.start] += bytes;
             changes[life.end] -= bytes;
@@ -159,12 +159,12 @@ impl Footprint {
 /// A block on one tile. Its address is relative to the top of the eager arrays.
 #[derive(Clone, Copy)]
 pub(crate) struct Placed<'a> {
-    pub block: &'a Block,
+    pub block: &'a Region,
     pub address: u64,
     pub bytes: u64,
 }
 
-impl Block {
+impl Region {
     fn request(&self, spec: &Spec, shards: u64) -> Request {
         Request { bytes: self.allocation.shard_bytes(spec) * shards, life: self.life.clone() }
     }

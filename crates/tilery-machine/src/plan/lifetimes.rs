@@ -1,8 +1,8 @@
 //! When each of a program's allocations is taken and freed.
 
-use super::footprint::Block;
-use crate::Residence;
-use crate::memory::{Allocation, AllocationId, Change, Claims};
+use super::footprint::Region;
+use crate::StorageRef;
+use crate::memory::{Allocation, AllocationId, Change, RefCounts};
 
 /// Counts changes to memory, in the order of the schedule.
 pub(crate) type Moment = usize;
@@ -25,8 +25,8 @@ struct Life {
 
 impl Lifetimes {
     /// Catches up with the claims, and returns the moment after their last change.
-    pub fn now(&mut self, claims: &mut Claims) -> Moment {
-        for change in claims.changes() {
+    pub fn now(&mut self, ref_counts: &mut RefCounts) -> Moment {
+        for change in ref_counts.changes() {
             match change {
                 Change::Taken(..) => self.lives.push(Life { start: self.now, ..Life::default() }),
                 Change::Freed(id, freed) => self.lives[id].ends.push((self.now, freed)),
@@ -40,9 +40,9 @@ impl Lifetimes {
         self.lives[id].start
     }
 
-    /// Keeps the memory of `residence` from any other use from `start` until now.
-    pub fn reserve_since(&mut self, residence: &Residence, start: Moment) {
-        for (id, _) in residence.parts() {
+    /// Keeps the memory of `storage` from any other use from `start` until now.
+    pub fn reserve_since(&mut self, storage: &StorageRef, start: Moment) {
+        for (id, _) in storage.parts() {
             let life = &mut self.lives[id];
             life.start = life.start.min(start);
             life.ends
@@ -58,10 +58,10 @@ impl Lifetimes {
     }
 
     /// What needs an address, in order of birth. Every claim must have been released.
-    pub fn into_blocks(self) -> Vec<Block> {
+    pub fn into_blocks(self) -> Vec<Region> {
         let lives = self.lives.into_iter().filter(|life| !life.stored_elsewhere);
         let blocks = lives.flat_map(|Life { start, ends, .. }| {
-            ends.into_iter().map(move |(end, allocation)| Block { allocation, life: start..end })
+            ends.into_iter().map(move |(end, allocation)| Region { allocation, life: start..end })
         });
         let mut blocks: Vec<_> =
             blocks.filter(|block| block.allocation.shard.nbytes() > 0).collect();

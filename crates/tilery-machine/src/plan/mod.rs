@@ -3,33 +3,33 @@
 mod addresses;
 mod footprint;
 mod lifetimes;
-mod planner;
-mod routine;
+mod order;
 mod schedule;
+mod scheduler;
 mod text;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use footprint::{Footprint, classes};
-use planner::Planner;
-pub use routine::{Control, Cost, Routine, Step};
-use schedule::Order;
+use order::Order;
+pub use schedule::{Control, Cost, Schedule, Step};
+use scheduler::Scheduler;
 use tilery_ir::{Graph, Origin, Run, Spec, Tiles};
 use tilery_tensor::Result;
 
-use crate::memory::{Allocation, AllocationId, Claims};
-use crate::{Charge, Held, Residence};
+use crate::memory::{Allocation, AllocationId, RefCounts};
+use crate::{Charge, Held, StorageRef};
 
 /// All that the model says of a program before it runs.
 pub struct Plan {
     /// The steps, with their costs.
-    pub routine: Routine,
+    pub schedule: Schedule,
     pub(crate) footprint: Arc<Footprint>,
     /// The inputs that lie on tiles. Those that aren't donated stay where the caller has them.
     arguments: Vec<Argument>,
     /// Where each output lies, in the plan's own allocations.
-    outputs: Vec<Residence>,
+    outputs: Vec<StorageRef>,
     /// The allocations that the outputs lie in.
     survivors: Vec<(AllocationId, Allocation)>,
 }
@@ -51,7 +51,7 @@ impl Plan {
         allow_overflow: bool,
     ) -> Result<Self> {
         let fitted = |order| {
-            let plan = Planner::new(spec, order).program(graph, origin, donated);
+            let plan = Scheduler::new(spec, order).program(graph, origin, donated);
             let fit = plan
                 .check_fit(spec, &plan.borrowed_bytes(spec), |tile| plan.borrowed_on(spec, tile));
             (plan, fit)
@@ -101,16 +101,17 @@ impl Plan {
     /// The shards that donated arguments alone hold, which become the program's.
     pub(crate) fn donations(
         &self,
-        claims: &Claims,
+        ref_counts: &RefCounts,
         arguments: &[Held],
     ) -> Vec<(AllocationId, Tiles)> {
         let donated =
             self.arguments.iter().filter(|it| it.donated).map(|it| arguments[it.position]);
         let mut shards = Vec::new();
-        for Held { residence, .. } in donated.filter(|held| held.given_up) {
-            let sole = claims.sole_claims(residence);
-            let ours = residence.select(&(0..sole.len()).filter(|&shard| sole[shard]).collect());
-            let tiles = |(id, run): (_, Run)| (id, claims.allocation(id).tiles.select(&run.into()));
+        for Held { storage, .. } in donated.filter(|held| held.given_up) {
+            let sole = ref_counts.sole_ref_counts(storage);
+            let ours = storage.select(&(0..sole.len()).filter(|&shard| sole[shard]).collect());
+            let tiles =
+                |(id, run): (_, Run)| (id, ref_counts.allocation(id).tiles.select(&run.into()));
             shards.extend(ours.parts().map(tiles));
         }
         shards
@@ -120,14 +121,14 @@ impl Plan {
     pub(crate) fn take_donations(
         &self,
         spec: &Spec,
-        claims: &Claims,
+        ref_counts: &RefCounts,
         arguments: &[Held],
         used: &mut [u64],
     ) -> Vec<Charge> {
         let donations = self.arguments.iter().filter(|argument| argument.donated);
         let copies = donations.filter_map(|Argument { position, allocation, .. }| {
-            let Held { residence, given_up } = arguments[*position];
-            let sole = claims.sole_claims(residence);
+            let Held { storage, given_up } = arguments[*position];
+            let sole = ref_counts.sole_ref_counts(storage);
             let is_ours = |shard: usize| given_up && sole[shard];
             for (_, tile) in
                 allocation.tiles.iter().enumerate().filter(|&(shard, _)| is_ours(shard))
@@ -145,18 +146,22 @@ impl Plan {
     }
 
     /// Claims the outputs among the eager arrays. An output may share an argument's shards.
-    pub(crate) fn claim_outputs(&self, claims: &mut Claims, arguments: &[Held]) -> Vec<Residence> {
+    pub(crate) fn claim_outputs(
+        &self,
+        ref_counts: &mut RefCounts,
+        arguments: &[Held],
+    ) -> Vec<StorageRef> {
         let fresh: Vec<_> =
-            self.survivors.iter().map(|(id, it)| (*id, claims.allocate(it.clone()))).collect();
-        let borrowed = self.borrowed().map(|it| (it.id, arguments[it.position].residence));
+            self.survivors.iter().map(|(id, it)| (*id, ref_counts.allocate(it.clone()))).collect();
+        let borrowed = self.borrowed().map(|it| (it.id, arguments[it.position].storage));
         let homes: HashMap<_, _> =
             fresh.iter().map(|(id, home)| (*id, home)).chain(borrowed).collect();
         let outputs = self.outputs.iter().map(|output| {
             let parts = output.parts().map(|(id, shards)| homes[&id].select(&shards.into()));
-            claims.share(Residence::join(parts))
+            ref_counts.share(StorageRef::join(parts))
         });
         let outputs = outputs.collect();
-        fresh.iter().for_each(|(_, residence)| claims.release(residence));
+        fresh.iter().for_each(|(_, storage)| ref_counts.release(storage));
         outputs
     }
 

@@ -1,98 +1,116 @@
-//! Orders a graph's nodes into supersteps.
+//! A scheduled graph: the steps that an executor takes, and what to charge for each.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use tilery_ir::{Graph, Node, NodeKind, ValueId};
+use tilery_ir::{Graph, Spec, ValueId};
+use tilery_tensor::{Number, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
-    /// Exchanges that don't depend on each other happen together.
-    SharedSupersteps,
-    AsWritten,
+use crate::time::Traffic;
+use crate::{Charge, Operation};
+
+/// The steps of one graph.
+pub struct Schedule {
+    /// In order.
+    pub steps: Vec<Step>,
+    /// The cost of the whole schedule, if it is the same on every run.
+    pub fixed_cost: Option<Arc<[Charge]>>,
 }
 
-/// Nodes, by position in the graph, that start together.
-pub(super) enum Phase {
-    /// The exchanges of one superstep.
-    Exchanges(Vec<usize>),
-    Single(usize),
+/// A part of a schedule. Nodes are positions in the graph.
+pub enum Step {
+    /// Nodes that run one after another, whatever the data.
+    Straight {
+        /// In the order in which they run.
+        nodes: Vec<usize>,
+        /// To charge once they have run.
+        costs: Vec<Cost>,
+    },
+    /// A clock read, which needs every earlier charge to have been made.
+    Clock {
+        /// The node.
+        node: usize,
+        /// To charge before reading.
+        charges: Vec<Charge>,
+    },
+    /// A loop or a branch.
+    Control(Control),
 }
 
-/// `syncs` says which nodes are exchanges that make tiles wait.
-pub(super) fn schedule(graph: &Graph, syncs: &[bool], order: Order) -> Vec<Phase> {
-    let mut phases = Vec::new();
-    let mut start = 0;
-    for stretch in graph
-        .nodes
-        .chunk_by(|a, b| order == Order::SharedSupersteps && !is_fence(a) && !is_fence(b))
-    {
-        let syncs = &syncs[start..][..stretch.len()];
-        let levels = supersteps(stretch, syncs);
-        let mut nodes: Vec<_> = (0..stretch.len()).collect();
-        nodes.sort_by_key(|&node| (levels[node], !syncs[node]));
-        for together in nodes.chunk_by(|&a, &b| syncs[a] && syncs[b] && levels[a] == levels[b]) {
-            phases.push(match syncs[together[0]] {
-                true => Phase::Exchanges(together.iter().map(|node| start + node).collect()),
-                false => Phase::Single(start + together[0]),
-            });
+/// The plan of a loop or a branch.
+pub struct Control {
+    /// The node.
+    pub node: usize,
+    /// A schedule for each of the node's graphs.
+    pub schedules: Vec<Schedule>,
+    /// To charge each time a predicate is sent to the tiles that follow it.
+    pub broadcast: Vec<Charge>,
+    /// The trips of a counted loop whose bounds are constants.
+    pub trips: Option<u64>,
+}
+
+/// A charge, or the makings of one that depends on a loop index.
+pub struct Cost {
+    /// How many of its step's nodes it pays for, after those of the costs before it.
+    pub nodes: usize,
+    pub(super) price: Price,
+}
+
+pub(super) enum Price {
+    Fixed(Vec<Charge>),
+    /// One superstep's exchanges, of which the nodes `picks` have rows that aren't known yet.
+    Picked {
+        known: Vec<Traffic>,
+        picks: Vec<usize>,
+    },
+}
+
+impl Cost {
+    /// The charges, given the scalars that they depend on.
+    ///
+    /// Fails if a scalar picks a row that doesn't exist.
+    pub fn charges(
+        &self,
+        spec: &Spec,
+        graph: &Graph,
+        scalar: impl Fn(ValueId) -> Number,
+    ) -> Result<Cow<'_, [Charge]>> {
+        let (known, picks) = match &self.price {
+            Price::Fixed(charges) => return Ok(charges.into()),
+            Price::Picked { known, picks } => (known, picks),
+        };
+        let mut exchanges = known.clone();
+        for node in picks.iter().map(|&node| &graph.nodes[node]) {
+            let operation = Operation::of(graph, node);
+            let rows = node.kind.picked_rows(&operation.operands, |at| scalar(node.operands[at]));
+            let rows = rows.map_err(|error| node.origin.blame(error))?;
+            exchanges.push(Traffic::of(spec, &operation, rows.as_ref()));
         }
-        start += stretch.len();
-    }
-    phases
-}
-
-/// Whether nothing may move across the node.
-fn is_fence(node: &Node) -> bool {
-    match &node.kind {
-        NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_) => false,
-        NodeKind::Map(map) => map.sync,
-        NodeKind::Barrier | NodeKind::Clock { .. } | NodeKind::Loop(_) | NodeKind::Cond(_) => true,
-        NodeKind::Global(_) => unreachable!("global ops are lowered before a graph is planned"),
+        Ok(Charge::exchanges(spec, exchanges).into())
     }
 }
 
-/// The superstep of each node.
-///
-/// An exchange goes as early as it can. Other nodes stay where they were written, unless an
-/// exchange needs them sooner: moving them up would only keep their results alive for longer.
-fn supersteps(nodes: &[Node], syncs: &[bool]) -> Vec<usize> {
-    let earlier = dependencies(nodes);
-    let (mut earliest, mut levels) = (Vec::new(), Vec::new());
-    let mut reached = 0;
-    for (earlier, &syncs) in earlier.iter().zip(syncs) {
-        let level =
-            earlier.iter().map(|&node| earliest[node]).max().unwrap_or(0) + usize::from(syncs);
-        reached = level.max(reached);
-        earliest.push(level);
-        levels.push(if syncs { level } else { reached });
+impl Schedule {
+    pub(super) fn new(steps: Vec<Step>) -> Self {
+        Self { fixed_cost: fixed_cost(&steps), steps }
     }
-    for node in (0..nodes.len()).rev() {
-        let deadline = levels[node] - usize::from(syncs[node]);
-        earlier[node].iter().for_each(|&needed| levels[needed] = deadline.min(levels[needed]));
-    }
-    levels
 }
 
-/// For each node, the nodes that must come before it.
-fn dependencies(nodes: &[Node]) -> Vec<Vec<usize>> {
-    let mut producers = HashMap::<ValueId, usize>::new();
-    let mut readers = HashMap::<ValueId, Vec<usize>>::new();
-    let mut last_effect = None;
-    let each = nodes.iter().enumerate().map(|(position, node)| {
-        let mut earlier: Vec<_> =
-            node.operands.iter().filter_map(|id| producers.get(id)).copied().collect();
-        if let NodeKind::Map(map) = &node.kind {
-            // Overtaking a reader would cost an in-place op a copy.
-            for (operand, _) in map.in_place_pairs() {
-                earlier.extend(readers.remove(&node.operands[operand]).unwrap_or_default());
+fn fixed_cost(steps: &[Step]) -> Option<Arc<[Charge]>> {
+    let mut all = Vec::new();
+    for step in steps {
+        match step {
+            Step::Straight { costs, .. } => {
+                for Cost { price, .. } in costs {
+                    let Price::Fixed(charges) = price else { return None };
+                    all.extend_from_slice(charges);
+                }
             }
-            if map.has_effects() {
-                earlier.extend(last_effect.replace(position));
+            Step::Control(Control { schedules, trips, .. }) => {
+                all.push(Charge::repeat(schedules[0].fixed_cost.as_ref()?, (*trips)?));
             }
+            Step::Clock { .. } => return None,
         }
-        node.operands.iter().for_each(|&id| readers.entry(id).or_default().push(position));
-        producers.extend(node.results.iter().map(|&id| (id, position)));
-        earlier
-    });
-    each.collect()
+    }
+    Some(all.into())
 }

@@ -2,15 +2,15 @@
 
 use tilery_ir::{Graph, Spec};
 
-use super::routine::Price;
-use super::{Control, Cost, Plan, Routine, Step};
-use crate::time::Work;
+use super::schedule::Price;
+use super::{Control, Cost, Plan, Schedule, Step};
+use crate::time::ChargeKind;
 use crate::{Charge, OpCost};
 
 impl Plan {
     /// What the chip would do, step by step, and where the arrays would lie.
     pub fn schedule(&self, spec: &Spec, graph: &Graph) -> String {
-        let mut lines = routine_lines(spec, graph, &self.routine);
+        let mut lines = schedule_lines(spec, graph, &self.schedule);
 
         let peaks = self.peak_alone(spec).into_iter().enumerate();
         let (tile, peak) = peaks.rev().max_by_key(|&(_, bytes)| bytes).unwrap_or_default();
@@ -31,9 +31,9 @@ impl Plan {
     }
 }
 
-fn routine_lines(spec: &Spec, graph: &Graph, routine: &Routine) -> Vec<String> {
+fn schedule_lines(spec: &Spec, graph: &Graph, schedule: &Schedule) -> Vec<String> {
     let mut lines = Vec::new();
-    for step in &routine.steps {
+    for step in &schedule.steps {
         match step {
             Step::Straight { costs, .. } => {
                 for Cost { price, .. } in costs {
@@ -50,7 +50,7 @@ fn routine_lines(spec: &Spec, graph: &Graph, routine: &Routine) -> Vec<String> {
                 }
             }
             Step::Clock { charges, .. } => lines.extend(charge_lines(spec, charges)),
-            Step::Control(Control { node, routines, broadcast, trips }) => {
+            Step::Control(Control { node, schedules, broadcast, trips }) => {
                 let kind = &graph.nodes[*node].kind;
                 lines.push(
                     trips.map_or_else(
@@ -59,11 +59,11 @@ fn routine_lines(spec: &Spec, graph: &Graph, routine: &Routine) -> Vec<String> {
                     ),
                 );
                 lines.extend(indented(charge_lines(spec, broadcast)));
-                for ((name, graph), routine) in
-                    kind.graph_names().iter().zip(kind.graphs()).zip(routines)
+                for ((name, graph), schedule) in
+                    kind.graph_names().iter().zip(kind.graphs()).zip(schedules)
                 {
                     lines.push(format!("  {name}:"));
-                    lines.extend(indented(indented(routine_lines(spec, graph, routine))));
+                    lines.extend(indented(indented(schedule_lines(spec, graph, schedule))));
                 }
             }
         }
@@ -74,15 +74,15 @@ fn routine_lines(spec: &Spec, graph: &Graph, routine: &Routine) -> Vec<String> {
 fn charge_lines(spec: &Spec, charges: &[Charge]) -> Vec<String> {
     let mut lines = Vec::new();
     for charge in charges {
-        if matches!(charge.0, Work::Superstep(_)) {
+        if matches!(charge.0, ChargeKind::Superstep(_)) {
             lines.push("superstep".into());
         }
         for call in charge.calls(spec) {
             let OpCost { cycles, exchange_bytes, host_bytes, copied_bytes, .. } = call;
             let label = call.origin.label();
             let what = match &charge.0 {
-                Work::Compute { tiles, .. } => format!("compute  {label} on tiles {tiles}"),
-                Work::Copy { .. } => format!("copy     {label}, {copied_bytes} bytes"),
+                ChargeKind::Compute { tiles, .. } => format!("compute  {label} on tiles {tiles}"),
+                ChargeKind::Copy { .. } => format!("copy     {label}, {copied_bytes} bytes"),
                 _ if exchange_bytes > 0 => format!("exchange {label}, {exchange_bytes} bytes"),
                 _ if host_bytes > 0 => format!("host     {label}, {host_bytes} bytes"),
                 _ => format!("sync     {label}"),

@@ -97,7 +97,7 @@ impl MemoryLog {
             peak,
             curve,
         };
-        accounts.claims.live().for_each(|(id, it)| log.note(&Change::Taken(id, it)));
+        accounts.ref_counts.live().for_each(|(id, it)| log.note(&Change::Taken(id, it)));
         log.reach(accounts.used());
         log
     }

@@ -16,7 +16,7 @@ use super::timeline::{Mark, Timeline, runs_of};
 use super::value_log::ValueLog;
 use super::{Figures, OpCost, Profile};
 use crate::memory::Accounts;
-use crate::time::{Charge, Clocks, Group, HostLink, Superstep, Work, copy_cycles, total};
+use crate::time::{Charge, ChargeKind, Clocks, Group, HostLink, Superstep, copy_cycles, total};
 use crate::{Operation, Plan};
 
 /// A loop's trips are listed until they have touched this many tiles, and then folded.
@@ -137,12 +137,12 @@ impl Recorder {
                         self.timeline.add_mark(self.mark());
                     }
                 }
-                Work::Repeat { body, trips } => self.repeat(spec, body, *trips),
-                Work::Superstep(superstep) => {
+                ChargeKind::Repeat { body, trips } => self.repeat(spec, body, *trips),
+                ChargeKind::Superstep(superstep) => {
                     self.count(spec, alone, 1);
                     self.superstep(superstep);
                 }
-                Work::Compute { origin, .. } | Work::Copy { origin, .. } => {
+                ChargeKind::Compute { origin, .. } | ChargeKind::Copy { origin, .. } => {
                     self.count(spec, alone, 1);
                     self.local(spec, origin, &charge.0);
                     self.clocks.apply(spec, alone);
@@ -158,13 +158,13 @@ impl Recorder {
         };
         let of_spans = |spans: &[Span]| spans.iter().map(|it| pieces(&it.tiles)).sum::<usize>();
         match work {
-            Work::Compute { tiles, .. } => of_spans(tiles.spans()),
-            Work::Copy { bytes, .. } => bytes.iter().map(|(tiles, _)| pieces(tiles)).sum(),
-            Work::Superstep(Superstep { host, groups, exchanges, .. }) => {
+            ChargeKind::Compute { tiles, .. } => of_spans(tiles.spans()),
+            ChargeKind::Copy { bytes, .. } => bytes.iter().map(|(tiles, _)| pieces(tiles)).sum(),
+            ChargeKind::Superstep(Superstep { host, groups, exchanges, .. }) => {
                 let spans = host.iter().chain(groups).map(|it| of_spans(it.tiles.spans()));
                 spans.sum::<usize>() + exchanges.len()
             }
-            Work::Repeat { .. } => 0,
+            ChargeKind::Repeat { .. } => 0,
         }
     }
 
@@ -192,9 +192,9 @@ impl Recorder {
         }
     }
 
-    fn local(&mut self, spec: &Spec, origin: &Arc<Origin>, work: &Work) {
+    fn local(&mut self, spec: &Spec, origin: &Arc<Origin>, work: &ChargeKind) {
         let (activity, bytes) = match work {
-            Work::Copy { bytes, .. } => (Activity::Copy, total(bytes)),
+            ChargeKind::Copy { bytes, .. } => (Activity::Copy, total(bytes)),
             _ => (Activity::Compute, 0),
         };
         let mut spans = Vec::new();
@@ -268,11 +268,11 @@ impl Recorder {
         for charge in charges {
             let figures = &mut self.figures;
             match &charge.0 {
-                Work::Repeat { trips: 0, .. } => {}
-                Work::Repeat { body, trips } => {
+                ChargeKind::Repeat { trips: 0, .. } => {}
+                ChargeKind::Repeat { body, trips } => {
                     self.count(spec, body, times.saturating_mul(*trips))
                 }
-                Work::Superstep(Superstep { host, groups, exchanges, .. }) => {
+                ChargeKind::Superstep(Superstep { host, groups, exchanges, .. }) => {
                     figures.supersteps = figures.supersteps.saturating_add(times);
                     host.iter().for_each(|group| add_group(&mut figures.host_cycles, group));
                     for group in groups.iter().filter(|_| !exchanges.is_empty()) {
@@ -306,14 +306,14 @@ impl Recorder {
 }
 
 /// Visits the tiles that compute or copy, with the cycles that each takes.
-fn local_cycles(spec: &Spec, work: &Work, mut visit: impl FnMut(&Range<usize>, u64)) {
+fn local_cycles(spec: &Spec, work: &ChargeKind, mut visit: impl FnMut(&Range<usize>, u64)) {
     match work {
-        Work::Compute { tiles, cycles, .. } => {
+        ChargeKind::Compute { tiles, cycles, .. } => {
             tiles.spans().iter().for_each(|it| visit(&it.tiles, cycles.saturating_mul(it.shards)))
         }
-        Work::Copy { bytes, .. } => {
+        ChargeKind::Copy { bytes, .. } => {
             bytes.iter().for_each(|(tiles, bytes)| visit(tiles, copy_cycles(spec, *bytes)))
         }
-        Work::Superstep(_) | Work::Repeat { .. } => {}
+        ChargeKind::Superstep(_) | ChargeKind::Repeat { .. } => {}
     }
 }

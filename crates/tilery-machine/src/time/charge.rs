@@ -11,10 +11,10 @@ use crate::{OpCost, Operation};
 
 /// Some simulated work.
 #[derive(Clone, Debug)]
-pub struct Charge(pub(crate) Work);
+pub struct Charge(pub(crate) ChargeKind);
 
 #[derive(Clone, Debug)]
-pub(crate) enum Work {
+pub(crate) enum ChargeKind {
     /// `cycles` for each shard, on its tile.
     Compute {
         origin: Arc<Origin>,
@@ -39,7 +39,7 @@ pub(crate) enum Work {
 impl Charge {
     /// `body`, `trips` times over. Applying it takes far fewer steps than that.
     pub fn repeat(body: &Arc<[Self]>, trips: u64) -> Self {
-        Self(Work::Repeat { body: body.clone(), trips })
+        Self(ChargeKind::Repeat { body: body.clone(), trips })
     }
 
     /// Reading an array back to the host.
@@ -73,11 +73,11 @@ impl Charge {
     /// What anything but an exchange, a loop or a branch costs.
     pub(crate) fn of_local(spec: &Spec, operation: &Operation) -> Vec<Self> {
         let Operation { kind, origin, operands, results } = operation;
-        let sync = |tiles: &Tiles| Superstep::sync(spec, origin, tiles).map(Work::Superstep);
+        let sync = |tiles: &Tiles| Superstep::sync(spec, origin, tiles).map(ChargeKind::Superstep);
         let sync_operands = || sync(&Tiles::union(operands.iter().filter_map(|ty| ty.tiles())));
         let compute = |tiles: &Tiles, cycles, guessed| {
             let (origin, tiles) = (Arc::clone(origin), tiles.clone());
-            (!tiles.is_empty()).then_some(Work::Compute { origin, tiles, cycles, guessed })
+            (!tiles.is_empty()).then_some(ChargeKind::Compute { origin, tiles, cycles, guessed })
         };
         let work = match kind {
             NodeKind::Map(map) if let Some(tiles) = map.placement(operands) => {
@@ -101,7 +101,7 @@ impl Charge {
     /// Exchanges that happen together: one superstep, then each one's local copies.
     pub(crate) fn exchanges(spec: &Spec, exchanges: impl Into<Arc<[Traffic]>>) -> Vec<Self> {
         let exchanges = exchanges.into();
-        let superstep = Superstep::of(spec, &exchanges).map(|it| Self(Work::Superstep(it)));
+        let superstep = Superstep::of(spec, &exchanges).map(|it| Self(ChargeKind::Superstep(it)));
         let copies =
             exchanges.iter().filter_map(|it| Self::copy(&it.origin, it.copied.clone(), false));
         superstep.into_iter().chain(copies).collect()
@@ -119,18 +119,19 @@ impl Charge {
     }
 
     fn copy(origin: &Arc<Origin>, bytes: Load, forced: bool) -> Option<Self> {
-        (!bytes.is_empty()).then(|| Self(Work::Copy { origin: origin.clone(), bytes, forced }))
+        (!bytes.is_empty())
+            .then(|| Self(ChargeKind::Copy { origin: origin.clone(), bytes, forced }))
     }
 
     /// What each call in this charge costs. A repeat has no calls of its own.
     pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
         match &self.0 {
-            Work::Compute { origin, tiles, cycles, guessed } => {
+            ChargeKind::Compute { origin, tiles, cycles, guessed } => {
                 let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
                 let cycles = cycles.saturating_mul(shards);
                 vec![OpCost { cycles, guessed: *guessed, ..OpCost::once(origin) }]
             }
-            Work::Copy { origin, bytes, forced } => {
+            ChargeKind::Copy { origin, bytes, forced } => {
                 let cycles = copy_cycles(spec, largest(bytes));
                 vec![OpCost {
                     calls: 0,
@@ -140,8 +141,8 @@ impl Charge {
                     ..OpCost::once(origin)
                 }]
             }
-            Work::Superstep(superstep) => superstep.calls.clone(),
-            Work::Repeat { .. } => Vec::new(),
+            ChargeKind::Superstep(superstep) => superstep.calls.clone(),
+            ChargeKind::Repeat { .. } => Vec::new(),
         }
     }
 }

@@ -5,7 +5,7 @@ use tilery_tensor::stop_point;
 
 use super::charge::copy_cycles;
 use super::superstep::Group;
-use super::{Charge, Work};
+use super::{Charge, ChargeKind};
 
 /// Whether transfers to and from the host take time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,23 +38,23 @@ impl Clocks {
         for Charge(work) in charges {
             stop_point(self.tiles.len());
             match work {
-                Work::Compute { tiles, cycles, .. } => {
+                ChargeKind::Compute { tiles, cycles, .. } => {
                     for Span { tiles, shards } in tiles.spans() {
                         advance(&mut self.tiles[tiles.clone()], cycles.saturating_mul(*shards));
                     }
                 }
-                Work::Copy { bytes, .. } => {
+                ChargeKind::Copy { bytes, .. } => {
                     for (tiles, bytes) in bytes {
                         advance(&mut self.tiles[tiles.clone()], copy_cycles(spec, *bytes));
                     }
                 }
-                Work::Superstep(superstep) => {
+                ChargeKind::Superstep(superstep) => {
                     superstep.host.iter().for_each(|group| self.use_host_link(group));
                     for group in &superstep.groups {
                         self.align(group, 0);
                     }
                 }
-                Work::Repeat { body, trips } => self.repeat(spec, body, *trips),
+                ChargeKind::Repeat { body, trips } => self.repeat(spec, body, *trips),
             }
         }
     }
@@ -103,15 +103,15 @@ impl Clocks {
         };
         let link = self.host.zip(before.host).map(|(now, then)| now - then);
         body.iter().all(|Charge(work)| match work {
-            Work::Compute { .. } | Work::Copy { .. } => true,
-            Work::Superstep(superstep) => {
+            ChargeKind::Compute { .. } | ChargeKind::Copy { .. } => true,
+            ChargeKind::Superstep(superstep) => {
                 superstep.groups.iter().all(|group| equal(&group.tiles, None))
                     && superstep
                         .host
                         .iter()
                         .all(|group| link.is_none() || equal(&group.tiles, link))
             }
-            Work::Repeat { body, trips } => *trips == 0 || self.kept_step(before, body),
+            ChargeKind::Repeat { body, trips } => *trips == 0 || self.kept_step(before, body),
         })
     }
 }
@@ -139,7 +139,7 @@ mod tests {
                 Arc::new(Origin { operation: "f".into(), line: SourceLine::caller(), scope: None });
             let Group { tiles, cycles } = Group { tiles: tiles.into_tiles().unwrap(), cycles };
             let sync = |host, groups| {
-                Work::Superstep(Superstep {
+                ChargeKind::Superstep(Superstep {
                     host,
                     groups,
                     calls: Vec::new(),
@@ -147,7 +147,7 @@ mod tests {
                 })
             };
             Charge(match kind {
-                0 => Work::Compute { origin, tiles, cycles, guessed: false },
+                0 => ChargeKind::Compute { origin, tiles, cycles, guessed: false },
                 1 => sync(None, vec![Group { tiles, cycles }]),
                 _ => sync(Some(Group { tiles, cycles }), Vec::new()),
             })

@@ -9,7 +9,7 @@ mod traffic;
 use std::ops::Range;
 
 pub use charge::Charge;
-pub(crate) use charge::{Work, copy_cycles};
+pub(crate) use charge::{ChargeKind, copy_cycles};
 pub(crate) use clocks::{Clocks, HostLink};
 pub(crate) use messages::Message;
 pub(crate) use superstep::{Group, Superstep};

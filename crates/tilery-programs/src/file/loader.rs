@@ -79,12 +79,15 @@ impl Loader {
         let load = || {
             let contents = Contents::read(path)?;
             let spec = contents.spec()?;
-            let Decoded { recipe, captured, names, nesting } = decode(contents, &spec, self)?;
+            let Decoded { closed_graph, captured, names, nesting } = decode(contents, &spec, self)?;
             let device = match &self.device {
                 Some(make) => make(&spec)?,
                 None => Device::new(spec),
             };
-            Ok(Portable { nesting, ..Portable::new(plan(&device, recipe, captured)?, names)? })
+            Ok(Portable {
+                nesting,
+                ..Portable::new(plan(&device, closed_graph, captured)?, names)?
+            })
         };
         load().map_err(|error: tilery_tensor::Error| error.context(path.display()))
     }

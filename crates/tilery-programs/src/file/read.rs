@@ -15,7 +15,7 @@ use tilery_ir::{
     Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
     Param, Params, Piece, Run, Runs, Spec, Tiles, ValueId, ValueType, View,
 };
-use tilery_runtime::Recipe;
+use tilery_runtime::ClosedGraph;
 use tilery_tensor::{
     Error, ErrorKind, MAX_ELEMENTS, MAX_RANK, Number, Result, SourceLine, Tensor, TensorType,
     check_interrupt, ensure, error, stoppable,
@@ -29,7 +29,7 @@ const MAX_DEPTH: usize = 64;
 
 /// A verified program, not yet on a device.
 pub(super) struct Decoded {
-    pub recipe: Recipe,
+    pub closed_graph: ClosedGraph,
     pub captured: Vec<Tensor>,
     pub names: [Vec<String>; 2],
     pub nesting: Option<String>,
@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
         let (output_names, results) = side(outputs, &graph.outputs)?;
         let captured = captures.iter().map(|&id| self.tensor(id)).collect::<Result<_>>()?;
         let origin = entry(&self.origins, origin, "origin")?;
-        let recipe = Recipe {
+        let closed_graph = ClosedGraph {
             origin,
             graph,
             traced: None,
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
             donated,
             captures: Vec::new(),
         };
-        Ok(Decoded { recipe, captured, names: [input_names, output_names], nesting })
+        Ok(Decoded { closed_graph, captured, names: [input_names, output_names], nesting })
     }
 
     fn tiles(&self, id: Id) -> Result<Tiles> {

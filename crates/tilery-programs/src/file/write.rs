@@ -8,7 +8,7 @@ use tilery_ir::{
     Affine, Code, Constant, Exchange, Graph, Map, NodeKind, Origin, Param, Params, Piece, Place,
     Run, Runs, Tiles, ValueId, ValueType, View,
 };
-use tilery_runtime::Recipe;
+use tilery_runtime::ClosedGraph;
 use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, check_interrupt, ensure, error};
 
 use super::schema::{self, Id, Kind};
@@ -19,7 +19,7 @@ const DEEPEST_PARAM: usize = 32;
 
 /// The description, and the tensors that it lists.
 pub(super) fn describe(program: &Portable) -> Result<(schema::Description, Vec<Tensor>)> {
-    let Recipe { origin, graph, donated, captures, .. } = program.compiled.recipe();
+    let ClosedGraph { origin, graph, donated, captures, .. } = program.compiled.closed_graph();
     let mut writer = Writer::default();
     writer.graph(graph)?;
     let captures = captures.iter().map(|capture| Ok(writer.tensor(&capture.peek()?)));

@@ -39,7 +39,7 @@ impl Device {
             let numbered = |prefix, count| (0..count).map(|at| format!("{prefix}{at}")).collect();
             Ok(Program {
                 input_names: numbered("input", parameters.len()),
-                output_names: numbered("output", compiled.recipe().graph.outputs.len()),
+                output_names: numbered("output", compiled.closed_graph().graph.outputs.len()),
                 adapter: None,
                 compiled: Arc::new(compiled),
                 arguments: tree,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tilery_ir::{Graph, Node, NodeKind, Spec, ValueId};
-use tilery_machine::{Routine, Step};
+use tilery_machine::{Schedule, Step};
 use tilery_tensor::Result;
 
 use super::Checks;
@@ -14,7 +14,7 @@ use super::fusion_group::FusionGroup;
 /// Bounds a fusion group's scratch, and the time to wire it up.
 const MOST_NODES_IN_GROUP: usize = 48;
 
-/// The host's side of a [`Routine`]: one piece of code for each of its steps.
+/// The host's side of a [`Schedule`]: one piece of code for each of its steps.
 pub(crate) struct Executable(pub(super) Vec<StepCode>);
 
 pub(super) struct StepCode {
@@ -25,13 +25,13 @@ pub(super) struct StepCode {
 }
 
 impl Executable {
-    pub fn new(spec: &Spec, graph: &Graph, routine: &Routine, checks: Checks) -> Result<Self> {
-        Self::lower(spec, graph, routine, checks, false)
+    pub fn new(spec: &Spec, graph: &Graph, schedule: &Schedule, checks: Checks) -> Result<Self> {
+        Self::lower(spec, graph, schedule, checks, false)
     }
 
     /// Only the arithmetic on loop indices, which is all that an estimate needs.
-    pub fn scalars_only(spec: &Spec, graph: &Graph, routine: &Routine) -> Result<Self> {
-        Self::lower(spec, graph, routine, Checks::default(), true)
+    pub fn scalars_only(spec: &Spec, graph: &Graph, schedule: &Schedule) -> Result<Self> {
+        Self::lower(spec, graph, schedule, Checks::default(), true)
     }
 
     /// Whether the whole run should move to the pool, rather than enter it for each fusion group.
@@ -52,12 +52,12 @@ impl Executable {
     fn lower(
         spec: &Spec,
         graph: &Graph,
-        routine: &Routine,
+        schedule: &Schedule,
         checks: Checks,
         scalars_only: bool,
     ) -> Result<Self> {
         let mut fusion = FusionPass::new(spec, graph, checks);
-        let codes = routine.steps.iter().map(|step| {
+        let codes = schedule.steps.iter().map(|step| {
             let mut executables = Vec::new();
             match step {
                 Step::Straight { nodes, .. } => {
@@ -74,8 +74,9 @@ impl Executable {
                 Step::Control(control) => {
                     let node = &graph.nodes[control.node];
                     fusion.use_up(&node.operands);
-                    for (graph, routine) in node.kind.graphs().into_iter().zip(&control.routines) {
-                        executables.push(Self::lower(spec, graph, routine, checks, scalars_only)?);
+                    for (graph, schedule) in node.kind.graphs().into_iter().zip(&control.schedules)
+                    {
+                        executables.push(Self::lower(spec, graph, schedule, checks, scalars_only)?);
                     }
                 }
             }
@@ -221,9 +222,9 @@ mod tests {
         let lower = |call: &Call| {
             let body = |inputs| layout.values(function(&device, layout.rebuild(inputs))?);
             let (spec, graph) = (device.spec(), call.trace([x[0].ty().clone()], body)?.graph);
-            let routine = Plan::new(spec, &graph, &call.origin, &[false], false)?.routine;
-            let executable = Executable::new(spec, &graph, &routine, Checks::default())?;
-            Ok([executable, Executable::scalars_only(spec, &graph, &routine)?])
+            let schedule = Plan::new(spec, &graph, &call.origin, &[false], false)?.schedule;
+            let executable = Executable::new(spec, &graph, &schedule, Checks::default())?;
+            Ok([executable, Executable::scalars_only(spec, &graph, &schedule)?])
         };
         Call::run(&device, "test", SourceLine::caller(), lower).unwrap()
     }

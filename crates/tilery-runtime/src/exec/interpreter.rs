@@ -5,14 +5,14 @@
 use std::collections::BTreeSet;
 
 use tilery_ir::{Graph, Loop, Node, NodeKind, Spec, ValueId, ValueType};
-use tilery_machine::{Charge, Control, Machine, Routine, Step};
+use tilery_machine::{Charge, Control, Machine, Schedule, Step};
 use tilery_tensor::{IntoTensor, Result};
 
 use super::action::{Action, Slots, first_element};
 use super::executable::{Executable, StepCode};
 use super::stepper::Stepper;
 use super::{Checks, Runtime, Shards};
-use crate::state::State;
+use crate::locks::Locks;
 
 /// The data of some values. An estimate has it for scalars only.
 type Data = Vec<Option<Shards>>;
@@ -58,9 +58,9 @@ fn next_of<T: Copy>(list: &mut &[T]) -> Option<T> {
 pub(crate) struct Interpreter<'a> {
     spec: &'a Spec,
     runtime: &'a Runtime<'a>,
-    state: &'a State,
+    locks: &'a Locks,
     has_data: bool,
-    /// Off inside a routine whose whole cost is charged at once.
+    /// Off inside a schedule whose whole cost is charged at once.
     charging: bool,
     /// Set while a recording wants values. Nodes then run one at a time, with these checks.
     showing: Option<Checks>,
@@ -73,17 +73,17 @@ pub(crate) struct Interpreter<'a> {
 #[derive(Clone, Copy)]
 struct Body<'a> {
     graph: &'a Graph,
-    routine: &'a Routine,
+    schedule: &'a Schedule,
     executable: &'a Executable,
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn running(spec: &'a Spec, runtime: &'a Runtime, state: &'a State) -> Self {
+    pub fn running(spec: &'a Spec, runtime: &'a Runtime, locks: &'a Locks) -> Self {
         let (showing, trips, branches, assumed) = Default::default();
         Self {
             spec,
             runtime,
-            state,
+            locks,
             has_data: true,
             charging: true,
             showing,
@@ -100,14 +100,14 @@ impl<'a> Interpreter<'a> {
     pub fn estimating(
         spec: &'a Spec,
         runtime: &'a Runtime,
-        state: &'a State,
+        locks: &'a Locks,
         given: &'a Assumptions,
     ) -> Self {
         Self {
             has_data: false,
             trips: &given.trips,
             branches: &given.branches,
-            ..Self::running(spec, runtime, state)
+            ..Self::running(spec, runtime, locks)
         }
     }
 
@@ -119,16 +119,16 @@ impl<'a> Interpreter<'a> {
     pub fn run(
         &mut self,
         graph: &Graph,
-        routine: &Routine,
+        schedule: &Schedule,
         executable: &Executable,
         inputs: Data,
     ) -> Result<Data> {
-        self.body(Body { graph, routine, executable }, inputs)
+        self.body(Body { graph, schedule, executable }, inputs)
     }
 
     fn charge(&self, charges: &[Charge]) {
         if self.charging && !charges.is_empty() {
-            self.state.books().machine.charge(charges);
+            self.locks.state().machine.charge(charges);
         }
     }
 
@@ -146,18 +146,18 @@ impl<'a> Interpreter<'a> {
     }
 
     fn body(&mut self, body: Body, inputs: Data) -> Result<Data> {
-        self.showing.take_if(|_| !self.state.books().machine.wants_values());
-        match body.routine.fixed_cost.as_ref().filter(|_| self.showing.is_none()) {
+        self.showing.take_if(|_| !self.locks.state().machine.wants_values());
+        match body.schedule.fixed_cost.as_ref().filter(|_| self.showing.is_none()) {
             Some(cost) => self.at_cost(cost, |this| this.steps(body, inputs)),
             None => self.steps(body, inputs),
         }
     }
 
-    fn steps(&mut self, Body { graph, routine, executable }: Body, inputs: Data) -> Result<Data> {
+    fn steps(&mut self, Body { graph, schedule, executable }: Body, inputs: Data) -> Result<Data> {
         self.runtime.cancellation.check()?;
         let mut slots = Slots::empty(graph.value_count());
         store(&mut slots, &graph.inputs, inputs);
-        for (step, StepCode { actions, executables }) in routine.steps.iter().zip(&executable.0) {
+        for (step, StepCode { actions, executables }) in schedule.steps.iter().zip(&executable.0) {
             let act = |slots: &mut Slots| {
                 actions.iter().try_for_each(|action| action.run(self.runtime, slots))
             };
@@ -166,7 +166,7 @@ impl<'a> Interpreter<'a> {
                     let stepper = Stepper {
                         spec: self.spec,
                         runtime: self.runtime,
-                        state: self.state,
+                        locks: self.locks,
                         checks,
                         graph,
                     };
@@ -187,7 +187,7 @@ impl<'a> Interpreter<'a> {
                     if self.has_data {
                         slots.set(
                             counts.index(),
-                            clock_readings(&self.state.books().machine, &graph[counts])?,
+                            clock_readings(&self.locks.state().machine, &graph[counts])?,
                         );
                     }
                 }
@@ -214,9 +214,9 @@ impl<'a> Interpreter<'a> {
         executables: &[Executable],
         operands: Data,
     ) -> Result<Data> {
-        let parts = node.kind.graphs().into_iter().zip(&control.routines).zip(executables);
+        let parts = node.kind.graphs().into_iter().zip(&control.schedules).zip(executables);
         let bodies: Vec<_> = parts
-            .map(|((graph, routine), executable)| Body { graph, routine, executable })
+            .map(|((graph, schedule), executable)| Body { graph, schedule, executable })
             .collect();
         match &node.kind {
             NodeKind::Loop(repeated) => self.repeat(node, repeated, control, &bodies, operands),
@@ -292,7 +292,7 @@ impl<'a> Interpreter<'a> {
                 )
             })
         };
-        let cost = body.routine.fixed_cost.as_ref().filter(|_| self.showing.is_none());
+        let cost = body.schedule.fixed_cost.as_ref().filter(|_| self.showing.is_none());
         let Some(cost) = cost else { return trips(self, carry) };
         self.at_cost(&[Charge::repeat(cost, indices.len() as u64)], |this| {
             let computes_something = this.has_data || carry.iter().any(Option::is_some);

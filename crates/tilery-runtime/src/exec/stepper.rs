@@ -8,12 +8,12 @@ use tilery_tensor::Result;
 
 use super::action::{Item, Key, Slots};
 use super::{Checks, Runtime};
-use crate::state::State;
+use crate::locks::Locks;
 
 pub(super) struct Stepper<'a> {
     pub spec: &'a Spec,
     pub runtime: &'a Runtime<'a>,
-    pub state: &'a State,
+    pub locks: &'a Locks,
     pub checks: Checks,
     pub graph: &'a Graph,
 }
@@ -43,7 +43,7 @@ impl Stepper<'_> {
             }
             let scalar = |id: ValueId| slots.number(id.index(), &self.graph[id]);
             let charges = cost.charges(self.spec, self.graph, scalar)?;
-            self.state.books().machine.charge(&charges);
+            self.locks.state().machine.charge(&charges);
             together.iter().try_for_each(|item| self.show(item, slots))?;
             for key in together.iter().flat_map(keys) {
                 if let Some(uses) = uses_left.get_mut(&key) {
@@ -66,7 +66,7 @@ impl Stepper<'_> {
         let scalar = |at: usize| slots.number(keys[at], operation.operands[at]);
         let picked = operation.kind.picked_rows(&operation.operands, scalar)?;
         let shard = |position: usize, shard| slots.get(keys[position]).shard(shard);
-        self.state.books().machine.show(operation, picked.as_ref(), &shard);
+        self.locks.state().machine.show(operation, picked.as_ref(), &shard);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The parts of a device that change, and the locks that let threads share it.
 //!
-//! A run holds the turn throughout. The books are locked only for moments, and never while user
+//! A run holds a `RunGuard` throughout. The `DeviceState` is locked only for moments, and never while user
 //! code runs, so an array can be dropped or read at any time.
 
 use std::collections::BTreeMap;
@@ -14,16 +14,16 @@ use crate::exec::{Busy, CancellationToken};
 use crate::value::WeakValue;
 
 /// The model, and the arrays that hold its memory.
-pub(crate) struct Books {
+pub(crate) struct DeviceState {
     pub machine: Machine,
     /// By the address of the array's handle.
     pub arrays: BTreeMap<usize, WeakValue>,
 }
 
-pub(crate) struct State {
+pub(crate) struct Locks {
     /// A forked child inherits the locks, but not the threads that would release them.
     process: u32,
-    books: Mutex<Books>,
+    state: Mutex<DeviceState>,
     running: Mutex<bool>,
     /// Whether a thread has ever waited. Waking nobody would still cost a system call.
     is_contended: AtomicBool,
@@ -31,38 +31,38 @@ pub(crate) struct State {
 }
 
 /// The sole right to run work on a device.
-pub(crate) struct Turn<'a> {
-    state: &'a State,
+pub(crate) struct RunGuard<'a> {
+    locks: &'a Locks,
     _busy: Busy,
 }
 
-impl State {
+impl Locks {
     pub fn new(machine: Machine) -> Self {
         Self {
             process: std::process::id(),
-            books: Mutex::new(Books { machine, arrays: BTreeMap::new() }),
+            state: Mutex::new(DeviceState { machine, arrays: BTreeMap::new() }),
             running: Mutex::new(false),
             is_contended: AtomicBool::new(false),
             finished: Condvar::new(),
         }
     }
 
-    /// Fails only in a process that was forked while the books were open.
-    pub fn try_books(&self) -> Result<MutexGuard<'_, Books>> {
-        self.lock(&self.books)
+    /// Fails only in a process that was forked while the state was locked.
+    pub fn try_state(&self) -> Result<MutexGuard<'_, DeviceState>> {
+        self.lock(&self.state)
     }
 
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn state(&self) -> MutexGuard<'_, DeviceState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits for other threads' runs. Fails inside a vertex, which would wait for itself.
-    pub fn turn(&self, cancellation: &CancellationToken) -> Result<Turn<'_>> {
+    pub fn run_guard(&self, cancellation: &CancellationToken) -> Result<RunGuard<'_>> {
         let busy = Busy::enter()?;
         loop {
             let mut running = self.lock(&self.running)?;
             if !std::mem::replace(&mut *running, true) {
-                return Ok(Turn { state: self, _busy: busy });
+                return Ok(RunGuard { locks: self, _busy: busy });
             }
             self.check_process()?;
             self.is_contended.store(true, Ordering::Relaxed);
@@ -89,11 +89,11 @@ impl State {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for RunGuard<'_> {
     fn drop(&mut self) {
-        *self.state.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
-        if self.state.is_contended.load(Ordering::Relaxed) {
-            self.state.finished.notify_one();
+        *self.locks.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
+        if self.locks.is_contended.load(Ordering::Relaxed) {
+            self.locks.finished.notify_one();
         }
     }
 }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use tilery_ir::{Cond, Graph, Loop, NodeKind, Origin, ValueType};
 
-use super::{Frame, Planner};
+use super::{Frame, Scheduler};
 use crate::plan::lifetimes::Moment;
-use crate::plan::routine::{Cost, Price};
-use crate::{Charge, Control, Held, Residence, Routine, Step};
+use crate::plan::schedule::{Cost, Price};
+use crate::{Charge, Control, Held, Schedule, Step, StorageRef};
 
-impl Planner<'_> {
-    fn shared(&mut self, operands: &[Held]) -> Vec<Residence> {
-        operands.iter().map(|held| self.claims.share(held.residence.clone())).collect()
+impl Scheduler<'_> {
+    fn shared(&mut self, operands: &[Held]) -> Vec<StorageRef> {
+        operands.iter().map(|held| self.ref_counts.share(held.storage.clone())).collect()
     }
 
     /// The carry alternates between the memory that a trip starts in and the memory that it ends
@@ -34,26 +34,25 @@ impl Planner<'_> {
             frame.charge(copies);
         }
 
-        let (mut routines, mut broadcast) = (Vec::new(), Vec::new());
+        let (mut schedules, mut broadcast) = (Vec::new(), Vec::new());
         if let Some(test) = test {
             let inputs =
-                carry.iter().map(|it| self.claims.share(it.clone())).chain(tested).collect();
+                carry.iter().map(|it| self.ref_counts.share(it.clone())).chain(tested).collect();
             let (steps, predicate) = self.graph(test, inputs);
-            self.claims.release(&predicate[0]);
-            routines.push(Routine::new(steps));
+            self.ref_counts.release(&predicate[0]);
+            schedules.push(Schedule::new(steps));
             let tiles = Graph::tiles_used(&[test, body]);
             broadcast = Charge::broadcast(self.spec, &node.origin, &test[test.outputs[0]], &tiles);
         }
 
-        let index = ids.bounds.first().map(|_| Residence::default());
+        let index = ids.bounds.first().map(|_| StorageRef::default());
         let inputs = index.into_iter().chain(carry.iter().cloned()).chain(captured).collect();
         let (mut steps, outputs) = self.graph(body, inputs);
-        let ends: Vec<_> =
-            outputs.iter().map(|residence| Held { residence, given_up: true }).collect();
+        let ends: Vec<_> = outputs.iter().map(|storage| Held { storage, given_up: true }).collect();
         let (results, copies) = self.take_over_all(&node.origin, &types, &ends);
-        outputs.iter().for_each(|residence| self.claims.release(residence));
+        outputs.iter().for_each(|storage| self.ref_counts.release(storage));
         steps.extend(charge_step(copies));
-        routines.push(Routine::new(steps));
+        schedules.push(Schedule::new(steps));
 
         self.now();
         carry.iter().chain(&results).for_each(|it| self.lifetimes.reserve_since(it, start));
@@ -62,7 +61,7 @@ impl Planner<'_> {
             _ => None,
         };
         let trips = trips.map(|(lower, upper)| (upper - lower).max(0) as u64);
-        frame.steps.push(Step::Control(Control { node: position, routines, broadcast, trips }));
+        frame.steps.push(Step::Control(Control { node: position, schedules, broadcast, trips }));
         self.define(frame, &node.results, results);
         [ids.bounds, ids.test, ids.body].into_iter().for_each(|ids| self.consume(frame, ids));
     }
@@ -72,11 +71,11 @@ impl Planner<'_> {
         origin: &Arc<Origin>,
         types: &[&ValueType],
         values: &[Held],
-    ) -> (Vec<Residence>, Vec<Charge>) {
+    ) -> (Vec<StorageRef>, Vec<Charge>) {
         let taken =
-            types.iter().zip(values).map(|(ty, held)| self.claims.take_over(origin, ty, *held));
-        let (residences, copies): (Vec<_>, Vec<_>) = taken.unzip();
-        (residences, copies.into_iter().flatten().collect())
+            types.iter().zip(values).map(|(ty, held)| self.ref_counts.take_over(origin, ty, *held));
+        let (storages, copies): (Vec<_>, Vec<_>) = taken.unzip();
+        (storages, copies.into_iter().flatten().collect())
     }
 
     /// Both branches leave their results in the same memory.
@@ -85,20 +84,21 @@ impl Planner<'_> {
         frame: &mut Frame,
         position: usize,
         cond: &Cond,
-    ) -> Vec<Residence> {
+    ) -> Vec<StorageRef> {
         let graph = frame.graph;
         let node = &graph.nodes[position];
         let types = graph.types(&node.results);
-        let results = types.iter().map(|ty| self.claims.allocate_for(&node.origin, ty)).collect();
+        let results =
+            types.iter().map(|ty| self.ref_counts.allocate_for(&node.origin, ty)).collect();
 
         let held = frame.held(node);
         let branches = [&cond.on_true, &cond.on_false];
-        let routines = branches.into_iter().zip(cond.split(&held)).map(|(branch, operands)| {
+        let schedules = branches.into_iter().zip(cond.split(&held)).map(|(branch, operands)| {
             let (start, inputs) = (self.now(), self.shared(operands));
             let (mut steps, outputs) = self.graph(branch, inputs);
             let copies = types.iter().zip(&outputs).filter_map(|(ty, output)| {
                 let written_directly = self.redirect(output, ty, start);
-                self.claims.release(output);
+                self.ref_counts.release(output);
                 Charge::copy_of_shards(
                     &node.origin,
                     ty.tiles().filter(|_| !written_directly)?,
@@ -106,16 +106,16 @@ impl Planner<'_> {
                 )
             });
             steps.extend(charge_step(copies.collect()));
-            Routine::new(steps)
+            Schedule::new(steps)
         });
-        let routines = routines.collect();
+        let schedules = schedules.collect();
 
         let tiles = Graph::tiles_used(&branches);
         let broadcast =
             Charge::broadcast(self.spec, &node.origin, &graph[node.operands[0]], &tiles);
         frame.steps.push(Step::Control(Control {
             node: position,
-            routines,
+            schedules,
             broadcast,
             trips: None,
         }));
@@ -123,15 +123,15 @@ impl Planner<'_> {
     }
 
     /// Stores a branch's output in the result's memory, if the branch made it for nothing else.
-    fn redirect(&mut self, output: &Residence, ty: &ValueType, since: Moment) -> bool {
+    fn redirect(&mut self, output: &StorageRef, ty: &ValueType, since: Moment) -> bool {
         self.now();
         let parts: Vec<_> = output.parts().collect();
         let [(id, shards)] = parts[..] else { return false };
-        let allocation = self.claims.allocation(id);
+        let allocation = self.ref_counts.allocation(id);
         let is_its_own = self.lifetimes.start(id) >= since
             && shards.iter().eq(0..allocation.tiles.len())
             && allocation.shard.nbytes() == ty.shard().nbytes()
-            && !self.claims.sole_claims(output).contains(&false);
+            && !self.ref_counts.sole_ref_counts(output).contains(&false);
         if is_its_own {
             self.lifetimes.store_elsewhere(id);
         }

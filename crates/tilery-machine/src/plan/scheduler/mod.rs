@@ -10,27 +10,27 @@ use tilery_tensor::stop_point;
 
 use super::footprint::Footprint;
 use super::lifetimes::{Lifetimes, Moment};
-use super::routine::Price;
-use super::schedule::{Order, Phase, schedule};
-use super::{Argument, Cost, Plan, Routine, Step};
-use crate::memory::{Claims, Reuse};
+use super::order::{Order, Phase, phases};
+use super::schedule::Price;
+use super::{Argument, Cost, Plan, Schedule, Step};
+use crate::memory::{RefCounts, Reuse};
 use crate::time::Traffic;
-use crate::{Charge, Held, Operation, Residence};
+use crate::{Charge, Held, Operation, StorageRef};
 
-pub(super) struct Planner<'a> {
+pub(super) struct Scheduler<'a> {
     spec: &'a Spec,
     order: Order,
-    claims: Claims,
+    ref_counts: RefCounts,
     lifetimes: Lifetimes,
     /// Claims that last as long as the program: its constants and the caller's arguments.
-    permanent: Vec<Residence>,
+    permanent: Vec<StorageRef>,
 }
 
 /// The state of the walk through one graph.
 struct Frame<'a> {
     graph: &'a Graph,
     /// Each live value holds one claim.
-    values: Vec<Residence>,
+    values: Vec<StorageRef>,
     uses_left: Vec<usize>,
     integers: HashMap<ValueId, i128>,
     steps: Vec<Step>,
@@ -45,7 +45,7 @@ impl Frame<'_> {
             false => 1,
         };
         let held = |&id: &ValueId| Held {
-            residence: &self.values[id.index()],
+            storage: &self.values[id.index()],
             given_up: self.uses_left[id.index()] == uses_here(id),
         };
         node.operands.iter().map(held).collect()
@@ -68,10 +68,10 @@ impl Frame<'_> {
     }
 }
 
-impl<'a> Planner<'a> {
+impl<'a> Scheduler<'a> {
     pub fn new(spec: &'a Spec, order: Order) -> Self {
-        let (claims, lifetimes, permanent) = Default::default();
-        Self { spec, order, claims, lifetimes, permanent }
+        let (ref_counts, lifetimes, permanent) = Default::default();
+        Self { spec, order, ref_counts, lifetimes, permanent }
     }
 
     pub fn program(mut self, graph: &Graph, origin: &Arc<Origin>, donated: &[bool]) -> Plan {
@@ -79,43 +79,43 @@ impl<'a> Planner<'a> {
         for (position, (&input, &donated)) in graph.inputs.iter().zip(donated).enumerate() {
             let origin =
                 Origin { operation: format!("argument {position}"), ..Origin::clone(origin) };
-            let residence = self.claims.allocate_for(&Arc::new(origin), &graph[input]);
+            let storage = self.ref_counts.allocate_for(&Arc::new(origin), &graph[input]);
             self.now();
-            for (id, _) in residence.parts() {
-                let allocation = self.claims.allocation(id).clone();
+            for (id, _) in storage.parts() {
+                let allocation = self.ref_counts.allocation(id).clone();
                 arguments.push(Argument { position, id, allocation, donated });
                 if !donated {
                     self.lifetimes.store_elsewhere(id);
-                    self.permanent.push(self.claims.share(residence.clone()));
+                    self.permanent.push(self.ref_counts.share(storage.clone()));
                 }
             }
-            inputs.push(residence);
+            inputs.push(storage);
         }
 
         let (steps, outputs) = self.graph(graph, inputs);
         let mut ids: BTreeSet<_> =
-            outputs.iter().flat_map(Residence::parts).map(|(id, _)| id).collect();
+            outputs.iter().flat_map(StorageRef::parts).map(|(id, _)| id).collect();
         for argument in arguments.iter().filter(|argument| !argument.donated) {
             ids.remove(&argument.id);
         }
         let survivors =
-            ids.into_iter().map(|id| (id, self.claims.allocation(id).clone())).collect();
+            ids.into_iter().map(|id| (id, self.ref_counts.allocation(id).clone())).collect();
 
-        outputs.iter().chain(&self.permanent).for_each(|residence| self.claims.release(residence));
+        outputs.iter().chain(&self.permanent).for_each(|storage| self.ref_counts.release(storage));
         self.now();
         let footprint = Arc::new(Footprint::new(self.spec, self.lifetimes.into_blocks()));
-        Plan { routine: Routine::new(steps), footprint, arguments, outputs, survivors }
+        Plan { schedule: Schedule::new(steps), footprint, arguments, outputs, survivors }
     }
 
     fn now(&mut self) -> Moment {
-        self.lifetimes.now(&mut self.claims)
+        self.lifetimes.now(&mut self.ref_counts)
     }
 
     /// Takes over a claim on each input, and returns one on each output.
-    fn graph(&mut self, graph: &Graph, inputs: Vec<Residence>) -> (Vec<Step>, Vec<Residence>) {
+    fn graph(&mut self, graph: &Graph, inputs: Vec<StorageRef>) -> (Vec<Step>, Vec<StorageRef>) {
         let mut frame = Frame {
             graph,
-            values: vec![Residence::default(); graph.value_count()],
+            values: vec![StorageRef::default(); graph.value_count()],
             uses_left: graph.use_counts(),
             integers: HashMap::new(),
             steps: Vec::new(),
@@ -127,7 +127,7 @@ impl<'a> Planner<'a> {
         let syncs = graph.nodes.iter().zip(&traffic).map(|(node, traffic)| {
             is_pick(node) || traffic.as_ref().is_some_and(Traffic::needs_sync)
         });
-        for phase in schedule(graph, &syncs.collect::<Vec<_>>(), self.order) {
+        for phase in phases(graph, &syncs.collect::<Vec<_>>(), self.order) {
             stop_point(self.spec.num_tiles());
             match phase {
                 Phase::Exchanges(nodes) => self.exchanges(&mut frame, &nodes, &mut traffic),
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
         }
 
         let outputs =
-            graph.outputs.iter().map(|id| self.claims.share(frame.values[id.index()].clone()));
+            graph.outputs.iter().map(|id| self.ref_counts.share(frame.values[id.index()].clone()));
         let outputs = outputs.collect();
         self.consume(&mut frame, &graph.outputs);
         (frame.steps, outputs)
@@ -155,12 +155,12 @@ impl<'a> Planner<'a> {
         &mut self,
         frame: &mut Frame,
         ids: &[ValueId],
-        claims: impl IntoIterator<Item = Residence>,
+        ref_counts: impl IntoIterator<Item = StorageRef>,
     ) {
-        for (id, residence) in ids.iter().zip(claims) {
+        for (id, storage) in ids.iter().zip(ref_counts) {
             match frame.uses_left[id.index()] {
-                0 => self.claims.release(&residence),
-                _ => frame.values[id.index()] = residence,
+                0 => self.ref_counts.release(&storage),
+                _ => frame.values[id.index()] = storage,
             }
         }
     }
@@ -169,7 +169,7 @@ impl<'a> Planner<'a> {
         for id in ids {
             frame.uses_left[id.index()] -= 1;
             if frame.uses_left[id.index()] == 0 {
-                self.claims.release(&std::mem::take(&mut frame.values[id.index()]));
+                self.ref_counts.release(&std::mem::take(&mut frame.values[id.index()]));
             }
         }
     }
@@ -185,7 +185,11 @@ impl<'a> Planner<'a> {
         let nodes = positions.iter().map(|&position| &graph.nodes[position]);
         let placements = nodes.clone().map(|node| {
             stop_point(self.spec.num_tiles());
-            self.claims.place(&Operation::of(graph, node), &frame.held(node), Reuse::DeadOperands)
+            self.ref_counts.place(
+                &Operation::of(graph, node),
+                &frame.held(node),
+                Reuse::DeadOperands,
+            )
         });
         for (placement, node) in placements.collect::<Vec<_>>().into_iter().zip(nodes) {
             self.define(frame, &node.results, placement.results);
@@ -211,8 +215,8 @@ impl<'a> Planner<'a> {
             kind => {
                 let operation = Operation::of(graph, node);
                 let mut placement =
-                    self.claims.place(&operation, &frame.held(node), Reuse::DeadOperands);
-                placement.workspace.iter().for_each(|residence| self.claims.release(residence));
+                    self.ref_counts.place(&operation, &frame.held(node), Reuse::DeadOperands);
+                placement.workspace.iter().for_each(|storage| self.ref_counts.release(storage));
                 placement.copies.extend(Charge::of_local(self.spec, &operation));
                 match kind {
                     NodeKind::Clock { .. } => {
@@ -236,7 +240,7 @@ impl<'a> Planner<'a> {
         frame: &mut Frame,
         id: ValueId,
         constant: &Constant,
-        residence: &Residence,
+        storage: &StorageRef,
     ) {
         if let Constant::Everywhere(scalar) = constant {
             frame
@@ -244,8 +248,8 @@ impl<'a> Planner<'a> {
                 .extend(scalar.number(0).and_then(|it| it.to_integer()).map(|it| (id, it)));
         }
         self.now();
-        self.lifetimes.reserve_since(residence, 0);
-        self.permanent.push(self.claims.share(residence.clone()));
+        self.lifetimes.reserve_since(storage, 0);
+        self.permanent.push(self.ref_counts.share(storage.clone()));
     }
 }
 

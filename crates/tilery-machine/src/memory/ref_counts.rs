@@ -16,20 +16,20 @@ pub(crate) type AllocationId = usize;
 ///
 /// Shard `i` of allocation `a` is the number `a * MAX_TILES + i`, so that regular views are runs.
 #[derive(Clone, Debug, Default)]
-pub struct Residence(Runs);
+pub struct StorageRef(Runs);
 
-impl Residence {
+impl StorageRef {
     /// Where the given shards lie.
     pub(crate) fn select(&self, shards: &Runs) -> Self {
         Self(self.0.select(shards))
     }
 
-    /// One residence after another.
+    /// One storage after another.
     pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Self {
         Self(parts.into_iter().flat_map(|part| part.0.runs().collect::<Vec<_>>()).collect())
     }
 
-    /// The residence in order, as runs of shards that each stay within one allocation.
+    /// The storage in order, as runs of shards that each stay within one allocation.
     pub(crate) fn parts(&self) -> impl Iterator<Item = (AllocationId, Run)> {
         self.0.runs().flat_map(|mut rest| {
             std::iter::from_fn(move || {
@@ -108,7 +108,7 @@ impl Entry {
         shards.len == self.allocation.tiles.len() && (shards.len == 1 || shards.step.abs() == 1)
     }
 
-    fn claims(&self, shard: usize) -> usize {
+    fn ref_counts(&self, shard: usize) -> usize {
         self.whole + self.single.get(shard).unwrap_or(&0)
     }
 
@@ -125,7 +125,7 @@ impl Entry {
         self.singles -= shards.len;
         let unclaimed = shards.iter().filter(|&shard| {
             self.single[shard] -= 1;
-            self.claims(shard) == 0
+            self.ref_counts(shard) == 0
         });
         unclaimed.collect()
     }
@@ -133,28 +133,28 @@ impl Entry {
 
 /// The live allocations, and a journal of changes for whoever keeps the totals.
 #[derive(Default)]
-pub(crate) struct Claims {
+pub(crate) struct RefCounts {
     entries: BTreeMap<AllocationId, Entry>,
     next: AllocationId,
     journal: Vec<Change>,
 }
 
-impl Claims {
+impl RefCounts {
     /// A new allocation, with one claim on it.
-    pub fn allocate(&mut self, allocation: Allocation) -> Residence {
+    pub fn allocate(&mut self, allocation: Allocation) -> StorageRef {
         let (id, len) = (self.next, allocation.tiles.len());
         if len == 0 {
-            return Residence::default();
+            return StorageRef::default();
         }
         self.next += 1;
         self.journal.push(Change::Taken(id, allocation.clone()));
         self.entries.insert(id, Entry { allocation, whole: 1, single: Vec::new(), singles: 0 });
-        Residence((id * MAX_TILES..id * MAX_TILES + len).into())
+        StorageRef((id * MAX_TILES..id * MAX_TILES + len).into())
     }
 
     /// Another claim on shards that are claimed already.
-    pub fn share(&mut self, residence: Residence) -> Residence {
-        for (id, shards) in residence.parts() {
+    pub fn share(&mut self, storage: StorageRef) -> StorageRef {
+        for (id, shards) in storage.parts() {
             let entry = self.entry(id);
             if entry.is_whole(shards) {
                 entry.whole += 1;
@@ -164,7 +164,7 @@ impl Claims {
                 entry.singles += shards.len;
             }
         }
-        residence
+        storage
     }
 
     /// Claims the shards of `source` that are `kept`, and allocates the others of `array` anew.
@@ -172,10 +172,10 @@ impl Claims {
     /// Also returns the tiles of the new shards.
     pub fn share_or_allocate(
         &mut self,
-        source: &Residence,
+        source: &StorageRef,
         kept: &[bool],
         array: Allocation,
-    ) -> (Residence, Tiles) {
+    ) -> (StorageRef, Tiles) {
         if !kept.contains(&true) {
             return (self.allocate(array.clone()), array.tiles);
         }
@@ -184,14 +184,14 @@ impl Claims {
         let mut unused = fresh.0.iter();
         let shards = source.0.iter().zip(kept);
         let mixed = shards.filter_map(|(old, &kept)| if kept { Some(old) } else { unused.next() });
-        let mixed = self.share(Residence(mixed.collect()));
+        let mixed = self.share(StorageRef(mixed.collect()));
         self.release(&fresh);
         (mixed, tiles)
     }
 
     /// Gives up one claim.
-    pub fn release(&mut self, residence: &Residence) {
-        for (id, shards) in residence.parts() {
+    pub fn release(&mut self, storage: &StorageRef) {
+        for (id, shards) in storage.parts() {
             let entry = self.entry(id);
             let freed = entry.release(shards);
             if freed.is_empty() {
@@ -209,13 +209,13 @@ impl Claims {
     }
 
     /// For each shard, whether this claim is the only one on it.
-    pub fn sole_claims(&self, residence: &Residence) -> Vec<bool> {
-        let mut sole = Vec::with_capacity(residence.0.len());
-        for (id, shards) in residence.parts() {
+    pub fn sole_ref_counts(&self, storage: &StorageRef) -> Vec<bool> {
+        let mut sole = Vec::with_capacity(storage.0.len());
+        for (id, shards) in storage.parts() {
             let entry = &self.entries[&id];
             match entry.singles {
                 0 => sole.resize(sole.len() + shards.len, entry.whole == 1),
-                _ => sole.extend(shards.iter().map(|shard| entry.claims(shard) == 1)),
+                _ => sole.extend(shards.iter().map(|shard| entry.ref_counts(shard) == 1)),
             }
         }
         sole
@@ -230,7 +230,7 @@ impl Claims {
         self.entries.iter().map(|(&id, entry)| {
             let mut allocation = entry.allocation.clone();
             if entry.whole == 0 {
-                let live = (0..allocation.tiles.len()).filter(|&shard| entry.claims(shard) > 0);
+                let live = (0..allocation.tiles.len()).filter(|&shard| entry.ref_counts(shard) > 0);
                 allocation.tiles = allocation.tiles.select(&live.collect());
             }
             (id, allocation)
@@ -243,7 +243,7 @@ impl Claims {
             self.entries.iter().filter(move |(_, e)| e.allocation.tiles.shards_on(tile) > 0);
         nearby.flat_map(move |(&id, entry)| {
             let shards = entry.allocation.tiles.iter().enumerate();
-            let live = shards.filter(move |&(shard, at)| at == tile && entry.claims(shard) > 0);
+            let live = shards.filter(move |&(shard, at)| at == tile && entry.ref_counts(shard) > 0);
             live.map(move |(shard, _)| (id, shard))
         })
     }

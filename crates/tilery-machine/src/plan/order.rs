@@ -1,0 +1,98 @@
+//! Orders a graph's nodes into supersteps.
+
+use std::collections::HashMap;
+
+use tilery_ir::{Graph, Node, NodeKind, ValueId};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    /// Exchanges that don't depend on each other happen together.
+    SharedSupersteps,
+    AsWritten,
+}
+
+/// Nodes, by position in the graph, that start together.
+pub(super) enum Phase {
+    /// The exchanges of one superstep.
+    Exchanges(Vec<usize>),
+    Single(usize),
+}
+
+/// `syncs` says which nodes are exchanges that make tiles wait.
+pub(super) fn phases(graph: &Graph, syncs: &[bool], order: Order) -> Vec<Phase> {
+    let mut phases = Vec::new();
+    let mut start = 0;
+    for stretch in graph
+        .nodes
+        .chunk_by(|a, b| order == Order::SharedSupersteps && !is_fence(a) && !is_fence(b))
+    {
+        let syncs = &syncs[start..][..stretch.len()];
+        let levels = supersteps(stretch, syncs);
+        let mut nodes: Vec<_> = (0..stretch.len()).collect();
+        nodes.sort_by_key(|&node| (levels[node], !syncs[node]));
+        for together in nodes.chunk_by(|&a, &b| syncs[a] && syncs[b] && levels[a] == levels[b]) {
+            phases.push(match syncs[together[0]] {
+                true => Phase::Exchanges(together.iter().map(|node| start + node).collect()),
+                false => Phase::Single(start + together[0]),
+            });
+        }
+        start += stretch.len();
+    }
+    phases
+}
+
+/// Whether nothing may move across the node.
+fn is_fence(node: &Node) -> bool {
+    match &node.kind {
+        NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_) => false,
+        NodeKind::Map(map) => map.sync,
+        NodeKind::Barrier | NodeKind::Clock { .. } | NodeKind::Loop(_) | NodeKind::Cond(_) => true,
+        NodeKind::Global(_) => unreachable!("global ops are lowered before a graph is planned"),
+    }
+}
+
+/// The superstep of each node.
+///
+/// An exchange goes as early as it can. Other nodes stay where they were written, unless an
+/// exchange needs them sooner: moving them up would only keep their results alive for longer.
+fn supersteps(nodes: &[Node], syncs: &[bool]) -> Vec<usize> {
+    let earlier = dependencies(nodes);
+    let (mut earliest, mut levels) = (Vec::new(), Vec::new());
+    let mut reached = 0;
+    for (earlier, &syncs) in earlier.iter().zip(syncs) {
+        let level =
+            earlier.iter().map(|&node| earliest[node]).max().unwrap_or(0) + usize::from(syncs);
+        reached = level.max(reached);
+        earliest.push(level);
+        levels.push(if syncs { level } else { reached });
+    }
+    for node in (0..nodes.len()).rev() {
+        let deadline = levels[node] - usize::from(syncs[node]);
+        earlier[node].iter().for_each(|&needed| levels[needed] = deadline.min(levels[needed]));
+    }
+    levels
+}
+
+/// For each node, the nodes that must come before it.
+fn dependencies(nodes: &[Node]) -> Vec<Vec<usize>> {
+    let mut producers = HashMap::<ValueId, usize>::new();
+    let mut readers = HashMap::<ValueId, Vec<usize>>::new();
+    let mut last_effect = None;
+    let each = nodes.iter().enumerate().map(|(position, node)| {
+        let mut earlier: Vec<_> =
+            node.operands.iter().filter_map(|id| producers.get(id)).copied().collect();
+        if let NodeKind::Map(map) = &node.kind {
+            // Overtaking a reader would cost an in-place op a copy.
+            for (operand, _) in map.in_place_pairs() {
+                earlier.extend(readers.remove(&node.operands[operand]).unwrap_or_default());
+            }
+            if map.has_effects() {
+                earlier.extend(last_effect.replace(position));
+            }
+        }
+        node.operands.iter().for_each(|&id| readers.entry(id).or_default().push(position));
+        producers.extend(node.results.iter().map(|&id| (id, position)));
+        earlier
+    });
+    each.collect()
+}
