@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use tilery::{Benchmark, BenchmarkOptions, Result};
 
 use crate::Outcome;
-use crate::model::{Needs, Opened, Source};
+use crate::model::{ModelArguments, Needs, Opened};
 use crate::progress::Progress;
 
 #[derive(Args)]
 pub(crate) struct Bench {
     #[command(flatten)]
-    source: Source,
+    source: ModelArguments,
     /// The runs to time, after one to warm up
     #[arg(short = 'n', long, default_value_t = 5)]
     iterations: usize,

@@ -6,14 +6,14 @@ use clap::Args;
 use serde_json::{Value, json};
 use tilery::Result;
 
-use crate::model::{Needs, Opened, Source};
+use crate::model::{ModelArguments, Needs, Opened};
 use crate::progress::Progress;
 use crate::{Outcome, spare_the_inputs};
 
 #[derive(Args)]
 pub(crate) struct Compile {
     #[command(flatten)]
-    source: Source,
+    source: ModelArguments,
     /// The .tilery file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,

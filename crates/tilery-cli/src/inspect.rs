@@ -4,14 +4,14 @@ use clap::Args;
 use serde_json::{Value, json};
 use tilery::{Assumptions, Profile, Result};
 
-use crate::model::{Needs, Opened, Source};
+use crate::model::{ModelArguments, Needs, Opened};
 use crate::progress::Progress;
 use crate::{Outcome, json};
 
 #[derive(Args)]
 pub(crate) struct Inspect {
     #[command(flatten)]
-    source: Source,
+    source: ModelArguments,
     /// Print the supersteps in order, and the addresses on the fullest tile
     #[arg(long)]
     schedule: bool,

@@ -14,7 +14,7 @@ use tilery_runtime::on_behalf_of;
 use crate::progress::Progress;
 
 #[derive(Args)]
-pub(crate) struct Source {
+pub(crate) struct ModelArguments {
     /// An ONNX model, or a saved .tilery program
     model: PathBuf,
     /// An input: a .npy, .npz or .safetensors file. Without NAME=, its tensors go by their own names, or else in order
@@ -89,7 +89,7 @@ pub(crate) struct Opened {
     assumed: Vec<String>,
 }
 
-impl Source {
+impl ModelArguments {
     /// The model and the input files.
     pub fn files(&self) -> Vec<PathBuf> {
         // A name may hold `=`, and so may a path.

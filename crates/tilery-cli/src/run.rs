@@ -10,14 +10,14 @@ use tilery::{
 };
 
 use crate::compare::Compared;
-use crate::model::{Needs, Opened, Source};
+use crate::model::{ModelArguments, Needs, Opened};
 use crate::progress::Progress;
 use crate::{Outcome, json, spare_the_inputs};
 
 #[derive(Args)]
 pub(crate) struct Run {
     #[command(flatten)]
-    source: Source,
+    source: ModelArguments,
     /// Write the outputs to this .npz, .safetensors or .npy file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,

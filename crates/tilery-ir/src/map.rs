@@ -14,13 +14,13 @@ use crate::{
 /// An op or a vertex, with the options of `tile_map`. See [`IntoMapping`].
 #[must_use]
 pub struct Mapping {
-    work: Work,
+    work: Callee,
     tiles: Option<Result<Tiles>>,
     sync: bool,
     in_place: bool,
 }
 
-enum Work {
+enum Callee {
     Op(Op),
     Vertex(Arc<dyn Vertex>),
 }
@@ -61,14 +61,14 @@ impl IntoMapping for Mapping {
 
 impl IntoMapping for Op {
     fn into_mapping(self) -> Mapping {
-        Mapping::of(Work::Op(self))
+        Mapping::of(Callee::Op(self))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<V: Vertex> IntoMapping for V {
     fn into_mapping(self) -> Mapping {
-        Mapping::of(Work::Vertex(Arc::new(self)))
+        Mapping::of(Callee::Vertex(Arc::new(self)))
     }
 }
 
@@ -80,14 +80,14 @@ impl IntoMapping for &FnVertex {
 
 #[doc(hidden)]
 impl Mapping {
-    fn of(work: Work) -> Self {
+    fn of(work: Callee) -> Self {
         Self { work, tiles: None, sync: false, in_place: false }
     }
 
     pub fn name(&self) -> &str {
         match &self.work {
-            Work::Op(op) => op.name(),
-            Work::Vertex(vertex) => vertex.name(),
+            Callee::Op(op) => op.name(),
+            Callee::Vertex(vertex) => vertex.name(),
         }
     }
 
@@ -100,16 +100,18 @@ impl Mapping {
         typed: &[Option<DType>],
     ) -> Option<DType> {
         match &self.work {
-            Work::Op(op) => op.number_dtype(position, strong).or(op.number_dtype(position, typed)),
-            Work::Vertex(_) => typed.iter().find_map(|&dtype| dtype),
+            Callee::Op(op) => {
+                op.number_dtype(position, strong).or(op.number_dtype(position, typed))
+            }
+            Callee::Vertex(_) => typed.iter().find_map(|&dtype| dtype),
         }
     }
 
     /// The dtype that a weak scalar takes. A vertex gets it as it is.
     pub fn weak_dtype(&self, position: usize, own: DType, strong: &[Option<DType>]) -> DType {
         match &self.work {
-            Work::Op(op) => op.weak_dtype(position, own, strong),
-            Work::Vertex(_) => own,
+            Callee::Op(op) => op.weak_dtype(position, own, strong),
+            Callee::Vertex(_) => own,
         }
     }
 
@@ -117,8 +119,8 @@ impl Mapping {
     pub fn resolve(self, operands: &[&ValueType]) -> Result<Map> {
         let tiles = self.tiles.transpose()?;
         let code = match self.work {
-            Work::Op(op) => Code::Op(op),
-            Work::Vertex(vertex) => {
+            Callee::Op(op) => Code::Op(op),
+            Callee::Vertex(vertex) => {
                 common_tiles(tiles.as_ref(), operands)?;
                 Code::Vertex(Arc::new(VertexCall::new(vertex, shard_types(operands).into_vec())?))
             }

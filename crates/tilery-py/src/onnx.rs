@@ -14,7 +14,7 @@ use crate::tensor::Tensor;
 pub struct Model(tilery_onnx::Model);
 
 #[derive(FromPyObject)]
-enum Source {
+enum GivenModel {
     Bytes(PyBackedBytes),
     Path(PathBuf),
 }
@@ -26,15 +26,15 @@ fn plain(tensors: Vec<Py<Tensor>>) -> Vec<tilery_tensor::Tensor> {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(py: Python<'_>, source: Source, dims: Vec<(String, usize)>) -> PyResult<Self> {
+    fn new(py: Python<'_>, source: GivenModel, dims: Vec<(String, usize)>) -> PyResult<Self> {
         library_call(py, "load", || {
             let model = match source {
-                Source::Bytes(bytes) => {
+                GivenModel::Bytes(bytes) => {
                     let mut copy = tilery_tensor::try_with_capacity(bytes.len())?;
                     copy.extend_from_slice(&bytes);
                     tilery_onnx::Model::from_bytes(copy)?
                 }
-                Source::Path(path) => tilery_onnx::load(path)?,
+                GivenModel::Path(path) => tilery_onnx::load(path)?,
             };
             dims.iter().try_fold(model, |model, (name, size)| model.with_dim(name, *size)).map(Self)
         })

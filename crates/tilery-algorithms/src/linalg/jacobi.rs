@@ -64,7 +64,7 @@ pub(super) fn solve<T: Real>(
     };
     let [a, v, sweeps, converged] = device.while_loop(goes_on, sweep, [a, v, sweeps, converged])?;
     if limit.must_converge {
-        device.tile_map_many::<[_; 0]>(Insist, (&converged, &sweeps))?;
+        device.tile_map_many::<[_; 0]>(AssertConverged, (&converged, &sweeps))?;
     }
 
     let [values, vectors] = scope("sort", || sorted(device, &a, &v, size))?;
@@ -200,13 +200,13 @@ pub(super) fn measure<T: Real>() -> FnVertex {
 /// Whether everything off the diagonal is lost in the rounding of the diagonal's largest entry.
 fn is_diagonal<T: Real>(device: &Device, a: &TileShardedArray) -> Result<TileShardedArray> {
     let sizes = reduce(&device.tile_map(measure::<T>(), a)?, Reduction::Max, 0, Along::ALL)?;
-    device.tile_map(Judge(PhantomData::<T>), sizes)
+    device.tile_map(IsConverged(PhantomData::<T>), sizes)
 }
 
 /// Compares the largest magnitudes on and off the diagonal, and stops a loop that could never end.
-pub(super) struct Judge<T>(pub PhantomData<T>);
+pub(super) struct IsConverged<T>(pub PhantomData<T>);
 
-impl<T: Real> Vertex for Judge<T> {
+impl<T: Real> Vertex for IsConverged<T> {
     fn name(&self) -> &str {
         "jacobi.judge"
     }
@@ -226,9 +226,9 @@ impl<T: Real> Vertex for Judge<T> {
 }
 
 /// Fails unless its first operand is true. The second is the number of sweeps.
-pub(super) struct Insist;
+pub(super) struct AssertConverged;
 
-impl Vertex for Insist {
+impl Vertex for AssertConverged {
     fn name(&self) -> &str {
         "jacobi.insist"
     }

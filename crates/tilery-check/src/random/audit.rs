@@ -33,13 +33,13 @@ pub(super) enum Trial {
 
 /// How the interpreter is to treat the program.
 #[derive(Clone, Copy, Default)]
-struct Manner<'a> {
+struct RunMode<'a> {
     inline: bool,
     barriers: bool,
     ledger: Option<&'a Ledger>,
 }
 
-const INLINE: Manner = Manner { inline: true, barriers: false, ledger: None };
+const INLINE: RunMode = RunMode { inline: true, barriers: false, ledger: None };
 
 impl RandomProgram {
     /// Fails if the program shows a fault in Tilery.
@@ -56,15 +56,15 @@ impl RandomProgram {
     fn audit(&self) -> Result<()> {
         let (spec, lockstep, ledger) = (&self.spec, Lockstep::new(&self.spec), Ledger::default());
         let watched = Way::eager(spec, 1).with(|builder| builder.watch(lockstep.watcher()));
-        let eager = self.attempt(&watched, Manner { ledger: Some(&ledger), ..INLINE })?;
+        let eager = self.attempt(&watched, RunMode { ledger: Some(&ledger), ..INLINE })?;
         lockstep.verdict()?;
         let assumptions = ledger.close()?;
 
         if lockstep.was_exact() {
-            self.agrees(&Way::mirror(spec), Manner::default(), &eager)?;
+            self.agrees(&Way::mirror(spec), RunMode::default(), &eager)?;
         }
         if self.has_inner_program() {
-            self.agrees(&Way::eager(spec, 1), Manner::default(), &eager)?;
+            self.agrees(&Way::eager(spec, 1), RunMode::default(), &eager)?;
         }
         let compiled = self.agrees(&Way::eager(spec, 1).compiled(), INLINE, &eager)?;
         if let (Ok(eager), Some(compiled)) = (&eager, &compiled) {
@@ -74,22 +74,22 @@ impl RandomProgram {
             .map_err(|error| error.context(format_args!("in the trial {:?}", self.trial)))
     }
 
-    fn attempt(&self, way: &Way, manner: Manner) -> Result<Outcome> {
+    fn attempt(&self, way: &Way, mode: RunMode) -> Result<Outcome> {
         let function = |device: &Device, _| {
             let mut interpreter = Interpreter::new(self, device);
-            Manner {
+            RunMode {
                 inline: interpreter.inline,
                 barriers: interpreter.barriers,
                 ledger: interpreter.ledger,
-            } = manner;
+            } = mode;
             interpreter.run()
         };
         way.run(Subject { function: &function, arguments: &[], line: &SourceLine::caller() })
     }
 
     /// Runs it in another way, which must have the eager outcome. Gives the run if there was one.
-    fn agrees(&self, way: &Way, manner: Manner, eager: &Outcome) -> Result<Option<Run>> {
-        match (self.attempt(way, manner)?, eager) {
+    fn agrees(&self, way: &Way, mode: RunMode, eager: &Outcome) -> Result<Option<Run>> {
+        match (self.attempt(way, mode)?, eager) {
             (Ok(run), Ok(eager)) => self.same_values(way, &run, eager).map(|()| Some(run)),
             (actual, expected) => {
                 let [actual, expected] = [actual.as_ref(), expected.as_ref()].map(|it| {
@@ -181,8 +181,8 @@ impl RandomProgram {
             Trial::Tight { compiled: false } => self.check_fit(eager, eager.as_ref().ok()),
             Trial::Tight { compiled: true } => self.check_fit(eager, compiled),
             Trial::Barriers => {
-                let manner = Manner { barriers: true, ..Manner::default() };
-                self.agrees(&plain.compiled(), manner, eager).map(drop)
+                let mode = RunMode { barriers: true, ..RunMode::default() };
+                self.agrees(&plain.compiled(), mode, eager).map(drop)
             }
             // An error names its tile.
             Trial::Renamed(_) if eager.is_err() || self.knows_its_tiles() => Ok(()),

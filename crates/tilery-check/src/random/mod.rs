@@ -1,7 +1,7 @@
 //! Whole random programs: writing, running, checking, shrinking and printing them.
 
 mod audit;
-mod author;
+mod generator;
 mod interpret;
 mod ledger;
 mod print;
@@ -43,12 +43,12 @@ pub struct RandomProgram {
 impl RandomProgram {
     /// The well-typed program of this seed. Another version of Tilery may write another.
     pub fn new(seed: u64) -> Self {
-        author::write(seed, false)
+        generator::write(seed, false)
     }
 
     /// A program with one mistake, which shows unless it lies in a loop or branch that never runs.
     pub fn malformed(seed: u64) -> Self {
-        author::write(seed, true)
+        generator::write(seed, true)
     }
 
     /// The device that it needs.

@@ -132,14 +132,14 @@ fn update<T: Value, F: Combine<T>>(Lanes { len, inner, .. }: Lanes) -> Plan {
 }
 
 /// A block of a shard, whose corner is known only when the op runs.
-struct Block {
+struct DynamicWindow {
     /// `from` steps through the shard, and `to` through the block.
     axes: Vec<CopyAxis>,
     shard: TensorType,
     start_dtypes: Vec<DType>,
 }
 
-impl Block {
+impl DynamicWindow {
     fn new(shard: &TensorType, block: &TensorType, starts: &[TensorType]) -> Self {
         let (from, to) = (row_major_strides(shard.shape()), row_major_strides(block.shape()));
         let axes = (0..block.ndim()).map(|i| CopyAxis::new(block.shape()[i], from[i], to[i]));
@@ -162,7 +162,7 @@ impl Block {
 }
 
 pub fn dynamic_slice(x: &TensorType, result: &TensorType, starts: &[TensorType]) -> Plan {
-    let (block, width) = (Block::new(x, result, starts), x.dtype().width());
+    let (block, width) = (DynamicWindow::new(x, result, starts), x.dtype().width());
     Plan::new(move |call| {
         let corner = block.corner(&call.inputs[1..]);
         copy_strided(width, &block.axes, call.inputs[0], corner, call.outputs[0], 0);
@@ -170,7 +170,7 @@ pub fn dynamic_slice(x: &TensorType, result: &TensorType, starts: &[TensorType])
 }
 
 pub fn dynamic_update(x: &TensorType, update: &TensorType, starts: &[TensorType]) -> Plan {
-    let (block, width) = (Block::new(x, update, starts), x.dtype().width());
+    let (block, width) = (DynamicWindow::new(x, update, starts), x.dtype().width());
     let inwards: Vec<_> = block
         .axes
         .iter()

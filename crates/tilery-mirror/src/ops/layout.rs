@@ -62,10 +62,15 @@ pub fn concatenate(operands: &[Tensor], axis: isize, ty: &TensorType) -> Result<
 }
 
 /// Given coordinates in a result and an axis of its operand, the coordinate to read on that axis.
-pub type Source<'a> = dyn Fn(&[usize], usize) -> Option<usize> + 'a;
+pub type SourceCoordinate<'a> = dyn Fn(&[usize], usize) -> Option<usize> + 'a;
 
 /// Reads each element of the result from `x`, or takes `fill` where `source` has no coordinate.
-pub fn gather(x: &Tensor, ty: &TensorType, source: &Source, fill: Bits) -> Result<Tensor> {
+pub fn gather(
+    x: &Tensor,
+    ty: &TensorType,
+    source: &SourceCoordinate,
+    fill: Bits,
+) -> Result<Tensor> {
     let bits = Bits::load(x)?.into_flat();
     let gathered = ndarray::indices(ty.shape()).into_iter().map(|at| {
         let position = (x.shape().iter().enumerate())

@@ -22,7 +22,7 @@ pub(super) const POLL: Duration = Duration::from_millis(25);
 /// Takes a job's results or its failure, on the runner's thread, and gives its outcome.
 pub type Delivery = Box<dyn FnOnce(Result<Vec<Tensor>>) -> Result<()> + Send>;
 
-pub(super) struct Work {
+pub(super) struct Request {
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<TensorType>,
     pub rows: Option<usize>,
@@ -39,13 +39,13 @@ struct State {
     /// Weak, since the worker's queue holds jobs.
     worker: Weak<Worker>,
     /// Whoever takes this, to do it or to cancel it, ends the job.
-    work: Mutex<Option<Work>>,
+    work: Mutex<Option<Request>>,
     /// How many of the runner's jobs ended earlier, and how this one did.
     outcome: OnceLock<(u64, Result<()>)>,
 }
 
 impl Job {
-    pub(super) fn new(worker: &Arc<Worker>, work: Work) -> Self {
+    pub(super) fn new(worker: &Arc<Worker>, work: Request) -> Self {
         static ISSUED: AtomicU64 = AtomicU64::new(0);
         let (id, work) = (ISSUED.fetch_add(1, Ordering::Relaxed), Mutex::new(Some(work)));
         Self(Arc::new(State { id, worker: Arc::downgrade(worker), work, outcome: OnceLock::new() }))
@@ -78,7 +78,7 @@ impl Job {
         was_queued
     }
 
-    fn take(&self) -> Option<Work> {
+    fn take(&self) -> Option<Request> {
         lock(&self.0.work).take()
     }
 
@@ -133,7 +133,9 @@ impl Worker {
                 job.cancel();
                 break;
             }
-            let Some(Work { inputs, outputs, rows, deliver, line }) = job.take() else { continue };
+            let Some(Request { inputs, outputs, rows, deliver, line }) = job.take() else {
+                continue;
+            };
             let run = || on_behalf_of("run", line, || service.run(inputs, &outputs, rows));
             let outcome = catch_unwind(AssertUnwindSafe(|| deliver(run())));
             job.end(outcome.unwrap_or_else(|_| {

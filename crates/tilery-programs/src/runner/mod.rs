@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crossbeam_channel::SendTimeoutError;
 pub use job::{Delivery, Job, Worker};
-use job::{POLL, Work};
+use job::{POLL, Request};
 use service::Service;
 pub use tensors::{TensorBuffer, TensorInfo};
 use tilery_runtime::{Arrays, Device, Program, on_behalf_of};
@@ -180,7 +180,7 @@ impl Runner {
         on_behalf_of("execute_async", line.clone(), || {
             self.check_caller()?;
             let rows = self.service.check(&inputs, &outputs, dynamic)?;
-            let job = Job::new(&self.worker, Work { inputs, outputs, rows, deliver, line });
+            let job = Job::new(&self.worker, Request { inputs, outputs, rows, deliver, line });
             while !self.worker.is_closed() {
                 match self.worker.queue.send_timeout(Some(job.clone()), POLL) {
                     Err(SendTimeoutError::Timeout(_)) => self.poll()?,

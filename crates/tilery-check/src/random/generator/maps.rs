@@ -4,10 +4,10 @@ use tilery_ir::op::{Op, OpInfo, catalog};
 use tilery_ir::{Code, IntoMapping, Map, NodeKind, Params, Tiles};
 use tilery_tensor::DType;
 
-use super::{Author, Variable, on_tiles, shard_type};
+use super::{Generator, Variable, on_tiles, shard_type};
 use crate::SampleVertex;
 
-impl Author {
+impl Generator {
     /// Adds an op with no options.
     pub(super) fn op(&mut self, op: Op, operands: &[Variable]) -> Option<Variable> {
         let map = Map { code: Code::Op(op), tiles: None, sync: false, in_place: false };

@@ -5,9 +5,9 @@ use tilery_ir::op::Op;
 use tilery_ir::{Affine, Constant, Exchange, NodeKind, Piece, Run, Runs, Tiles, ValueType, View};
 use tilery_tensor::DType;
 
-use super::{Author, Variable, on_tiles, shard_type};
+use super::{Generator, Variable, on_tiles, shard_type};
 
-impl Author {
+impl Generator {
     /// A new array of any type.
     pub(super) fn source(&mut self) -> Variable {
         let ty = on_tiles(shard_type(self.dtype(), &self.shape()), &self.tiles());

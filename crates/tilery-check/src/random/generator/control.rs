@@ -3,9 +3,9 @@
 use tilery_ir::{Run, Runs, ValueType};
 use tilery_tensor::{DType, TensorType};
 
-use super::{Action, Author, Block, Variable, on_tiles};
+use super::{Action, Block, Generator, Variable, on_tiles};
 
-impl Author {
+impl Generator {
     /// A block of a few steps. `end` gives its outputs.
     pub(super) fn block(
         &mut self,

@@ -1,6 +1,6 @@
 //! Writes a random program, a statement at a time.
 //!
-//! The author proposes nodes and lets the shape rules decide: a proposal that they refuse, or that
+//! The generator proposes nodes and lets the shape rules decide: a proposal that they refuse, or that
 //! is too large, is left out. Operands are recent variables, so that values flow through chains.
 
 mod control;
@@ -25,7 +25,7 @@ const LARGE_SHARD: usize = 3000;
 /// A capacity that no program reaches. One of the trials makes it tight.
 const ROOMY: u64 = 1 << 30;
 
-struct Author {
+struct Generator {
     rng: Rng,
     spec: Spec,
     /// The tile lists and dtypes that most arrays share, so that they can meet in maps.
@@ -43,27 +43,27 @@ struct Author {
 }
 
 pub(super) fn write(seed: u64, with_mistake: bool) -> RandomProgram {
-    let mut author = Author::new(seed);
-    let length = author.rng.usize(2..12);
-    let mistake_after = with_mistake.then(|| author.rng.usize(0..length));
-    author.source();
+    let mut generator = Generator::new(seed);
+    let length = generator.rng.usize(2..12);
+    let mistake_after = with_mistake.then(|| generator.rng.usize(0..length));
+    generator.source();
     for step in 0..length {
-        author.step();
+        generator.step();
         if mistake_after == Some(step) {
-            while author.mistake().is_none() {}
+            while generator.mistake().is_none() {}
         }
     }
-    author.finish()
+    generator.finish()
 }
 
-impl Author {
+impl Generator {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let chips = if rng.u8(..4) == 0 { rng.usize(2..=3) } else { 1 };
         let preset = if rng.u8(..8) == 0 { Spec::mk1() } else { Spec::mk2() };
         let spec = preset.with_flush_denormals(rng.u8(..8) == 0).with_tiles(rng.usize(1..=8));
         let (groups, dtypes, types, scope, statements) = Default::default();
-        let mut author = Self {
+        let mut generator = Self {
             spec: spec
                 .and_then(|spec| spec.with_chips(chips)?.with_tile_bytes(ROOMY))
                 .expect("the device is small"),
@@ -78,10 +78,12 @@ impl Author {
             written: 0,
             depth: 0,
         };
-        author.groups = author.several(1..=3, Self::new_tiles);
-        author.dtypes = author.several(1..=2, |it| it.pick(DType::ALL));
-        author.dtypes.extend([DType::I32, DType::F32].into_iter().filter(|_| author.rng.bool()));
-        author
+        generator.groups = generator.several(1..=3, Self::new_tiles);
+        generator.dtypes = generator.several(1..=2, |it| it.pick(DType::ALL));
+        generator
+            .dtypes
+            .extend([DType::I32, DType::F32].into_iter().filter(|_| generator.rng.bool()));
+        generator
     }
 
     /// The results are the arrays that nothing read, a few that something did, and the clocks.

@@ -4,9 +4,9 @@ use tilery_ir::op::Op;
 use tilery_ir::{Code, Exchange, Map, NodeKind, Run, Runs, View};
 use tilery_tensor::DType;
 
-use super::{Action, Author, Variable};
+use super::{Action, Generator, Variable};
 
-impl Author {
+impl Generator {
     /// Adds one mistake, or else nothing that fails.
     pub(super) fn mistake(&mut self) -> Option<()> {
         match self.rng.u8(..8) {

@@ -4,13 +4,13 @@ use tilery_ir::op::{DotDimensions, Op, OpInfo, Padding, catalog};
 use tilery_ir::{Param, Params};
 use tilery_tensor::DType;
 
-use super::{Author, Variable, on_tiles, shard_type};
+use super::{Generator, Variable, on_tiles, shard_type};
 
 fn list(items: impl IntoIterator<Item: Into<Param>>) -> Param {
     Param::List(items.into_iter().map(Into::into).collect())
 }
 
-impl Author {
+impl Generator {
     pub(super) fn structured(&mut self) -> Option<Variable> {
         let rows: Vec<_> = catalog().iter().filter(|info| info.element_cost().is_none()).collect();
         let info = self.pick(&rows);
