@@ -32,9 +32,9 @@ MODULES = [
     "tilery_kernels::strided",
     "tilery_machine::time::messages",
     "tilery_machine::time::traffic",
-    "tilery_runtime::exec::memo",
-    "tilery_runtime::exec::stage::delivery",
-    "tilery_runtime::exec::stage::itinerary",
+    "tilery_runtime::exec::constant_cache",
+    "tilery_runtime::exec::stage::exchange",
+    "tilery_runtime::exec::stage::copy_plan",
     # Memory
     "tilery_machine::memory",
     # Memory and scheduling
@@ -42,7 +42,8 @@ MODULES = [
     # Scheduling
     "tilery_machine::time::clocks",
     "tilery_machine::time::superstep",
-    "tilery_runtime::exec::script",
+    "tilery_runtime::exec::executable",
+    "tilery_runtime::exec::fusion_pass",
 ]
 PACKAGES = ["tilery-ir", "tilery-kernels", "tilery-machine", "tilery-runtime", "tilery-tests"]
 

@@ -24,7 +24,7 @@ impl StorageRef {
         Self(self.0.select(shards))
     }
 
-    /// One storage after another.
+    /// One reference after another.
     pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Self {
         Self(parts.into_iter().flat_map(|part| part.0.runs().collect::<Vec<_>>()).collect())
     }

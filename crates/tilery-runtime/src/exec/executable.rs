@@ -1,20 +1,15 @@
-//! Turns the steps of a plan into actions, fusing neighbouring nodes into fusion groups.
+//! What the host runs for a program: the actions of each step of its schedule.
 
-use std::collections::BTreeMap;
-
-use tilery_ir::{Graph, Node, NodeKind, Spec, ValueId};
+use tilery_ir::{Graph, Spec};
 use tilery_machine::{Schedule, Step};
 use tilery_tensor::Result;
 
 use super::Checks;
-use super::action::{Action, Item, Key};
-use super::constant_cache::{CACHE_BOUND, ConstantCache};
+use super::action::Action;
 use super::fusion_group::FusionGroup;
+use super::fusion_pass::FusionPass;
 
-/// Bounds a fusion group's scratch, and the time to wire it up.
-const MOST_NODES_IN_GROUP: usize = 48;
-
-/// The host's side of a [`Schedule`]: one piece of code for each of its steps.
+/// The host's side of a [`Schedule`]: the code of each of its steps.
 pub(crate) struct Executable(pub(super) Vec<StepCode>);
 
 pub(super) struct StepCode {
@@ -68,7 +63,6 @@ impl Executable {
                         .iter()
                         .filter(|&&node| !scalars_only || is_scalar(node))
                         .try_for_each(|&node| fusion.add_or_defer(node))?;
-                    fusion.add_deferred()?;
                 }
                 Step::Clock { node, .. } => fusion.use_up(&graph.nodes[*node].operands),
                 Step::Control(control) => {
@@ -80,126 +74,10 @@ impl Executable {
                     }
                 }
             }
-            fusion.close_group()?;
-            Ok(StepCode { actions: std::mem::take(&mut fusion.actions), executables })
+            Ok(StepCode { actions: fusion.finish_step()?, executables })
         });
         codes.collect::<Result<_>>().map(Self)
     }
-}
-
-struct FusionPass<'a> {
-    spec: &'a Spec,
-    graph: &'a Graph,
-    checks: Checks,
-    uses_left: Vec<usize>,
-    /// For each value, whether it is a constant or an arrangement of constants.
-    is_fixed: Vec<bool>,
-    actions: Vec<Action>,
-    /// The nodes of the fusion group that is being gathered. Other actions may still go ahead of it.
-    open: Vec<Item<'a>>,
-    /// What to free after that fusion group.
-    dead: Vec<Key>,
-    /// Maps that make an array from nothing, by their result. Each waits to join its first reader.
-    deferred: BTreeMap<ValueId, usize>,
-}
-
-impl<'a> FusionPass<'a> {
-    fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks) -> Self {
-        let (actions, open, dead, deferred) = Default::default();
-        let (uses_left, is_fixed) = (graph.use_counts(), vec![false; graph.value_count()]);
-        Self { spec, graph, checks, uses_left, is_fixed, actions, open, dead, deferred }
-    }
-
-    fn add_or_defer(&mut self, node: usize) -> Result<()> {
-        let Node { kind, operands, results, .. } = &self.graph.nodes[node];
-        if let (NodeKind::Map(map), [], &[result]) = (kind, &operands[..], &results[..])
-            && !map.has_effects()
-            && !self.checks.any()
-        {
-            self.deferred.insert(result, node);
-            return Ok(());
-        }
-        for operand in operands {
-            self.deferred.remove(operand).map_or(Ok(()), |maker| self.add(maker))?;
-        }
-        self.add(node)
-    }
-
-    fn add_deferred(&mut self) -> Result<()> {
-        std::mem::take(&mut self.deferred).into_values().try_for_each(|node| self.add(node))
-    }
-
-    fn add(&mut self, node: usize) -> Result<()> {
-        let node = &self.graph.nodes[node];
-        let item = Item::of(self.graph, node);
-        let reads_open =
-            self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key));
-        let is_scalar = item.operation.results.first().is_some_and(|ty| ty.is_everywhere());
-        let is_multicast = item.is_multicast();
-        let is_fixed =
-            matches!(node.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
-                && item.operands.iter().all(|&key| self.is_fixed[key])
-                && (is_multicast || item.operation.results[0].whole().nbytes() <= CACHE_BOUND);
-        item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
-        // A multicast computes each distinct shard once, so it keeps step with no other node.
-        let joins_group = item.shard_count().is_some() && !is_multicast && !is_scalar;
-        if !joins_group || is_fixed || self.checks.any() {
-            if reads_open || self.checks.any() {
-                self.close_group()?;
-            }
-            self.actions.extend(self.checks.action(self.spec, &item)?.map(|action| match action {
-                Action::FusionGroup(_) if is_fixed => ConstantCache::of(action, item.results[0]),
-                _ => action,
-            }));
-        } else {
-            let fits = self.open.first().is_some_and(|first| {
-                first.shard_count() == item.shard_count()
-                    && !runs_alone(first)
-                    && !runs_alone(&item)
-            });
-            // An exchange reads any shard of its operands, so they must be complete.
-            let must_wait = reads_open && matches!(node.kind, NodeKind::Exchange(_));
-            if !fits || must_wait || self.open.len() == MOST_NODES_IN_GROUP {
-                self.close_group()?;
-            }
-            self.open.push(item);
-        }
-
-        self.use_up(&node.operands);
-        let unused =
-            node.results.iter().map(|id| id.index()).filter(|&key| self.uses_left[key] == 0);
-        self.dead.extend(unused);
-        Ok(())
-    }
-
-    /// Scalars are never freed, because a step's cost may depend on them.
-    fn use_up(&mut self, operands: &[ValueId]) {
-        for &id in operands {
-            self.uses_left[id.index()] -= 1;
-            if self.uses_left[id.index()] == 0 && !self.graph[id].is_everywhere() {
-                self.dead.push(id.index());
-            }
-        }
-    }
-
-    fn close_group(&mut self) -> Result<()> {
-        let items = std::mem::take(&mut self.open);
-        if let Some(count) = items.first().and_then(Item::shard_count) {
-            let group = FusionGroup::new(self.spec, count, &items, |key| self.uses_left[key] > 0);
-            self.actions.push(Action::FusionGroup(
-                group.map_err(|error| items[0].operation.origin.blame(error))?.into(),
-            ));
-        }
-        if !self.dead.is_empty() {
-            self.actions.push(Action::Free(std::mem::take(&mut self.dead)));
-        }
-        Ok(())
-    }
-}
-
-/// Effects must happen in the program's order, so they can't be interleaved shard by shard.
-fn runs_alone(item: &Item) -> bool {
-    matches!(item.operation.kind, NodeKind::Map(map) if map.has_effects())
 }
 
 #[cfg(test)]

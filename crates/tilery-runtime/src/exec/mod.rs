@@ -9,6 +9,7 @@ mod check;
 mod constant_cache;
 mod executable;
 mod fusion_group;
+mod fusion_pass;
 mod generators;
 mod interpreter;
 mod pool;

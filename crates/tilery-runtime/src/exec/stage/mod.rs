@@ -111,7 +111,7 @@ impl Stage {
         }
     }
 
-    /// Fails only if the whole run must stop. A shard's failure goes to `error slot`.
+    /// Fails only if the whole run must stop. A shard's failure goes to `error_slot`.
     pub fn run(
         &self,
         runtime: &Runtime,
