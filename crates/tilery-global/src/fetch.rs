@@ -121,87 +121,93 @@ impl GlobalArray {
     /// What to copy from the stored value, to give the windows to the tiles of `target` or to the
     /// host.
     pub(crate) fn pieces(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Piece>> {
-        let order = target.map(Layout::mesh_order).unwrap_or_default();
-        let source = order.len() + self.ndim();
-        let mut nests = pull_back(&self.form.views, self.window_nests(target, windows)?, source)?;
-        let stored = self.form.layout.as_ref();
+        let (views, stored) = (&self.form.views, self.form.layout.as_ref());
+        let mut nests = through_views(self.window_nests(target, windows)?, views)?;
         if let Some(stored) = stored {
-            for (axis, block) in
-                stored.block_shape(&self.form.views.stored).into_iter().enumerate().rev()
-            {
-                nests =
-                    unravel(nests, source + axis, &[&stored.sizes(axis)[..], &[block]].concat())?;
-            }
+            nests = into_blocks(nests, stored, &views.stored)?;
         }
 
-        let piece = |Nest { extents, coords }| {
-            let (places, rest) = coords.split_at(order.len());
-            let (within, source) = rest.split_at(self.ndim());
-            let places = order.iter().copied().zip(places);
-            let to = target.map(|target| shard(target, places.clone())).into_iter();
-            let from = stored.map_or(source.to_vec(), |stored| {
-                // A tile reads its own copy of a block if it has one.
-                let nearby = target.is_some_and(|target| target.shares_mesh(stored));
-                stored_coordinates(stored, source, places.filter(|_| nearby))
-            });
-            Piece { operand: 0, extents, from, to: to.chain(within.iter().cloned()).collect() }
+        let target_axes = target.map(Layout::mesh_order).unwrap_or_default();
+        let sender_axes = stored.map(|layout| layout.splits.concat()).unwrap_or_default();
+        let shares_mesh = target.zip(stored).is_some_and(|(to, from)| to.shares_mesh(from));
+        let piece = |Nest { extents, receiver, in_window, sender, source }| {
+            let receiver = target_axes.iter().copied().zip(&receiver);
+            let sender = sender_axes.iter().copied().zip(&sender);
+            // A tile reads its own copy of a block if it has one.
+            let copy =
+                receiver.clone().filter(|(axis, _)| shares_mesh && !sender_axes.contains(axis));
+            let from_shard = stored.map(|layout| shard(layout, copy.chain(sender)));
+            let to_shard = target.map(|layout| shard(layout, receiver));
+            let from = from_shard.into_iter().chain(source).collect();
+            Piece { operand: 0, extents, from, to: to_shard.into_iter().chain(in_window).collect() }
         };
         Ok(nests.into_iter().map(piece).collect())
     }
 
-    /// Nests over every element of every window. Their coordinates are the tile's place along each
-    /// axis of [`Layout::mesh_order`], the position in the window, and the position in the array.
+    /// Nests over every element of every window, whose sources are positions in this array.
     fn window_nests(&self, target: Option<&Layout>, windows: &[Window]) -> Result<Vec<Nest>> {
-        let rank = self.ndim();
         let mut nests = vec![Nest::default()];
         for (axis, window) in windows.iter().enumerate() {
             let strips = window.strips(target.map_or(1, |it| it.parts(axis)), self.shape()[axis]);
             let extend = |nest: &Nest, (parts, stretch): &(Range<usize>, Range<usize>)| {
                 let mut nest = nest.clone();
-                let (part, within) = (nest.over(parts.clone()), nest.over(stretch.clone()));
-                nest.coords.push(Affine::weighted(
-                    window.start,
-                    [(window.step as i64, &part), (1, &within)],
-                ));
-                nest.coords.insert(2 * axis, within);
-                nest.coords.insert(axis, part);
+                let part = nest.over(parts.clone());
+                let within = nest.over(stretch.clone());
+                let terms = [(window.step as i64, &part), (1, &within)];
+                nest.source.push(Affine::weighted(window.start, terms));
+                nest.in_window.push(within);
+                nest.receiver.push(part);
                 nest
             };
             nests =
                 nests.iter().flat_map(|nest| strips.iter().map(|it| extend(nest, it))).collect();
         }
         if let Some(target) = target {
-            let copies = target.mesh().other_axes(&target.splits.concat());
-            for nest in &mut nests {
-                let places = copies.iter().map(|&axis| nest.over(0..target.mesh().shape()[axis]));
-                let places: Vec<_> = places.collect();
-                nest.coords.splice(rank..rank, places);
+            for axis in target.mesh().other_axes(&target.splits.concat()) {
+                for nest in &mut nests {
+                    let copy = nest.over(0..target.mesh().shape()[axis]);
+                    nest.receiver.push(copy);
+                }
             }
         }
-        (0..rank).rev().try_fold(nests, |nests, axis| {
-            unravel(nests, axis, &target.map(|target| target.sizes(axis)).unwrap_or_default())
-        })
+        // A part's number becomes a place along each mesh axis that splits its axis.
+        for axis in (0..self.ndim()).rev() {
+            let sizes = target.map(|target| target.sizes(axis)).unwrap_or_default();
+            nests = unravel(nests, |nest| &mut nest.receiver, axis, &sizes)?;
+        }
+        Ok(nests)
     }
 }
 
-/// Turns the nests' coordinates from `first` on, which index the view, into stored ones.
-fn pull_back(views: &ViewChain, mut nests: Vec<Nest>, first: usize) -> Result<Vec<Nest>> {
+/// Turns sources in the last of the views into sources in the stored array.
+fn through_views(mut nests: Vec<Nest>, views: &ViewChain) -> Result<Vec<Nest>> {
     for (position, view) in views.chain.iter().enumerate().rev() {
-        let strides = row_major_strides(&view.shape);
-        for nest in &mut nests {
-            let seen = nest.coords.split_off(first);
-            match &view.map {
-                ViewMap::Strided(coords) => {
-                    nest.coords.extend(coords.iter().map(|it| it.compose(&seen)))
-                }
-                ViewMap::Reshape => {
-                    nest.coords
-                        .push(Affine::weighted(0, strides.iter().map(|&it| it as i64).zip(&seen)));
+        match &view.map {
+            ViewMap::Strided(coords) => {
+                for nest in &mut nests {
+                    nest.source = coords.iter().map(|coord| coord.compose(&nest.source)).collect();
                 }
             }
+            ViewMap::Reshape => {
+                let strides = row_major_strides(&view.shape);
+                for nest in &mut nests {
+                    let terms = strides.iter().map(|&stride| stride as i64).zip(&nest.source);
+                    nest.source = vec![Affine::weighted(0, terms)];
+                }
+                nests = unravel(nests, |nest| &mut nest.source, 0, views.source_shape(position))?;
+            }
         }
-        if view.map == ViewMap::Reshape {
-            nests = unravel(nests, first, views.source_shape(position))?;
+    }
+    Ok(nests)
+}
+
+/// Turns sources in a stored array of `shape` into senders, and sources in their blocks.
+fn into_blocks(mut nests: Vec<Nest>, layout: &Layout, shape: &[usize]) -> Result<Vec<Nest>> {
+    for (axis, block) in layout.block_shape(shape).into_iter().enumerate().rev() {
+        let sizes = layout.sizes(axis);
+        nests = unravel(nests, |nest| &mut nest.source, axis, &[&sizes[..], &[block]].concat())?;
+        for nest in &mut nests {
+            nest.sender.splice(..0, nest.source.drain(axis..axis + sizes.len()));
         }
     }
     Ok(nests)
@@ -211,23 +217,4 @@ fn pull_back(views: &ViewChain, mut nests: Vec<Nest>, first: usize) -> Result<Ve
 fn shard<'a>(layout: &Layout, places: impl Iterator<Item = (usize, &'a Affine)>) -> Affine {
     let strides = row_major_strides(layout.mesh().shape());
     Affine::weighted(0, places.map(|(axis, place)| (strides[axis] as i64, place)))
-}
-
-/// A shard and a position in it. `digits` has, for each axis, the places along the mesh axes that
-/// split it and then the position in the block. `reader` chooses among the copies.
-fn stored_coordinates<'a>(
-    layout: &Layout,
-    mut digits: &'a [Affine],
-    reader: impl Iterator<Item = (usize, &'a Affine)>,
-) -> Vec<Affine> {
-    let used = layout.splits.concat();
-    let mut places: Vec<_> = reader.filter(|(axis, _)| !used.contains(axis)).collect();
-    let mut coordinates = Vec::new();
-    for axes in &layout.splits {
-        places.extend(axes.iter().copied().zip(digits));
-        coordinates.push(digits[axes.len()].clone());
-        digits = &digits[axes.len() + 1..];
-    }
-    coordinates.insert(0, shard(layout, places.into_iter()));
-    coordinates
 }

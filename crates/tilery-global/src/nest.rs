@@ -12,28 +12,45 @@ use tilery_tensor::{Result, check_interrupt, ensure};
 /// The most pieces that one exchange may be cut into.
 const MAX_NESTS: usize = 1 << 21;
 
-/// Coordinates that are affine in variables which each count from 0 up to their extent.
+/// Some of an exchange's copies. Each variable counts from 0 up to its extent, and each coordinate
+/// is affine in the variables.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Nest {
     pub extents: Vec<usize>,
-    pub coords: Vec<Affine>,
+    /// The receiving tile's place along each mesh axis, in the order of `Layout::mesh_order`.
+    pub receiver: Vec<Affine>,
+    /// The position in that tile's window.
+    pub in_window: Vec<Affine>,
+    /// The sending tile's place along each mesh axis that splits the source.
+    pub sender: Vec<Affine>,
+    /// The position that is read: at first in the view, and at last in the sender's block.
+    pub source: Vec<Affine>,
 }
 
-/// Replaces coordinate `at` of every nest by its digits, as an index into an array of `shape`.
-pub(crate) fn unravel(mut nests: Vec<Nest>, at: usize, shape: &[usize]) -> Result<Vec<Nest>> {
+/// Picks one of a nest's lists of coordinates.
+pub(crate) type Coordinates = fn(&mut Nest) -> &mut Vec<Affine>;
+
+/// Replaces entry `at` of a list by its digits, as an index into an array of `shape`.
+pub(crate) fn unravel(
+    mut nests: Vec<Nest>,
+    list: Coordinates,
+    at: usize,
+    shape: &[usize],
+) -> Result<Vec<Nest>> {
     if shape.is_empty() {
-        nests.iter_mut().for_each(|nest| drop(nest.coords.remove(at)));
+        nests.iter_mut().for_each(|nest| drop(list(nest).remove(at)));
     }
     for &len in shape.iter().skip(1).rev() {
         let mut pending = std::mem::take(&mut nests);
         while let Some(mut nest) = pending.pop() {
             check_interrupt()?;
-            match nest.divide(at, len as i64) {
+            let dividend = list(&mut nest)[at].clone();
+            match nest.divide(&dividend, len as i64) {
                 Some(digits) => {
-                    nest.coords.splice(at..=at, digits);
+                    list(&mut nest).splice(at..=at, digits);
                     nests.push(nest);
                 }
-                None => nest.cut(at, len as i64, &mut pending),
+                None => nest.cut(&dividend, len as i64, &mut pending),
             }
             ensure!(nests.len() + pending.len() <= MAX_NESTS, Limit,
                 "moving this view needs more than {MAX_NESTS} regular pieces";
@@ -55,8 +72,7 @@ impl Nest {
     }
 
     /// The quotient and the remainder of a coordinate, if both are affine on the whole nest.
-    fn divide(&self, at: usize, divisor: i64) -> Option<[Affine; 2]> {
-        let coord = &self.coords[at];
+    fn divide(&self, coord: &Affine, divisor: i64) -> Option<[Affine; 2]> {
         let remainders = [|step, divisor| step % divisor, nearest_remainder].into_iter();
         let remainder =
             remainders.map(|of| self.remainder(coord, divisor, of)).find(|remainder| {
@@ -83,8 +99,8 @@ impl Nest {
     }
 
     /// Makes nests that cover this one, and are nearer to being divisible.
-    fn cut(self, at: usize, divisor: i64, into: &mut Vec<Self>) {
-        let mut remainder = self.remainder(&self.coords[at], divisor, nearest_remainder);
+    fn cut(self, coord: &Affine, divisor: i64, into: &mut Vec<Self>) {
+        let mut remainder = self.remainder(coord, divisor, nearest_remainder);
         let moving =
             (0..self.extents.len()).filter(|&v| remainder.step(v) != 0 && self.extents[v] > 1);
 
@@ -110,10 +126,16 @@ impl Nest {
         into.extend([self.narrowed(v, trips..self.extents[v]), self.narrowed(v, 0..trips)]);
     }
 
+    fn coords_mut(&mut self) -> impl Iterator<Item = &mut Affine> {
+        [&mut self.receiver, &mut self.in_window, &mut self.sender, &mut self.source]
+            .into_iter()
+            .flatten()
+    }
+
     fn narrowed(&self, variable: usize, range: Range<usize>) -> Self {
         let mut nest = self.clone();
         nest.extents[variable] = range.len();
-        nest.coords.iter_mut().for_each(|it| it.offset += it.step(variable) * range.start as i64);
+        nest.coords_mut().for_each(|it| it.offset += it.step(variable) * range.start as i64);
         nest
     }
 
@@ -122,7 +144,7 @@ impl Nest {
         let count = self.extents.len();
         self.extents.push(self.extents[variable] / inner);
         self.extents[variable] = inner;
-        for coord in &mut self.coords {
+        for coord in self.coords_mut() {
             coord.steps.resize(count, 0);
             coord.steps.push(coord.step(variable) * inner as i64);
         }
