@@ -1,6 +1,6 @@
 //! A quick estimate of an op in one layout, by the formulas of the cost model.
 
-use tilery_ir::ValueType;
+use tilery_ir::{Spec, ValueType};
 use tilery_tensor::{Result, Shape, TensorType};
 
 use super::rule::{BlockCost, LoopBlock, Read, ShardingRule};
@@ -11,6 +11,7 @@ use crate::Layout;
 pub(super) struct Choice {
     /// The number of parts of each loop.
     pub parts: Vec<usize>,
+    /// The number of rounds, if the inner loop is also split in time.
     pub steps: usize,
     /// Set if it comes from an operand. Otherwise it is a plain grid, on tiles yet to be named.
     pub layout: Option<Layout>,
@@ -28,70 +29,92 @@ impl Choice {
 /// What it takes to bring the operands to the tiles.
 #[derive(Default)]
 struct Supply {
+    /// Bytes that a tile copies within its own memory.
     copied: u64,
+    /// Bytes that reach a tile in an exchange, and that leave one.
     received: u64,
     sent: u64,
     between_chips: bool,
 }
 
+impl Supply {
+    /// The cycles of one step's copies and exchange.
+    fn cycles(&self, block: &LoopBlock, tiles: usize) -> u64 {
+        let rates = block.spec.rates();
+        let copy = rates.launch_cycles.saturating_add(self.copied / rates.copy_bytes);
+        let exchange = block.exchange(self.received.max(self.sent) as usize);
+        let crossing = self.link_cycles(block.spec, tiles, self.received);
+        let if_any = |bytes: u64, cycles: u64| if bytes > 0 { cycles } else { 0 };
+        total([if_any(self.copied, copy), if_any(self.received, total([exchange, crossing]))])
+    }
+
+    /// What the links between chips add to an exchange that brings each of `tiles` its `bytes`.
+    fn link_cycles(&self, spec: &Spec, tiles: usize, bytes: u64) -> u64 {
+        let rates = spec.rates();
+        let into_a_chip = bytes as f64 * tiles.min(spec.tiles_per_chip()) as f64;
+        let seconds = rates.link_seconds + into_a_chip / rates.link_bytes_per_second;
+        if self.between_chips { (seconds * rates.clock_hz) as u64 } else { 0 }
+    }
+}
+
 impl ShardingRule<'_> {
+    /// An op has three phases. It supplies the operands and computes, once for each of its `steps`,
+    /// and then merges any partial results.
     pub(super) fn price(
         &self,
         parts: Vec<usize>,
         steps: usize,
         layout: Option<Layout>,
     ) -> Result<Choice> {
-        let (spec, kept) = (self.device.spec(), self.kept());
-        let rates = spec.rates();
+        let spec = self.device.spec();
         let trips = self.block(&parts, steps);
-        let operands = self.reads.iter().map(|read| {
-            let shape: Shape = read.windows(&trips).map(|window| window.len).collect();
-            TensorType::new(read.array.dtype(), shape)
-        });
-        let operands = operands.collect::<Result<Vec<_>>>()?;
-        let partials: usize = parts[kept..].iter().product();
-        let fold = self.fold.filter(|_| partials * steps > 1);
-        let result = TensorType::new(fold.map_or(self.dtype, |it| it.partial), &trips[..kept])?;
+        let operands = self.operand_blocks(&trips)?;
+        let partials: usize = parts[self.kept()..].iter().product();
+        let result = self.result_block(&trips, partials * steps > 1)?;
         let block = LoopBlock { spec, operands: &operands, result: &result, parts: &parts };
         // Data that is only placed is made ready for a light op.
-        let work = self
-            .cost
-            .map_or(BlockCost { cycles: block.passes(1), scratch: 0 }, |work| work(&block));
+        let placing = BlockCost { cycles: block.passes(1), scratch: 0 };
+        let compute = self.cost.map_or(placing, |cost| cost(&block));
 
-        let mut choice =
-            Choice { parts: parts.clone(), steps, layout, cycles: work.cycles, bytes: 0 };
+        let mut choice = Choice { parts: parts.clone(), steps, layout, cycles: 0, bytes: 0 };
         let supply = self.supply(&choice, &trips, &operands);
-        let on_a_chip = choice.tiles().min(spec.tiles_per_chip()) as f64;
-        let crossing = |bytes: u64| {
-            let seconds =
-                rates.link_seconds + bytes as f64 * on_a_chip / rates.link_bytes_per_second;
-            if supply.between_chips { (seconds * rates.clock_hz) as u64 } else { 0 }
-        };
-        let mut cycles = vec![work.cycles];
-        if supply.copied > 0 {
-            cycles.push(rates.launch_cycles.saturating_add(supply.copied / rates.copy_bytes));
-        }
-        if supply.received > 0 {
-            cycles.push(block.exchange(supply.received.max(supply.sent) as usize));
-            cycles.push(crossing(supply.received));
-        }
-        cycles.push(block.passes(u64::from(steps > 1)));
-        cycles = vec![total(cycles).saturating_mul(steps as u64)];
+        let running_totals = u64::from(steps > 1);
+        let step =
+            [supply.cycles(&block, choice.tiles()), compute.cycles, block.passes(running_totals)];
+        choice.cycles = total(step).saturating_mul(steps as u64);
 
         let aligned = |bytes: usize| (bytes as u64).next_multiple_of(spec.alignment());
-        let results =
-            aligned(result.nbytes()) * (u64::from(self.cost.is_some()) + u64::from(steps > 1));
-        let mut peak = supply.copied + supply.received + results + aligned(work.scratch);
+        let result_bytes = aligned(result.nbytes());
+        let results = u64::from(self.cost.is_some()) + running_totals;
+        let mut peak =
+            supply.copied + supply.received + results * result_bytes + aligned(compute.scratch);
         if partials > 1 {
-            // Each tile then merges a share of the block from all the partial results.
-            let incoming = result.size().next_multiple_of(partials) * result.dtype().width();
-            cycles.extend([block.exchange(incoming), crossing(incoming as u64), block.passes(1)]);
-            cycles.push((incoming / result.dtype().width() / 2) as u64);
-            peak = peak.max(aligned(result.nbytes()) * 3 / 2 + aligned(incoming));
+            // Each tile receives its share of every partial result, and merges two elements a cycle.
+            let elements = result.size().next_multiple_of(partials);
+            let incoming = elements * result.dtype().width();
+            let crossing = supply.link_cycles(spec, choice.tiles(), incoming as u64);
+            let merge = total([block.passes(1), elements as u64 / 2]);
+            choice.cycles = total([choice.cycles, block.exchange(incoming), crossing, merge]);
+            // The share that it merges is at most half of its own partial result.
+            peak = peak.max(result_bytes * 3 / 2 + aligned(incoming));
         }
-        choice.cycles = total(cycles);
         choice.bytes = peak + self.resident().map(|ty| aligned(ty.shard().nbytes())).sum::<u64>();
         Ok(choice)
+    }
+
+    /// What one tile holds of each operand, when it makes these trips of each loop.
+    fn operand_blocks(&self, trips: &[usize]) -> Result<Vec<TensorType>> {
+        let block = |read: &Read| {
+            let shape: Shape = read.windows(trips).map(|window| window.len).collect();
+            TensorType::new(read.array.dtype(), shape)
+        };
+        self.reads.iter().map(block).collect()
+    }
+
+    /// A partial result may have a wider dtype than the final one.
+    fn result_block(&self, trips: &[usize], is_partial: bool) -> Result<TensorType> {
+        let dtype = self.fold.filter(|_| is_partial).map_or(self.dtype, |fold| fold.partial);
+        TensorType::new(dtype, &trips[..self.kept()])
     }
 
     /// The carriers of the operands that are on tiles already.
@@ -139,6 +162,6 @@ impl ShardingRule<'_> {
     }
 }
 
-fn total(cycles: Vec<u64>) -> u64 {
+fn total(cycles: impl IntoIterator<Item = u64>) -> u64 {
     cycles.into_iter().fold(0, u64::saturating_add)
 }
