@@ -48,7 +48,7 @@ fn truncated_altered_and_newer_files_are_refused() {
     for at in (HEADER..file.len()).step_by(53) {
         assert_error(with(at, file[at] ^ 1), ErrorKind::File, "checksum");
     }
-    assert_error(with(8, 2), ErrorKind::File, "version 2");
+    assert_error(with(8, 3), ErrorKind::File, "version 3");
     assert_error(with(19, 0x7f), ErrorKind::File, "its header says");
     assert_error(with(0, b'P'), ErrorKind::File, "not a saved Tilery program");
     assert_error(load(&[], &loader), ErrorKind::File, "not a saved Tilery program");

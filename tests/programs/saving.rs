@@ -115,6 +115,24 @@ fn a_version_1_file_runs() -> Result<()> {
     Ok(())
 }
 
+/// `fused-v2.tilery` was saved from this. It has a fused vertex, and the check of exponents.
+fn fused(device: &Device, a: &HostArray) -> Result<Vec<GlobalArray>> {
+    let a = shard(device, &a.array(), None)?;
+    Ok(vec![a.affine(3, 1)?.remainder(5)?.power(&a)?])
+}
+
+#[test]
+fn a_version_2_file_runs() -> Result<()> {
+    let fresh = device().compile(fused, [0, 0, 0])?;
+    if std::env::var("SAVE").is_ok() { fresh.save(committed("fused-v2.tilery"))?; }
+    for program in [fresh, Loaded::load(committed("fused-v2.tilery"))?] {
+        assert!(program.lowered().contains("map fused"));
+        assert_eq!(read(program.run([1, 2, 4])?), [[4, 4, 81].into_tensor()?]);
+        assert_error(program.run([1, -2, 4]), ErrorKind::Argument, "no negative powers");
+    }
+    Ok(())
+}
+
 /// `vertices-v1.tilery` was saved from this.
 fn own_vertices(device: &Device, a: &HostArray) -> Result<Vec<GlobalArray>> {
     let a = shard(device, &a.array(), None)?;

@@ -29,15 +29,15 @@ pytestmark = [
 
 EXACT = {
     1: "abs neg sign floor ceil round sqrt square reciprocal is_finite bitwise_not "
-    "population_count clz copy",
+    "population_count clz copy trunc",
     2: "add sub mul div rem min max nextafter eq ne lt le gt ge bitwise_and bitwise_or bitwise_xor "
-    "shift_left shift_right_logical shift_right_arithmetic",
+    "shift_left shift_right_logical shift_right_arithmetic copysign",
     3: "clamp scaled_add scaled_sub",
 }
 INEXACT = {
     1: "rsqrt cbrt exp exp2 expm1 log log1p logistic sin cos tan asin acos atan sinh cosh tanh "
-    "asinh acosh atanh erf erfc erf_inv lgamma digamma",
-    2: "pow atan2",
+    "asinh acosh atanh erf erfc erf_inv lgamma digamma log2 log10",
+    2: "pow atan2 hypot logaddexp",
 }
 
 
@@ -62,6 +62,7 @@ def wrapping_power(x, y):
 ORACLES = {
     "abs": jnp.abs,
     "copy": jnp.copy,
+    **{it: getattr(np, it) for it in ("trunc", "copysign", "log2", "log10", "hypot", "logaddexp")},
     "reciprocal": lambda x: 1 / x,
     "scaled_add": lambda x, y, s: x + s * y,
     "scaled_sub": lambda x, y, s: x - s * y,
@@ -118,11 +119,12 @@ def test_exact_ops(name, arity, dtype):
 def test_inexact_ops(name, arity, dtype):
     """JAX computes in f64, so that its own error doesn't count, except against our f64."""
     operands = combinations(dtype, arity)
+    oracle = ORACLES.get(name) or getattr(lax, name)
     if dtype in INTEGERS:
         expected = wrapping_power(*operands)
     else:
-        expected = narrowed(getattr(lax, name)(*(widened(x, np.float64) for x in operands)), dtype)
-    has_roots = name in ("lgamma", "digamma")
+        expected = narrowed(oracle(*(widened(x, np.float64) for x in operands)), dtype)
+    has_roots = name in ("lgamma", "digamma", "logaddexp")
     ulps = 1 if dtype in HALVES else 4 if dtype == np.float32 else 64
     check(getattr(ops, name), operands, expected, ulps=ulps, floor=float(has_roots))
 

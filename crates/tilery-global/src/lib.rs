@@ -27,6 +27,6 @@ pub use array::GlobalArray;
 pub use axes::{Axes, Keep};
 pub use control::Scan;
 pub use convert::{AsGlobal, IntoGlobal, shard};
-pub use ops::{AnyTerm, At, Key, Keys, PadMode, Term, Terms, Ufunc, einsum, nn};
+pub use ops::{AnyTerm, At, CheckExponents, Key, Keys, PadMode, Term, Terms, Ufunc, einsum, nn};
 pub use picture::{Picture, visualize};
 pub use tilery_ir::global::Layout;

@@ -12,6 +12,7 @@ pub mod nn;
 mod operators;
 mod order;
 mod pad;
+mod power;
 mod product;
 mod promote;
 mod rearrange;
@@ -24,6 +25,7 @@ mod update;
 
 pub use einsum::einsum;
 pub use key::{Key, Keys};
+pub use power::CheckExponents;
 pub use pad::PadMode;
 pub(crate) use promote::{join_weak, python_dtype};
 pub use term::{AnyTerm, Term, Terms};

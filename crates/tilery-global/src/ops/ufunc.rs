@@ -7,10 +7,11 @@ use std::f64::consts::{LN_2, PI};
 
 use tilery_ir::op::Op;
 use tilery_runtime::{Device, on_behalf_of};
-use tilery_tensor::{DType, Number, Result, SourceLine, ensure, error};
+use tilery_tensor::{DType, Result, SourceLine, ensure};
 
 use super::compare::compare;
 use super::elementwise::{NEAREST_EVEN, device_of};
+use super::power::power;
 use super::promote::{as_dtype, common_dtype, float_for, join, strong_dtypes};
 use super::{AnyTerm, Term};
 use crate::GlobalArray;
@@ -79,8 +80,8 @@ ufuncs! { terms;
     Remainder = remainder(x, y) => map(Op::Remainder, numbers(terms)?);
     /// The remainder with the sign of `x`.
     Fmod = fmod(x, y) => fmod(numbers(terms)?);
-    /// The values to the power `y`. Fails for integers and a negative plain number.
-    Power = power(x, y) => power(terms);
+    /// The values to the power `y`. Fails for integers and a negative power.
+    Power = power(x, y) => numbers(terms).and_then(|it| power(&it[0], &it[1], &terms[1]));
     /// The power, computed in `f64`.
     FloatPower = float_power(x, y) => map(Op::Pow, cast(terms, DType::F64)?);
     /// `x * x`.
@@ -303,20 +304,6 @@ fn rounding(op: Op, terms: &[AnyTerm]) -> Result<GlobalArray> {
 fn fmod(operands: Operands) -> Result<GlobalArray> {
     let (divisor, rest) = (operands[1].clone(), map(Op::Rem, operands)?);
     if rest.dtype().is_float() { Ok(rest) } else { divisor.equal(0)?.select(0, rest) }
-}
-
-fn power(terms: &[AnyTerm]) -> Result<GlobalArray> {
-    let operands = numbers(terms)?;
-    let base = &operands[0];
-    match terms[1].as_number() {
-        Some(Number::Int(..0)) if base.dtype().is_integer() => Err(error!(Argument,
-            "integers have no negative powers"; "make the base or the exponent a float")),
-        Some(Number::Int(exponent)) if let Ok(y) = exponent.try_into() => {
-            GlobalArray::map(Op::IntegerPow { y }, [base])
-        }
-        Some(Number::Float(0.5)) => base.sqrt(),
-        _ => map(Op::Pow, operands),
-    }
 }
 
 fn heaviside(operands: Operands) -> Result<GlobalArray> {
