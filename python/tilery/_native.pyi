@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, Final, Self, TypeAlias, final, type_check_only
+from typing import Any, ClassVar, Final, Self, TypeAlias, final, type_check_only
 
 __all__ = [
     "VERSION",
@@ -12,6 +12,7 @@ __all__ = [
     "Comparisons",
     "Compiled",
     "Device",
+    "Factorisation",
     "Global",
     "Job",
     "Mesh",
@@ -447,7 +448,13 @@ class Scatter:
     def forward(self, src: Value, index: Value, initial: Value | None) -> Value: ...
     def backward(self, grad: Value, src: Value, index: Value, initial: Value | None) -> _Values: ...
 
-def factor(name: str, a: Value, tiles: Sequence[int] | None) -> _Values: ...
+@final
+class Factorisation:
+    QR: ClassVar[Factorisation]
+    HESSENBERG: ClassVar[Factorisation]
+    def __int__(self) -> int: ...
+
+def factor(kind: Factorisation, a: Value, tiles: Sequence[int] | None) -> _Values: ...
 def eigh(a: Value, max_sweeps: int, with_info: bool, tiles: Sequence[int] | None) -> _Values: ...
 def matmul_by(method: str, a: Value, b: Value, tiles: Sequence[int] | None) -> Value: ...
 

@@ -32,12 +32,12 @@ class EighInfo(NamedTuple):
 
 def qr(a: object, *, tiles: _Tiles = None) -> _Pair:
     """``(q, r)`` with ``a = q @ r``, as NumPy's reduced ``qr``, by Householder reflections."""
-    return _factor("qr", a, tiles)
+    return _factor(_native.Factorisation.QR, a, tiles)
 
 
 def hessenberg(a: object, *, tiles: _Tiles = None) -> _Pair:
     """``(h, q)`` with ``a = q @ h @ q.T``, where ``h`` is zero below its first subdiagonal."""
-    return _factor("hessenberg", a, tiles)
+    return _factor(_native.Factorisation.HESSENBERG, a, tiles)
 
 
 @overload
@@ -81,9 +81,9 @@ def matmul(
     return left @ right
 
 
-def _factor(name: str, a: object, tiles: _Tiles) -> _Pair:
+def _factor(kind: _native.Factorisation, a: object, tiles: _Tiles) -> _Pair:
     (matrix,) = lift(a)
-    first, second = map(matrix._like, _native.factor(name, matrix._native, _tiles(tiles)))
+    first, second = map(matrix._like, _native.factor(kind, matrix._native, _tiles(tiles)))
     return first, second
 
 

@@ -1,10 +1,11 @@
 //! Borders from neighbouring shards, in one exchange.
 
 use std::ops::Range;
+use std::str::FromStr;
 
 use tilery_ir::{Piece, ValueType};
 use tilery_runtime::{TileShardedArray, library};
-use tilery_tensor::{Number, Result, TensorType, ensure, row_major_strides};
+use tilery_tensor::{Error, Number, Result, TensorType, ensure, error, row_major_strides};
 
 use crate::Along;
 use crate::shards::{affine, assemble};
@@ -22,6 +23,21 @@ pub enum Edge {
     Clamp,
     /// This value.
     Fill(Number),
+}
+
+/// Reads `wrap`, `clamp`, or `fill`, which fills with zeros.
+impl FromStr for Edge {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "wrap" => Ok(Self::Wrap),
+            "clamp" => Ok(Self::Clamp),
+            "fill" => Ok(Self::Fill(Number::Int(0))),
+            _ => Err(error!(Argument, "there is no edge {name:?}";
+                "choose \"wrap\", \"clamp\" or \"fill\"")),
+        }
+    }
 }
 
 /// Each shard with `width` more rows on both sides, taken from as many neighbours as that needs.

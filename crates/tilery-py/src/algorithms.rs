@@ -91,15 +91,25 @@ fn on(tiles: Option<Integers>) -> Result<Linalg> {
     tiles.map_or(Ok(Linalg::new()), |tiles| Ok(Linalg::new().tiles(&tiles.tiles()?)))
 }
 
-/// `qr` or `hessenberg`.
+/// The factorisations that give two matrices.
+#[pyclass(frozen, from_py_object, module = "tilery._native", rename_all = "UPPERCASE")]
+#[derive(Clone, Copy)]
+pub enum Factorisation {
+    Qr,
+    Hessenberg,
+}
+
 #[pyfunction]
 pub fn factor(
     py: Python<'_>,
-    name: &str,
+    kind: Factorisation,
     a: &Value,
     tiles: Option<Integers>,
 ) -> PyResult<Vec<Value>> {
-    let factor = if name == "qr" { Linalg::qr } else { Linalg::hessenberg };
+    let (name, factor): (_, fn(&_, &_) -> _) = match kind {
+        Factorisation::Qr => ("qr", Linalg::qr),
+        Factorisation::Hessenberg => ("hessenberg", Linalg::hessenberg),
+    };
     several(py, name, || {
         factor(&on(tiles)?, &a.array()?).map(|(first, second)| vec![first, second])
     })

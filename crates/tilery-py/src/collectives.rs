@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use tilery_collectives::{self as collectives, Along, Edge};
 use tilery_runtime::{LoopIndex, TileShardedArray};
-use tilery_tensor::{Result, ensure, error};
+use tilery_tensor::{Result, ensure};
 
 use crate::boundary::library_call;
 use crate::mesh::Mesh;
@@ -100,12 +100,7 @@ impl Collective {
         self.run(py, "halo", |x, along| {
             let edge = match edge {
                 GivenEdge::Fill(fill) => Edge::Fill(fill.0),
-                GivenEdge::Named(name) if name == "wrap" => Edge::Wrap,
-                GivenEdge::Named(name) if name == "clamp" => Edge::Clamp,
-                GivenEdge::Named(name) => {
-                    return Err(error!(Argument, "there is no edge {name:?}";
-                        "choose \"wrap\", \"clamp\" or \"fill\""));
-                }
+                GivenEdge::Named(name) => name.parse()?,
             };
             collectives::halo(x, width, edge, along)
         })

@@ -37,7 +37,7 @@ mod vertex;
 mod _native {
     #[pymodule_export]
     use crate::{
-        algorithms::{Scatter, eigh, factor, matmul_by},
+        algorithms::{Factorisation, Scatter, eigh, factor, matmul_by},
         collectives::Collective,
         command::command,
         compare::{Comparison, Comparisons},

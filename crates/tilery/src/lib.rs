@@ -28,6 +28,17 @@
 //!
 //! The [`guide`] has an example of each part.
 //!
+//! # Speed in debug builds
+//!
+//! Cargo's default dev profile doesn't optimise dependencies, so Tilery runs up to hundreds of times
+//! slower under `cargo run` and `cargo test`. Add these lines to the `Cargo.toml` at the root of your
+//! workspace. Your own vertices are still unoptimised, so use `--release` to time them.
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 3
+//! ```
+//!
 //! # Features
 //!
 //! None is on by default.
