@@ -2,6 +2,7 @@
 
 mod check_mode;
 mod checks;
+mod global_programs;
 mod laws;
 mod printing;
 mod programs;

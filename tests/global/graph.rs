@@ -35,7 +35,7 @@ fn a_softmax_reads_as_in_ndarray() -> Result<()> {
     assert_eq!(nn::softmax(&s, 1)?.to_array::<f32, Ix2>()?, ours);
 
     let total: f32 = (1..4).map(|it| (it as f32).exp()).sum();
-    let expected = array![[1f32, 2., 3.].map(|it| it.exp() / total), [0.5, 0., 0.5]];
+    let expected: Array2<f32> = array![[1f32, 2., 3.].map(|it| it.exp() / total), [0.5, 0., 0.5]];
     assert!((ours - expected).iter().all(|error| error.abs() < 1e-6));
     Ok(())
 }
@@ -110,7 +110,7 @@ fn a_struct_is_an_argument_a_carry_and_a_result() -> Result<()> {
     let function = |device: &Device, pair: &Pair| device.fori_loop(0, 10, step, pair.clone());
     let end = device.compile(function, &start)?.run(&start)?;
     // The tenth Fibonacci number, and the tenth Lucas number.
-    assert_eq!(end.current.to_array()?, array![55, 123]);
+    assert_eq!(end.current.to_array::<i32, Ix1>()?, array![55, 123]);
     Ok(())
 }
 
@@ -119,7 +119,7 @@ fn a_negative_exponent_is_refused_when_the_program_runs() -> Result<()> {
     let device = device();
     let [good, bad] = [[2, 3], [2, -1]].map(|it| split_rows(&device, it).unwrap());
     let program = device.compile(|_, x: &GlobalArray| x.power(x), &good)?;
-    assert_eq!(program.run(&good)?.to_array()?, array![4, 27]);
+    assert_eq!(program.run(&good)?.to_array::<i32, Ix1>()?, array![4, 27]);
     assert_error(&program.run(&bad).unwrap_err(), ErrorKind::Argument, &["no negative powers"]);
     Ok(())
 }

@@ -9,7 +9,7 @@
 use std::fmt;
 
 use tilery_global::CheckExponents;
-use tilery_ir::{Vertex, Code, IntoMapping, Mapping, Param, Params, Tiles, ValueType};
+use tilery_ir::{Code, IntoMapping, Mapping, Param, Params, Tiles, ValueType, Vertex};
 use tilery_tensor::{MAX_ELEMENTS, Number, Result, ensure, error};
 
 use crate::{linalg, scatter};
@@ -31,13 +31,17 @@ pub struct SavedVertex<'a> {
 impl SavedVertex<'_> {
     /// Whether Tilery has a vertex of this name.
     pub fn is_tilerys(&self) -> bool {
-        scatter::restore::is_vertex(self.name) || linalg::restore::NAMES.contains(&self.name) || self.name == CheckExponents.name()
+        scatter::restore::is_vertex(self.name)
+            || linalg::restore::NAMES.contains(&self.name)
+            || self.name == CheckExponents.name()
     }
 
     /// Tilery's own vertex. Fails unless its parameters and its operands are in order.
     pub fn restore(&self) -> Result<Code> {
-        let vertex = scatter::restore::vertex(self).or_else(|| linalg::restore::vertex(self))
-            .or_else(|| (self.name == CheckExponents.name()).then(|| CheckExponents.into_mapping()));
+        let vertex =
+            scatter::restore::vertex(self).or_else(|| linalg::restore::vertex(self)).or_else(
+                || (self.name == CheckExponents.name()).then(|| CheckExponents.into_mapping()),
+            );
         let code = vertex.map(|vertex| self.resolve(vertex)).transpose()?;
         let is_as_saved = |code: &Code| matches!(code, Code::Vertex(call) if call.name == self.name && call.params == *self.params);
         code.filter(is_as_saved).ok_or_else(|| {

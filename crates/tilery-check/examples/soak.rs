@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-use tilery_check::RandomProgram;
+use tilery_check::{RandomGlobalProgram, RandomProgram};
 
 const PROGRAMS_BETWEEN_REPORTS: u64 = 10_000;
 const ONE_MALFORMED_IN: u64 = 10;
 
-/// Checks random tile programs on the mirror, eagerly and compiled.
+/// Checks random programs on the mirror, eagerly and compiled.
 #[derive(Parser)]
 struct Options {
     /// How many programs to check.
@@ -18,6 +18,9 @@ struct Options {
     /// The seed of the first.
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Draw programs on global arrays, in place of tile programs.
+    #[arg(long)]
+    global: bool,
 }
 
 fn main() -> ExitCode {
@@ -25,18 +28,31 @@ fn main() -> ExitCode {
     let mut failures = 0;
     for count in 1..=options.programs {
         let seed = options.seed.wrapping_add(count - 1);
-        let program = match seed % ONE_MALFORMED_IN {
-            0 => RandomProgram::malformed(seed),
-            _ => RandomProgram::new(seed),
-        };
-        if let Err(error) = program.check() {
+        if let Some(report) = if options.global { global_failure(seed) } else { tile_failure(seed) }
+        {
             failures += 1;
-            let program = program.shrink(|simpler| simpler.check().is_err());
-            println!("seed {seed}: {}\n{program}", program.check().err().unwrap_or(error));
+            println!("seed {seed}: {report}");
         }
         if count % PROGRAMS_BETWEEN_REPORTS == 0 || count == options.programs {
             println!("{count} programs, {failures} failures, {:.0?}", start.elapsed());
         }
     }
     if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn tile_failure(seed: u64) -> Option<String> {
+    let program = match seed % ONE_MALFORMED_IN {
+        0 => RandomProgram::malformed(seed),
+        _ => RandomProgram::new(seed),
+    };
+    let error = program.check().err()?;
+    let program = program.shrink(|simpler| simpler.check().is_err());
+    Some(format!("{}\n{program}", program.check().err().unwrap_or(error)))
+}
+
+fn global_failure(seed: u64) -> Option<String> {
+    let program = RandomGlobalProgram::new(seed);
+    let error = program.check().err()?;
+    let program = program.shrink(|simpler| simpler.check().is_err());
+    Some(format!("{}\n{program}", program.check().err().unwrap_or(error)))
 }

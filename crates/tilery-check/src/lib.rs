@@ -10,13 +10,17 @@ mod budget;
 mod checks;
 mod divergence;
 mod elements;
+mod global;
+mod literal;
 mod lockstep;
 mod random;
 mod rounding;
+mod search;
 mod snapshot;
 mod way;
 
 pub use budget::{Budget, assert_moves_nothing};
 pub use checks::{Checks, assert_mirrors};
+pub use global::RandomGlobalProgram;
 pub use proptest;
 pub use random::{RandomProgram, SampleVertex};

@@ -80,7 +80,7 @@ impl Way {
         self.check_empty(&device).map(|()| run)
     }
 
-    fn check_empty(&self, device: &Device) -> Result<()> {
+    pub fn check_empty(&self, device: &Device) -> Result<()> {
         let Some(tile) = device.memory_used().iter().position(|&bytes| bytes > 0) else {
             return Ok(());
         };

@@ -10,6 +10,7 @@ use tilery_tensor::Tensor;
 
 use crate::freedom::{is_fence, is_movable};
 
+#[expect(clippy::mutable_key_type, reason = "the caches within tile lists are not hashed")]
 pub(crate) fn share(graph: &mut Graph) {
     let mut nodes = std::mem::take(&mut graph.nodes);
     let mut replacements: HashMap<ValueId, ValueId> = HashMap::new();

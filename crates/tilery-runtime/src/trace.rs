@@ -175,6 +175,7 @@ pub(crate) fn record_free(
 }
 
 /// Where a traced value comes from.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub(crate) enum Definition {
     /// From outside its trace.
     Capture(Value),

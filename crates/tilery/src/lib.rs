@@ -61,13 +61,15 @@ pub mod guide {}
 /// [`assert_mirrors`](check::assert_mirrors) runs a function in every way that Tilery can.
 /// [`Checks`](check::Checks) has the same check as a `Result`, and those against a reference and
 /// across placements. A [`Budget`](check::Budget) bounds the cost. [`strategy`](check::strategy)
-/// draws the inputs, and [`RandomProgram`](check::RandomProgram) whole programs.
+/// draws the inputs, [`RandomProgram`](check::RandomProgram) whole tile programs, and
+/// [`RandomGlobalProgram`](check::RandomGlobalProgram) whole programs on global arrays.
 #[cfg(feature = "check")]
 pub mod check {
     #[doc(no_inline)]
     pub use tilery_check::proptest;
     pub use tilery_check::{
-        Budget, Checks, RandomProgram, SampleVertex, assert_mirrors, assert_moves_nothing, strategy,
+        Budget, Checks, RandomGlobalProgram, RandomProgram, SampleVertex, assert_mirrors,
+        assert_moves_nothing, strategy,
     };
 }
 

@@ -12,7 +12,6 @@ mod vertex;
 
 use audit::Trial;
 use interpret::Interpreter;
-pub(crate) use shrink::Programs;
 use syntax::Block;
 use tilery_ir::{Spec, ValueType};
 use tilery_runtime::{Device, TileShardedArray, TreeDef};

@@ -2,28 +2,16 @@
 
 use std::fmt::{self, Display};
 
-use tilery_ir::op::Op;
 use tilery_ir::{Affine, Code, Constant, Exchange, Map, NodeKind, Piece, Run, View};
-use tilery_tensor::{DType, Number, Tensor};
+use tilery_tensor::{DType, Number};
 
 use super::RandomProgram;
 use super::syntax::{Action, Block, Statement, Variable};
-use crate::elements::numbers;
+use crate::literal::{list, op, spec_function, tensor};
 
 impl Display for RandomProgram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spec = &self.spec;
-        writeln!(f, "fn spec() -> Result<Spec> {{")?;
-        writeln!(
-            f,
-            "    Spec::{}().with_flush_denormals({}).with_tiles({})?.with_chips({})?\
-             .with_tile_bytes({})\n}}\n",
-            spec.name(),
-            spec.flush_denormals(),
-            spec.tiles_per_chip(),
-            spec.chips(),
-            spec.tile_bytes()
-        )?;
+        writeln!(f, "{}\n", spec_function(&self.spec))?;
         writeln!(f, "fn program(device: &Device) -> Result<Vec<TileShardedArray>> {{")?;
         let outputs = list(self.body.outputs.iter().map(|it| format!("v{it}.clone()")));
         writeln!(f, "{}\n}}", self.lines(&self.body, "", &format!("Ok(vec![{outputs}])")))
@@ -237,45 +225,6 @@ fn mapping(Map { code, tiles, sync, in_place }: &Map) -> String {
     text
 }
 
-/// An op's `Debug` form is Rust, once its lists are vectors and its names have their paths.
-fn op(op: &Op) -> String {
-    let debug = format!("{op:?}").replace('[', "vec![");
-    let mut words =
-        debug.split_inclusive(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    let variant = words.next().unwrap_or_default();
-    let with_path = |word: &str| {
-        let path = match word.trim_end_matches(|letter: char| !letter.is_alphanumeric()) {
-            "Int" | "Float" => "tilery::Number::",
-            "Valid" | "Same" | "SameLower" | "Explicit" => "tilery::Padding::",
-            "AwayFromZero" | "ToNearestEven" => "tilery::RoundingMethod::",
-            "DotDimensions" | "ConvDimensions" => "tilery::",
-            name if DType::ALL.iter().any(|dtype| format!("{dtype:?}") == name) => "DType::",
-            _ => "",
-        };
-        format!("{path}{word}")
-    };
-    format!("Op::{variant}{}", words.map(with_path).collect::<String>())
-}
-
-fn tensor(data: &Tensor) -> String {
-    let dtype = data.dtype();
-    let literal = |number: Number| {
-        let float = if dtype == DType::F32 { "f32" } else { "f64" };
-        let text = match number.to_string().as_str() {
-            "NaN" => format!("{float}::NAN"),
-            "inf" => format!("{float}::INFINITY"),
-            "-inf" => format!("{float}::NEG_INFINITY"),
-            finite => finite.to_owned(),
-        };
-        match dtype {
-            DType::F16 | DType::BF16 => format!("{dtype}::from_f64({text})"),
-            _ => text,
-        }
-    };
-    let elements = list(numbers(data).map(literal));
-    format!("Vec::<{dtype}>::from([{elements}]).into_tensor()?.reshape({:?})", data.shape())
-}
-
 fn shard_key(shards: Run) -> String {
     match shards.len {
         0 => "0..0".into(),
@@ -288,10 +237,6 @@ fn shard_key(shards: Run) -> String {
 fn integers(values: impl Iterator<Item = usize>) -> String {
     let values: Vec<_> = values.collect();
     if values.is_empty() { "0..0".into() } else { format!("{values:?}") }
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
 fn tuple(items: impl IntoIterator<Item = String>) -> String {

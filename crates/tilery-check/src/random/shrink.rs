@@ -1,16 +1,14 @@
 //! Makes a failing program smaller, one well-typed edit at a time.
 
-use proptest::prelude::any;
-use proptest::strategy::{NewTree, Strategy, ValueTree};
-use proptest::test_runner::TestRunner;
 use tilery_ir::{Constant, NodeKind, Place};
 
 use super::RandomProgram;
 use super::syntax::{Action, Block, Statement, Variable};
 use crate::elements::tensor_of;
+use crate::search::{Search, Shrink};
 
 #[derive(Clone, Copy)]
-enum Edit {
+pub(crate) enum Edit {
     /// Keeps only one of the program's results.
     KeepOutput(Variable),
     DropOutput(Variable),
@@ -29,18 +27,13 @@ enum Edit {
 impl RandomProgram {
     /// The smallest program that edits to this one can reach while `still_fails` holds.
     #[must_use]
-    pub fn shrink(self, mut still_fails: impl FnMut(&Self) -> bool) -> Self {
-        let mut search = Search::from(self);
-        let mut more = search.simplify();
-        while more {
-            more = if still_fails(&search.current()) {
-                search.simplify()
-            } else {
-                search.complicate()
-            };
-        }
-        search.best
+    pub fn shrink(self, still_fails: impl FnMut(&Self) -> bool) -> Self {
+        Search::from(self).finish(still_fails)
     }
+}
+
+impl Shrink for RandomProgram {
+    type Edit = Edit;
 
     fn edits(&self) -> Vec<Edit> {
         let (outputs, statements) = (&self.body.outputs, self.body.all_statements());
@@ -113,7 +106,9 @@ impl RandomProgram {
         body.settle_moves();
         Self { body, ..self.clone() }
     }
+}
 
+impl RandomProgram {
     /// A statement that gives `variable` small numbers, which start from 0.
     fn constant(&self, variable: Variable, number: u32) -> Statement {
         let ty = &self.types[variable];
@@ -157,63 +152,4 @@ fn prune(block: &mut Block, defined: &mut [bool]) {
         statement.results.iter().for_each(|&result| defined[result] = is_whole);
         is_whole
     });
-}
-
-/// Tries the edits in turn, round and round, until none of them keeps the failure.
-pub(crate) struct Search {
-    best: RandomProgram,
-    candidate: Option<RandomProgram>,
-    edits: Vec<Edit>,
-    position: usize,
-    untried: usize,
-}
-
-impl From<RandomProgram> for Search {
-    fn from(best: RandomProgram) -> Self {
-        let edits = best.edits();
-        Self { best, candidate: None, position: 0, untried: edits.len(), edits }
-    }
-}
-
-impl Search {
-    fn propose(&mut self) -> bool {
-        self.candidate = self.untried.checked_sub(1).map(|fewer| {
-            self.untried = fewer;
-            self.best.edited(self.edits[self.position % self.edits.len()])
-        });
-        self.candidate.is_some()
-    }
-}
-
-impl ValueTree for Search {
-    type Value = RandomProgram;
-
-    fn current(&self) -> RandomProgram {
-        self.candidate.as_ref().unwrap_or(&self.best).clone()
-    }
-
-    fn simplify(&mut self) -> bool {
-        if let Some(accepted) = self.candidate.take() {
-            *self = Self { position: self.position % self.edits.len(), ..accepted.into() };
-        }
-        self.propose()
-    }
-
-    fn complicate(&mut self) -> bool {
-        self.position += 1;
-        self.propose()
-    }
-}
-
-/// The strategy that writes a program from a random seed.
-#[derive(Debug)]
-pub(crate) struct Programs(pub fn(u64) -> RandomProgram);
-
-impl Strategy for Programs {
-    type Tree = Search;
-    type Value = RandomProgram;
-
-    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        Ok((self.0)(any::<u64>().new_tree(runner)?.current()).into())
-    }
 }

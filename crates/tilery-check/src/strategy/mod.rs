@@ -1,4 +1,4 @@
-//! Proptest strategies for the parts of a tile program.
+//! Proptest strategies for the parts of a tile program, and for whole programs.
 //!
 //! Each shrinks towards the plainest case: few tiles in ascending order, short axes, zeros.
 //! Every step of shrinking but the last is an input that the test has not yet seen.
@@ -17,9 +17,9 @@ use tilery_tensor::{DType, Element, Tensor, TensorType};
 
 use self::contents::{Contents, numbers};
 use self::unrepeated::{Unrepeated, hash_of, unrepeated};
-use crate::RandomProgram;
 use crate::elements::tensor_of;
-use crate::random::Programs;
+use crate::search::Programs;
+use crate::{RandomGlobalProgram, RandomProgram};
 
 /// Specs of any preset, with 1 to 3 chips of `tiles_per_chip`, that flush denormals or not.
 ///
@@ -199,4 +199,9 @@ pub fn programs() -> impl Strategy<Value = RandomProgram> {
 /// Programs with one mistake planted in them.
 pub fn malformed_programs() -> impl Strategy<Value = RandomProgram> {
     unrepeated(Programs(RandomProgram::malformed))
+}
+
+/// Whole, well-typed programs on global arrays. A failure shrinks to a few ops.
+pub fn global_programs() -> impl Strategy<Value = RandomGlobalProgram> {
+    unrepeated(Programs(RandomGlobalProgram::new))
 }

@@ -25,8 +25,8 @@ mod update;
 
 pub use einsum::einsum;
 pub use key::{Key, Keys};
-pub use power::CheckExponents;
 pub use pad::PadMode;
+pub use power::CheckExponents;
 pub(crate) use promote::{join_weak, python_dtype};
 pub use term::{AnyTerm, Term, Terms};
 pub use ufunc::Ufunc;

@@ -9,9 +9,15 @@ use super::AnyTerm;
 use crate::GlobalArray;
 
 /// `given` is the exponent before it was promoted.
-pub(super) fn power(base: &GlobalArray, exponent: &GlobalArray, given: &AnyTerm) -> Result<GlobalArray> {
+pub(super) fn power(
+    base: &GlobalArray,
+    exponent: &GlobalArray,
+    given: &AnyTerm,
+) -> Result<GlobalArray> {
     match given.as_number() {
-        Some(Number::Int(..0)) if base.dtype().is_integer() && base.size() > 0 => Err(negative_power()),
+        Some(Number::Int(..0)) if base.dtype().is_integer() && base.size() > 0 => {
+            Err(negative_power())
+        }
         Some(Number::Int(y @ 0..)) if let Ok(y) = y.try_into() => {
             GlobalArray::map(Op::IntegerPow { y }, [base])
         }
@@ -19,9 +25,13 @@ pub(super) fn power(base: &GlobalArray, exponent: &GlobalArray, given: &AnyTerm)
         _ => {
             let powers = GlobalArray::map(Op::Pow, [base, exponent])?;
             // Arithmetic on loop indices is free, and a check would charge for it.
-            if exponent.dtype().is_signed_integer() && !exponent.is_everywhere() && powers.size() > 0 {
+            if exponent.dtype().is_signed_integer()
+                && !exponent.is_everywhere()
+                && powers.size() > 0
+            {
                 let has_negative = exponent.less(0)?.any(..)?.shards()?;
-                base.device().tile_map_many::<[TileShardedArray; 0]>(CheckExponents, &has_negative)?;
+                base.device()
+                    .tile_map_many::<[TileShardedArray; 0]>(CheckExponents, &has_negative)?;
             }
             Ok(powers)
         }
@@ -41,8 +51,11 @@ impl Vertex for CheckExponents {
     }
 
     fn signature(&self, operands: &[TensorType]) -> Result<Signature> {
-        ensure!(matches!(operands, [flag] if flag.dtype() == DType::Bool), Type,
-            "it takes one array of bools, not {operands:?}");
+        ensure!(
+            matches!(operands, [flag] if flag.dtype() == DType::Bool),
+            Type,
+            "it takes one array of bools, not {operands:?}"
+        );
         Ok(Signature::new().instructions(2))
     }
 
