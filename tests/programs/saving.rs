@@ -124,9 +124,6 @@ fn fused(device: &Device, a: &HostArray) -> Result<Vec<GlobalArray>> {
 #[test]
 fn a_version_2_file_runs() -> Result<()> {
     let fresh = device().compile(fused, array![0, 0, 0])?;
-    if std::env::var("SAVE").is_ok() {
-        fresh.save(committed("fused-v2.tilery"))?;
-    }
     for program in [fresh, Loaded::load(committed("fused-v2.tilery"))?] {
         assert!(program.lowered().contains("map fused"));
         assert_eq!(read(program.run(array![1, 2, 4])?), [[4, 4, 81].into_tensor()?]);

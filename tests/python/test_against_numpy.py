@@ -16,12 +16,13 @@ import tilery as tl
 from tilery._dispatch import IMPLEMENTED
 
 SEEDS = range(int(os.environ.get("TILERY_SEEDS", "1")))
-DTYPES = [np.dtype(it) for it in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]
+DTYPES = [np.dtype(code) for code in "?bhilBHILefd"]
 NUMBERS = [True, 0, 1, 2, -1, -3, 200, 70_000, 2**40, 0.5, -0.0, 2.0, -1.5, 1e30, np.nan, np.inf]
 MESH = tl.Mesh(range(1, 7), x=2, y=3)
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError)
 
 UFUNCS = {key[0].__name__: key[0] for key in IMPLEMENTED if type(key) is tuple}
+UFUNCS = {name: it for name, it in UFUNCS.items() if isinstance(it, np.ufunc)}
 del UFUNCS["matmul"]
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge"
 BINARY = {
@@ -34,11 +35,12 @@ UNARY = {
     **{f"operator.{name}": getattr(operator, name) for name in ("neg", "pos", "abs", "invert")},
 }
 # These may differ from NumPy's library in the last places. All the others must be exact.
-INEXACT = {
-    *"cbrt hypot exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 sin cos tan".split(),
-    *"arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh".split(),
-    *"deg2rad rad2deg radians degrees power float_power operator.pow".split(),
-}
+INEXACT_NAMES = """
+    cbrt hypot exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 sin cos tan
+    arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh
+    deg2rad rad2deg radians degrees power float_power operator.pow
+"""
+INEXACT = set(INEXACT_NAMES.split())
 # NumPy gives either of two zeros, by the instructions that the machine has.
 EITHER_ZERO = {"maximum", "minimum", "fmax", "fmin", "max", "min", "amax", "amin", "clip"}
 

@@ -131,7 +131,7 @@ fn floor_quotient(x: f64, y: f64) -> f64 {
 
 fn log_of_sum(x: f64, y: f64) -> f64 {
     let (low, high) = (minimum(x, y), maximum(x, y));
-    if high.is_infinite() { high } else { high + libm::log(1.0 + libm::exp(low - high)) }
+    if high.is_infinite() { high } else { high + libm::log1p(libm::exp(low - high)) }
 }
 
 fn round(x: f64, method: RoundingMethod) -> f64 {
