@@ -29,7 +29,7 @@ from ._placement import (
     tile_put_replicated,
     tile_put_sharded,
 )
-from ._profile import Finding, OpCost, Profile, ProfileDiff, Split
+from ._profile import Basis, Finding, OpCost, Profile, ProfileDiff, Split
 from ._program import Benchmark, Program
 from ._runner import Job, Runner, TensorBuffer, TensorInfo
 from ._scatter import scatter_reduce, scatter_reduce_backward
@@ -60,6 +60,7 @@ __all__ = [
     "Coord",
     "Device",
     "Difference",
+    "Basis",
     "Finding",
     "GlobalArray",
     "Histogram",

@@ -127,6 +127,7 @@ class Spec:
     def load(path: str) -> Spec: ...
     @staticmethod
     def from_toml(text: str) -> Spec: ...
+    def with_keys(self, keys: Mapping[str, object]) -> Spec: ...
     def to_toml(self) -> str: ...
     def replace(self, tiles: int, tile_bytes: int, chips: int, flush_denormals: bool) -> Spec: ...
     name: Final[str]
@@ -181,6 +182,11 @@ class Profile:
     copied_bytes: Final[int]
     peak_bytes: Final[list[int]]
     excess_bytes: Final[int]
+    link_bytes: Final[int]
+    flops: Final[int]
+    utilisation: Final[float]
+    basis: Final[list[float]]
+    assumed_cycles: Final[list[int]]
     assumptions: Final[list[str]]
     summary: Final[str]
     ops: Final[list[_OpCost]]

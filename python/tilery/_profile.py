@@ -21,7 +21,7 @@ class OpCost(NamedTuple):
     cycles: int
     """On its busiest tile, as if nothing overlapped it."""
     guessed: bool
-    """Whether the cycles are a guess, because a vertex gave no estimate."""
+    """Whether any of its computing has an assumed cost, or none but a guess from its sizes."""
     exchange_bytes: int
     host_bytes: int
     copied_bytes: int
@@ -36,6 +36,17 @@ class Split(NamedTuple):
     exchange: float
     host: float
     waiting: float
+
+
+class Basis(NamedTuple):
+    """What the cycles of a profile's calls rest on, as fractions that add up to 1."""
+
+    measured: float
+    """Costs that are held against measurements of the hardware."""
+    estimated: float
+    """A vendor's figures, those measured on a related chip, and vertices' own estimates."""
+    assumed: float
+    """Tilery's choices where nothing is published, and guesses for vertices with no estimate."""
 
 
 class Finding(NamedTuple):
@@ -96,6 +107,36 @@ class Profile:
     def exchange_bytes(self) -> int:
         """The bytes delivered from one tile to another. A multicast counts for each receiver."""
         return self._figures.exchange_bytes
+
+    @property
+    def link_bytes(self) -> int:
+        """The bytes delivered from one chip to another. A multicast counts once for each chip."""
+        return self._figures.link_bytes
+
+    @property
+    def flops(self) -> int:
+        """The useful arithmetic operations of built-in ops. A multiply-add is two.
+
+        An op on global arrays counts what its shapes ask for, without padding or repeats on copies.
+        An op on tile arrays counts every shard. A custom vertex counts none.
+        """
+        return self._figures.flops
+
+    @property
+    def utilisation(self) -> float:
+        """``flops`` as a share of what all the device's matrix units could do in ``cycles``."""
+        return self._figures.utilisation
+
+    @property
+    def basis(self) -> Basis:
+        """How well the costs are known."""
+        return Basis(*self._figures.basis)
+
+    @property
+    def assumed_ops(self) -> list[tuple[OpCost, int]]:
+        """Each call that has assumed cycles, with their number. The most come first."""
+        calls = zip(self.ops, self._figures.assumed_cycles, strict=True)
+        return sorted((call for call in calls if call[1]), key=lambda call: -call[1])
 
     @property
     def host_bytes(self) -> int:

@@ -1,7 +1,9 @@
 """What a device is made of."""
 
+import numbers
 import os
 import tomllib
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from . import _checks, _native
@@ -15,7 +17,8 @@ class Spec:
     """A preset (``"mk1"``, ``"mk2"``, ``"bow"`` or ``"c600"``), a TOML file or another spec.
 
     The options change it. ``tiles`` is for each chip. ``flush_denormals`` makes built-in ops flush
-    subnormal results to zero.
+    subnormal results to zero. Any other key of a TOML spec is an option too, as in
+    ``Spec("mk2", chips=16, chip_topology="torus")``.
     """
 
     __slots__ = ("_native",)
@@ -29,8 +32,11 @@ class Spec:
         tile_bytes: int | None = None,
         chips: int | None = None,
         flush_denormals: bool | None = None,
+        **keys: float | str | Sequence[str],
     ) -> None:
         start = _starting_point(base)
+        if keys:
+            start = start.with_keys({key: _plain(key, value) for key, value in keys.items()})
         self._native = start.replace(
             start.tiles if tiles is None else _checks.count(tiles, "tiles"),
             start.tile_bytes if tile_bytes is None else _checks.count(tile_bytes, "tile_bytes"),
@@ -92,8 +98,12 @@ class Spec:
     @property
     def rates(self) -> dict[str, float]:
         """The cost model's parameters, under their keys in a TOML spec."""
-        others = ("version", "name", "tiles", "chips", "tile_bytes", "flush_denormals")
-        return {key: it for key, it in tomllib.loads(self.to_toml()).items() if key not in others}
+        others = ("version", "tiles", "chips", "tile_bytes", "tile_columns", "chip_columns")
+        keys = self._keys().items()
+        return {key: it for key, it in keys if type(it) in (int, float) and key not in others}
+
+    def _keys(self) -> dict[str, Any]:
+        return tomllib.loads(self.to_toml())
 
     @staticmethod
     def from_toml(text: str) -> "Spec":
@@ -113,11 +123,25 @@ class Spec:
         return isinstance(other, Spec) and self._native == other._native
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash((self.name, self.tiles, self.chips, self.tile_bytes))
 
     def __repr__(self) -> str:
-        options = ("tiles", "tile_bytes", "chips", "flush_denormals")
-        return f"Spec({self.name!r}, {', '.join(f'{it}={getattr(self, it)}' for it in options)})"
+        keys, plain = self._keys(), Spec()._keys()
+        sizes = ("tiles", "tile_bytes", "chips", "flush_denormals")
+        shown = [*sizes, *(it for it in ("tile_topology", "chip_topology") if keys[it] != plain[it])]
+        return f"Spec({self.name!r}, {', '.join(f'{it}={keys[it]!r}' for it in shown)})"
+
+
+def _plain(key: str, value: object) -> object:
+    """A value as a TOML file would give it."""
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return list(value)
+    if isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    message = f"`{key}` is {value!r}"
+    raise failure(KindError, message, "give a number, a string or a list of strings")
 
 
 def _starting_point(base: object) -> _native.Spec:

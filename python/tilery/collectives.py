@@ -42,7 +42,8 @@ def all_reduce(
 ) -> TileShardedArray:
     """Gives each shard the ``"sum"``, ``"prod"``, ``"min"`` or ``"max"`` of its group.
 
-    ``algorithm`` is ``"ring"``, ``"tree"`` or ``"scatter_gather"``. The default is the cheapest
+    ``algorithm`` is ``"ring"``, ``"tree"``, ``"scatter_gather"`` or ``"row_column"``. The default is
+    the cheapest
     that fits.
     """
     name = None if algorithm is None else _checks.text(algorithm, "algorithm")

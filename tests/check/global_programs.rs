@@ -21,9 +21,8 @@ fn every_kind_of_call_is_drawn() {
     let calls = "shard( .slice( .transpose( .reshape( .broadcast_to( .flip( .diagonal( concatenate( \
         .roll( .pad( .pad_with( .pad_interior( .astype( .sum( .argmax( .cumsum( .sort( top_k( \
         .matmul( einsum( .take( .take_along_axis( .index( .at( .dynamic_slice( conv( \
-        .dynamic_update_slice( conv_transpose( max_pool( fori_loop while_loop .cond( Scan::over \
-        with_chips(3) with_tile_bytes(256)";
-    for call in calls.split_whitespace() {
+        .dynamic_update_slice( conv_transpose( max_pool( fori_loop while_loop .cond( Scan::over";
+    for call in calls.split_whitespace().chain(["chips = 3", "tile_bytes = 256\n", "'torus'"]) {
         assert!(text.contains(call), "{call} is never drawn");
     }
 }

@@ -57,7 +57,14 @@ fn every_op_and_every_kind_of_call_is_drawn() {
     let calls = "tile_constant_sharded tile_constant_replicated tile_put_replicated tile_gather( \
         tile_gather_copy Exchange::onto Exchange::to_host .slice( .tile_reshape concatenate( \
         .in_place() .synced() SampleVertex index_map tile_data_barrier cycle_count fori_loop \
-        while_loop .cond( .compile( Donated with_chips(3) with_flush_denormals(true) NAN 0..0)";
+        while_loop .cond( .compile( Donated NAN 0..0)";
+    let among = |level, kinds: [&str; 4]| kinds.map(|kind| format!("{level}_topology = '{kind}'"));
+    let tiles = among("tile", ["line", "ring", "mesh", "torus"]);
+    let chips = among("chip", ["ring", "mesh", "torus", "switch"]);
+    let others = ["chips = 9", "flush_denormals = true", "'+x+y'", "'-y-x'"].map(String::from);
+    for key in [tiles, chips, others].concat() {
+        assert!(text.contains(&key), "{key} is never drawn");
+    }
     for call in calls.split_whitespace() {
         assert!(text.contains(call), "{call} is never drawn");
     }

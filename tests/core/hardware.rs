@@ -52,8 +52,8 @@ fn counted(spec: Spec, op: Option<Op>, shapes: &[&[usize]], tiles: usize) -> Res
     let operands = shapes.iter().map(|shape| zeros(&device, DType::F32, shape, 0..tiles));
     let operands = operands.collect::<Result<Vec<_>>>()?;
     let start = device.cycle_count(&operands, false)?;
-    let result = op.map_or(Ok(start.clone()), |op| device.tile_map(op, operands))?;
-    Ok((device.cycle_count([&result], false)? - start)?.to_ndarray()?[0])
+    let result = op.map_or(Ok(vec![start.clone()]), |op| device.tile_map_many(op, operands))?;
+    Ok((device.cycle_count(&result, false)? - start)?.to_ndarray()?[0])
 }
 
 fn halves(spec: Spec, op: Op, [x, y]: [&[usize]; 2]) -> Result<u64> {
@@ -104,6 +104,12 @@ fn the_model_is_near_every_published_figure() -> Result<()> {
             800,
             UpperBound,
             counted(Spec::mk2(), Some(Op::matmul()), &[&[512], &[512]], 1)?,
+        ),
+        (
+            "Mk2 | Givens rotation of two rows of 512 f32, with a counter read",
+            1436,
+            Approximate,
+            counted(Spec::mk2(), Some(Op::Rotation2d), &[&[2], &[512], &[512]], 1)?,
         ),
         ("Bow | 16x16 by 16x16 f16", 402, Measured, product(16)?),
         ("Bow | 64x16 by 16x16 f16", 584, Measured, product(64)?),

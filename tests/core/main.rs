@@ -12,6 +12,8 @@ mod interrupts;
 mod limits;
 mod maps;
 mod memory;
+mod networks;
+mod op_costs;
 mod placement;
 mod plans;
 mod programs;

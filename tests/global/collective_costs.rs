@@ -69,3 +69,44 @@ fn data_crosses_between_two_chips_once() {
     assert_eq!(crossing(|x| all_gather(x, Along::ALL)), 16);
     assert_eq!(crossing(|x| reduce_scatter(x, Reduction::Sum, Along::ALL)), 0, "half a shard");
 }
+
+fn winner(spec: &Spec, len: usize) -> Algorithm {
+    let all = [&ALGORITHMS[..], &[Algorithm::RowColumn]].concat();
+    let best = all.into_iter().min_by_key(|&it| sum_by(spec, len, it).cycles()).unwrap();
+    let chosen = estimate(spec, &[len], |x| all_reduce(x, Reduction::Sum, Along::ALL));
+    assert_eq!(chosen.cycles(), sum_by(spec, len, best).cycles());
+    best
+}
+
+#[test]
+fn the_choice_follows_the_topology() {
+    let spec = |keys: &str| Spec::from_toml(keys).unwrap();
+    assert_eq!(winner(&spec("tiles = 64"), 16_384), Algorithm::ScatterGather);
+    assert_eq!(
+        winner(&spec("tiles = 16\ntile_topology = 'ring'\ntile_networks = ['+x+y']"), 32_768),
+        Algorithm::Ring
+    );
+    assert_eq!(winner(&spec("tiles = 256\ntile_topology = 'mesh'"), 2048), Algorithm::RowColumn);
+    assert_eq!(
+        winner(&spec("tiles = 1\nchips = 16\nchip_topology = 'ring'"), 32_768),
+        Algorithm::Ring
+    );
+    assert_eq!(
+        winner(&spec("tiles = 1\nchips = 64\nchip_topology = 'torus'"), 16_384),
+        Algorithm::RowColumn
+    );
+}
+
+#[test]
+fn whole_chips_reduce_inside_and_then_round_their_ring() {
+    let spec = Spec::from_toml(
+        "tiles = 64\nchips = 8\nchip_topology = 'ring'\nlink_bytes_per_second = 1e9",
+    );
+    let profile =
+        estimate(&spec.unwrap(), &[32_768], |x| all_reduce(x, Reduction::Sum, Along::ALL));
+    assert!(
+        profile.ops().iter().any(|op| op.scope().is_some_and(|it| it.contains("row_column/ring"))),
+        "{profile}"
+    );
+    assert_eq!(profile.link_bytes(), 2 * 7 * 32_768 * 4);
+}

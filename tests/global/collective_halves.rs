@@ -5,7 +5,8 @@ use tilery::prelude::*;
 
 use crate::ways::run_on;
 
-const ALGORITHMS: [Algorithm; 3] = [Algorithm::Ring, Algorithm::Tree, Algorithm::ScatterGather];
+const ALGORITHMS: [Algorithm; 4] =
+    [Algorithm::Ring, Algorithm::Tree, Algorithm::ScatterGather, Algorithm::RowColumn];
 
 fn spec(tiles: usize, chips: usize) -> Spec {
     Spec::mk2().with_tiles(tiles).and_then(|spec| spec.with_chips(chips)).unwrap()

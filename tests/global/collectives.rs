@@ -6,7 +6,8 @@ use tilery::prelude::*;
 
 use crate::ways::{counting, device, fails, run_on, seeded};
 
-const ALGORITHMS: [Algorithm; 3] = [Algorithm::Ring, Algorithm::Tree, Algorithm::ScatterGather];
+const ALGORITHMS: [Algorithm; 4] =
+    [Algorithm::Ring, Algorithm::Tree, Algorithm::ScatterGather, Algorithm::RowColumn];
 
 /// A mesh of two axes on three chips, and the axes that a collective joins.
 #[derive(Clone, Debug)]

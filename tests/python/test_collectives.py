@@ -42,7 +42,7 @@ def cases(axis):
     n, me = group_size(axis), lambda: lax.axis_index(axis)
     gathered = lambda x: lax.all_gather(x, axis)  # noqa: E731
     on = {"mesh": MESH, "axis": axis}
-    for algorithm in (None, "ring", "tree", "scatter_gather"):
+    for algorithm in (None, "ring", "tree", "scatter_gather", "row_column"):
         yield (
             lambda x, it=algorithm: collectives.all_reduce(x, algorithm=it, **on),
             lambda x: lax.psum(x, axis),

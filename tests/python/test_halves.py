@@ -7,7 +7,7 @@ import tilery as tl
 from tilery import collectives
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
-ALGORITHMS = [None, "ring", "tree", "scatter_gather"]
+ALGORITHMS = [None, "ring", "tree", "scatter_gather", "row_column"]
 
 
 @pytest.fixture(params=[(16, 1), (8, 2), (5, 4), (1, 16)], ids="{0[1]} chips".format)

@@ -5,7 +5,7 @@
 
 use tilery_ir::{IntoTiles, Tiles};
 use tilery_runtime::Device;
-use tilery_tensor::{DType, Result, ensure};
+use tilery_tensor::{Result, ensure};
 
 /// A plan this much slower than the fastest is still preferred if it is less work in all.
 const AS_GOOD_AS_FASTEST: f64 = 1.25;
@@ -46,9 +46,4 @@ pub(crate) fn thriftiest<P>(
         priced.into_iter().filter(|((cycles, _), _)| *cycles <= fastest * AS_GOOD_AS_FASTEST);
     let work = good.map(|((cycles, tiles), plan)| (cycles * tiles as f64, plan));
     work.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, plan)| plan)
-}
-
-/// How many times longer than in `f32` the cost model takes arithmetic in `dtype` to be.
-pub(crate) fn slowdown(dtype: DType) -> u64 {
-    if dtype == DType::F64 { 20 } else { 1 }
 }

@@ -17,6 +17,7 @@ mod random;
 mod rounding;
 mod search;
 mod snapshot;
+mod topologies;
 mod way;
 
 pub use budget::{Budget, assert_moves_nothing};

@@ -6,15 +6,16 @@ use tilery_tensor::{DType, Number, Tensor};
 
 use crate::elements::numbers;
 
+/// The spec is its preset, with the keys that differ from that.
 pub(crate) fn spec_function(spec: &Spec) -> String {
+    let preset = Spec::preset(spec.name()).map_or(String::new(), |it| it.to_toml());
+    let keys = spec.to_toml();
+    let changed = keys.lines().filter(|line| !preset.lines().any(|usual| usual == *line));
+    let changed: String =
+        changed.map(|line| format!("        {}\n", line.replace('"', "'"))).collect();
     format!(
-        "fn spec() -> Result<Spec> {{\n    Spec::{}().with_flush_denormals({}).with_tiles({})?\
-         .with_chips({})?.with_tile_bytes({})\n}}",
-        spec.name(),
-        spec.flush_denormals(),
-        spec.tiles_per_chip(),
-        spec.chips(),
-        spec.tile_bytes()
+        "fn spec() -> Result<Spec> {{\n    Spec::from_toml(\"\n        preset = '{}'\n{changed}    \")\n}}",
+        spec.name()
     )
 }
 

@@ -65,6 +65,7 @@ impl Outcome for Drawn {
             "totals": json::totals(&self.profile),
             "baseline": self.diff.as_ref().map(|diff| json::side_totals(diff, 0)),
             "guessed": self.profile.ops().iter().any(|op| op.guessed),
+            "assumed_share": self.profile.basis().assumed,
             "findings": findings.map(|it| json!({ "topic": it.topic, "text": it.text })).collect::<Value>(),
             "written": self.written,
         })

@@ -67,6 +67,17 @@ impl Groups {
         self.iter().map(split).collect()
     }
 
+    /// For each group, a team for each `place` that its members' tiles have.
+    pub fn split_by<P: Ord>(&self, place: impl Fn(usize) -> P) -> Vec<Vec<Team>> {
+        let place = |&shard: &usize| place(self.tile(shard));
+        let split = |group: &[usize]| {
+            let mut members = group.to_vec();
+            members.sort_by_key(place);
+            members.chunk_by(|a, b| place(a) == place(b)).map(Team::from).collect()
+        };
+        self.iter().map(split).collect()
+    }
+
     /// Fails unless a group has a member with this number.
     pub fn check_root(&self, root: usize) -> Result<usize> {
         let size = self.size;

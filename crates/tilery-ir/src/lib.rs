@@ -14,6 +14,7 @@ mod exchange;
 mod graph;
 mod kind;
 mod map;
+mod map_cost;
 mod mesh;
 mod param;
 mod runs;
@@ -30,10 +31,13 @@ pub use graph::{
 };
 pub use kind::DTypeKind;
 pub use map::{Code, IntoMapping, Map, Mapping, shard_types};
+pub use map_cost::{Cycles, Flops};
 pub use mesh::{Along, Mesh};
 pub use param::{Param, Params};
 pub use runs::{Run, Runs};
-pub use spec::{MAX_TILE_BYTES, MAX_TILES, Rates, Spec};
+pub use spec::{
+    Grid, GridAxis, Ground, MAX_TILE_BYTES, MAX_TILES, Rates, Spec, Subsystem, squarest_width,
+};
 pub use tiles::{Integer, IntoTiles, Span, Tiles};
 pub use value::{Place, ValueType};
 pub use vertex::{

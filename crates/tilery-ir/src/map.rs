@@ -7,7 +7,7 @@ use tilery_tensor::{DType, Result, TensorType, ensure, error};
 
 use crate::op::Op;
 use crate::{
-    FnVertex, Graph, IntoTiles, NodeKind, Place, Spec, Tiles, ValueType, Vertex, VertexCall,
+    FnVertex, Graph, IntoTiles, NodeKind, Place, Tiles, ValueType, Vertex, VertexCall,
     check_same_types,
 };
 
@@ -125,7 +125,7 @@ impl Mapping {
                 Code::Vertex(Arc::new(VertexCall::new(vertex, shard_types(operands).into_vec())?))
             }
         };
-        Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place })
+        Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place, flops: None })
     }
 }
 
@@ -140,6 +140,8 @@ pub struct Map {
     pub sync: bool,
     /// Whether the first result takes over the first operand's memory.
     pub in_place: bool,
+    /// The useful operations on all its shards, if a lowering knows them better than shapes tell.
+    pub flops: Option<u64>,
 }
 
 /// What a map runs.
@@ -152,23 +154,6 @@ pub enum Code {
     /// Element-wise ops on shards of one shape, as one vertex. The graph takes the map's operands,
     /// and its last node gives the result. The values in between never reach the tile's memory.
     Fused(Arc<Graph>),
-}
-
-impl Code {
-    /// The cycles that one shard takes, launch included.
-    pub fn cycles(&self, spec: &Spec, operands: &[&ValueType], results: &[&ValueType]) -> u64 {
-        match self {
-            Self::Op(op) => op.cycles(spec, &shard_types(operands), &shard_types(results)),
-            Self::Vertex(call) => call.cycles(spec),
-            Self::Fused(body) => {
-                let work = body.nodes.iter().filter_map(|node| {
-                    let types = |values| shard_types(&body.types(values));
-                    Some(node.kind.op()?.work(spec, &types(&node.operands), &types(&node.results)))
-                });
-                work.fold(Op::launch_cycles(spec, operands.len()), u64::saturating_add)
-            }
-        }
-    }
 }
 
 impl Map {
@@ -212,7 +197,7 @@ impl Map {
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {
         let tiles = common_tiles(self.tiles.as_ref(), operands)?;
         let shards = match &self.code {
-            Code::Op(op) => op.result_types(&shard_types(operands))?,
+            Code::Op(op) => op.result_shapes(&shard_types(operands))?,
             Code::Vertex(call) => call.outputs().cloned().collect(),
             Code::Fused(body) => vec![fused_result(body, tiles, operands)?],
         };

@@ -1,12 +1,14 @@
 //! Specs, devices and scopes.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
 use tilery_runtime::{DeviceBuilder, Scope};
 use tilery_tensor::Result;
 
 use crate::boundary::{check_signals, detached, raise, user_line};
+use crate::map::{Given, params};
 use crate::profile::Recording;
 use crate::tensor::Tensor;
 
@@ -29,6 +31,10 @@ impl Spec {
     #[staticmethod]
     fn from_toml(text: &str) -> PyResult<Self> {
         tilery_ir::Spec::from_toml(text).map(Self).map_err(raise)
+    }
+
+    fn with_keys(&self, keys: BTreeMap<String, Option<Given>>) -> PyResult<Self> {
+        self.0.clone().with_keys(&params(keys)).map(Self).map_err(raise)
     }
 
     fn to_toml(&self) -> String {

@@ -47,6 +47,17 @@ macro_rules! profile_methods {
             }
 
             #[getter]
+            fn basis(&self) -> [f64; 3] {
+                let basis = self.0.basis();
+                [basis.measured, basis.estimated, basis.assumed]
+            }
+
+            #[getter]
+            fn assumed_cycles(&self) -> Vec<u64> {
+                self.0.ops().iter().map(|op| op.assumed_cycles).collect()
+            }
+
+            #[getter]
             fn findings(&self) -> Vec<(&'static str, String)> {
                 self.0.findings().into_iter().map(|it| (it.topic, it.text)).collect()
             }
@@ -87,7 +98,8 @@ macro_rules! profile_methods {
 profile_methods! {
     cycles: u64, device_cycles: u64, seconds: f64, tile_cycles: Vec<u64>, supersteps: u64,
     exchange_bytes: u64, host_bytes: u64, copied_bytes: u64, peak_bytes: Vec<u64>,
-    excess_bytes: u64, assumptions: Vec<String>, summary: String
+    excess_bytes: u64, assumptions: Vec<String>, summary: String, link_bytes: u64, flops: u64,
+    utilisation: f64
 }
 
 #[pyclass(frozen, module = "tilery._native")]

@@ -107,7 +107,7 @@ fn row([before, after]: [u64; 2]) -> String {
 impl fmt::Display for ProfileDiff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mark = |guessed: bool, text| if guessed { text } else { "" };
-        let is_guessed = |pair: &Pair| pair.iter().flatten().any(|op| op.guessed);
+        let is_guessed = |pair: &Pair| pair.iter().flatten().any(|op| op.lacks_estimate);
         let (mut pairs, heading) =
             (self.ops(), format!("{:>14} {:>14} {:>9}", "before", "after", "change"));
         write!(f, "{heading}")?;

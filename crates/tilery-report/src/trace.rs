@@ -115,7 +115,7 @@ impl<W: Write> Writer<'_, W> {
         let ops: Vec<_> = parts.iter().map(|part| &self.profile.ops()[part.op]).collect();
         let mut labels: Vec<_> = ops.iter().map(|op| op.origin().label()).collect();
         labels.dedup();
-        let is_guessed = *activity == Activity::Compute && ops[0].guessed;
+        let is_guessed = *activity == Activity::Compute && ops[0].lacks_estimate;
         let sources: Vec<_> = ops.iter().map(|op| op.source_line().to_string()).collect();
         let bytes = parts.iter().map(|part| part.bytes).fold(0, u64::saturating_add);
         let work = json!({

@@ -116,6 +116,9 @@ impl Call<'_> {
         let types: SmallVec<[_; 4]> = values.clone().map(Value::ty).collect();
         let results = kind.result_types(device.spec(), &types)?;
         let role = device.tracing_role();
+        if role.is_none() {
+            kind.check_host_work(&types, &results.iter().collect::<SmallVec<[_; 4]>>())?;
+        }
         let results = match (&kind, role, &device.0.backend) {
             (NodeKind::Global(node), Some(Role::Lowering), _)
             | (NodeKind::Global(node), None, Backend::Tiles(_)) => self.run_lowered(node, inputs),

@@ -41,7 +41,7 @@ impl Call<'_> {
         };
         let carriers = operands.iter().map(|ty| ty.carrier().clone());
         let traced = trace(self.device, &self.origin, Role::Lowering, carriers, emit)?;
-        Ok(GlobalNode { op, operands, results, lowered: Some(traced.graph) })
+        Ok(GlobalNode::lowered(op, operands, results, traced.graph))
     }
 
     /// Makes the calls of a global op's tile nodes.

@@ -150,6 +150,7 @@ impl Compiled {
         match &self.device.0.backend {
             Backend::Tiles(generators) => self.run_on_tiles(generators, &inputs),
             Backend::Mirror(mirror) => {
+                self.meaning().check_host_work()?;
                 let data =
                     inputs.iter().map(|input| input.value.peek()).collect::<Result<Vec<_>>>()?;
                 let results =
@@ -170,6 +171,10 @@ impl Compiled {
         let data =
             inputs.iter().map(|input| input.value.shards().map(Some)).collect::<Result<_>>()?;
         let held: Vec<_> = inputs.iter().map(|input| input.value.held(input.handed_over)).collect();
+
+        if self.executable.get().is_none() {
+            graph.check_host_work()?;
+        }
 
         let _run_guard = locks.run_guard(&cancellation)?;
         let copies = locks.try_state()?.machine.admit(plan, &held)?;

@@ -5,15 +5,17 @@ use std::ops::Range;
 use tilery_collectives::{Along, Mesh};
 use tilery_global::GlobalArray;
 use tilery_ir::{Position, Spec, Tiles};
+use tilery_machine::{Prices, Shuffle};
 use tilery_runtime::TileShardedArray;
 use tilery_tensor::{DType, Result};
 
 use crate::blocks::{cut, join};
-use crate::planning::{block_counts, first, slowdown, thriftiest};
+use crate::planning::{block_counts, first, thriftiest};
 
 /// The matrix, its reflectors and Q, each in the two buffers of a loop.
 const BLOCKS_HELD: usize = 6;
 const COLUMNS_HELD: usize = 4;
+const VERTICES_A_STEP: u64 = 8;
 
 /// Each shard is a block stored column by column, so its shape is `(width, height)`.
 pub(super) struct Grid {
@@ -60,12 +62,13 @@ impl Grid {
             ((BLOCKS_HELD * width + COLUMNS_HELD) * height + 3 * grid[1]) * dtype.width()
         };
         let cycles_a_step = |grid @ &[across, down]: &[usize; 2]| {
-            let ((width, height), rates) = (block(grid), spec.rates());
-            let syncs = u64::from(across > 1) + 3 * u64::from(down > 1);
-            let overhead =
-                syncs as f64 * rates.sync_cycles as f64 + 8.0 * rates.launch_cycles as f64;
-            let work = (3 * width + 12) * height + (width + 6) * down;
-            (overhead + work as f64 * slowdown(dtype) as f64, across * down)
+            let ((width, height), tiles, prices) = (block(grid), across * down, Prices(spec));
+            // A column is multicast across the grid, and three sums go down it.
+            let exchanges = u64::from(across > 1) + 3 * u64::from(down > 1);
+            let exchanging = exchanges * prices.shuffle(Shuffle::even(tiles, 0));
+            let work = ((3 * width + 12) * height + (width + 6) * down) as u64;
+            let each = work.saturating_mul(Prices::slowdown(dtype)).div_ceil(VERTICES_A_STEP);
+            (exchanging as f64 + VERTICES_A_STEP as f64 * prices.vertex(each) as f64, tiles)
         };
 
         // Half of each tile is left for the caller's arrays.

@@ -212,7 +212,7 @@ pub(super) fn settle<T: Real>(place: Locator) -> FnVertex {
     vertex("householder.settle", body)
         .param("down", place.down)
         .workers(6)
-        .instructions(|operands| operands[2].nbytes() as u64 / 4)
+        .assumed_instructions(|operands| operands[2].nbytes() as u64 / 4)
 }
 
 /// The part of `a u` that comes from a block's columns.
@@ -257,5 +257,5 @@ pub(super) fn identity<T: Real>(
         .param("height", height)
         .output_shapes(move |_| [[width, height]])
         .workers(6)
-        .instructions(move |_| (width * height) as u64)
+        .assumed_instructions(move |_| (width * height) as u64)
 }

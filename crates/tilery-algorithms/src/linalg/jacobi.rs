@@ -13,11 +13,11 @@ use ndarray::ArrayView2;
 use tilery_collectives::{Along, Reduction, reduce};
 use tilery_ir::op::Op;
 use tilery_ir::{FnVertex, InPlace, IntoMapping, Position, Shard, Signature, Vertex, vertex};
+use tilery_machine::Prices;
 use tilery_runtime::{Device, Exchange, TileShardedArray, route, scope};
 use tilery_tensor::{DType, Result, TensorType, ensure};
 
 use super::real::{Real, costing, largest};
-use crate::planning::slowdown;
 
 /// Each is one shard on the first tile, except for the vectors.
 pub(super) struct Solution {
@@ -122,7 +122,7 @@ pub(super) fn take_seats<T: Real>(seats: usize) -> FnVertex {
         .param("seats", seats)
         .output_shapes(move |_| [[2, seats]; 2])
         .workers(6)
-        .instructions(move |_| 8 * seats as u64)
+        .assumed_instructions(move |_| 8 * seats as u64)
 }
 
 /// Where a shard's 2x2 block lies in its two columns, as `[pp, qp, pq, qq]`.
@@ -147,7 +147,7 @@ pub(super) fn rotation<T: Real>() -> FnVertex {
     };
     vertex("jacobi.rotation", body)
         .output_shapes(|_| [[2]])
-        .instructions(|operands| 40 * slowdown(operands[0].dtype()))
+        .assumed_instructions(|operands| 40 * Prices::slowdown(operands[0].dtype()))
 }
 
 /// Rutishauser's form: a cosine that rounds to 1 would lengthen the vectors a little every time.
@@ -212,7 +212,7 @@ impl<T: Real> Vertex for IsConverged<T> {
     }
 
     fn signature(&self, _: &[TensorType]) -> Result<Signature> {
-        Ok(Signature::new().output(TensorType::scalar(DType::Bool)).instructions(8))
+        Ok(Signature::new().output(TensorType::scalar(DType::Bool)).instructions(8).assumed())
     }
 
     fn run(&self, mut shard: Shard<'_>) -> Result<()> {
@@ -234,7 +234,7 @@ impl Vertex for AssertConverged {
     }
 
     fn signature(&self, _: &[TensorType]) -> Result<Signature> {
-        Ok(Signature::new().instructions(2))
+        Ok(Signature::new().instructions(2).assumed())
     }
 
     fn run(&self, shard: Shard<'_>) -> Result<()> {

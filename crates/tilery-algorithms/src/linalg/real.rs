@@ -2,9 +2,8 @@
 
 use ndarray::NdFloat;
 use tilery_ir::FnVertex;
+use tilery_machine::Prices;
 use tilery_tensor::Element;
-
-use crate::planning::slowdown;
 
 /// `f32` or `f64`.
 pub(super) trait Real: NdFloat + Element {}
@@ -14,8 +13,8 @@ impl Real for f64 {}
 
 /// Charges six workers `each` instructions for every element of the first operand.
 pub(super) fn costing(each: u64, vertex: FnVertex) -> FnVertex {
-    vertex.workers(6).instructions(move |operands| {
-        each * operands[0].size() as u64 * slowdown(operands[0].dtype())
+    vertex.workers(6).assumed_instructions(move |operands| {
+        each * operands[0].size() as u64 * Prices::slowdown(operands[0].dtype())
     })
 }
 

@@ -66,7 +66,7 @@ impl Vertex for Address {
 
     fn signature(&self, operands: &[TensorType]) -> Result<Signature> {
         let signature = Signature::new().output(operands[0].with_dtype(DType::U32));
-        Ok(signature.workers(6).instructions(5 * operands[0].size() as u64))
+        Ok(signature.workers(6).instructions(5 * operands[0].size() as u64).assumed())
     }
 
     fn run(&self, mut shard: Shard<'_>) -> Result<()> {

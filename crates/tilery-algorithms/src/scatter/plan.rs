@@ -1,6 +1,7 @@
 //! How a scatter is split over tiles, and over time.
 
 use tilery_ir::Spec;
+use tilery_machine::{Prices, Shuffle};
 use tilery_tensor::{Result, ensure};
 
 use super::vertices::MASKING;
@@ -148,21 +149,32 @@ impl Plan {
     }
 
     fn cycles(&self, spec: &Spec, costs: Costs) -> f64 {
-        let (rates, [_, batch, columns]) = (spec.rates(), self.owned_shape());
-        let step = rates.sync_cycles as f64 + rates.launch_cycles as f64;
-        let per_element =
-            |bytes: usize| costs.instructions as f64 + bytes as f64 / rates.exchange_bytes as f64;
+        let (prices, [_, batch, columns]) = (Prices(spec), self.owned_shape());
+        // An exchange that brings each worker some bytes, and a vertex that works on them.
+        let step = |bytes: f64, instructions: f64| {
+            let exchange = prices.shuffle(Shuffle::even(self.workers(), bytes as u64));
+            exchange as f64 + prices.vertex(instructions as u64) as f64
+        };
+        let each = costs.instructions as f64;
 
         let lines = self.rows_a_pass.div_ceil(self.blocks.rows) as f64 * batch as f64;
-        let line = MASKING as f64 + 1.0 + columns as f64 * per_element(costs.value_bytes);
-        let steps = if self.blocks.slots * self.blocks.columns > 1 { 2.0 } else { 1.0 };
-        let folding = self.passes() as f64 * (steps * step + lines * line);
+        let elements = lines * columns as f64;
+        let addressing =
+            if self.blocks.slots * self.blocks.columns > 1 { step(0.0, 0.0) } else { 0.0 };
+        let folding = step(
+            elements * costs.value_bytes as f64,
+            lines * (MASKING + 1) as f64 + elements * each,
+        );
 
         let owned = self.owned() as f64;
         let merging = match self.blocks.rows {
             1 => 0.0,
-            parts => step + parts as f64 * owned * per_element(costs.summary_bytes),
+            parts => {
+                let summaries = parts as f64 * owned;
+                step(summaries * costs.summary_bytes as f64, summaries * each)
+            }
         };
-        folding + merging + owned * (self.owners() as f64 + costs.instructions as f64)
+        let finishing = owned * (self.owners() as f64 + each);
+        self.passes() as f64 * (addressing + folding) + merging + finishing
     }
 }

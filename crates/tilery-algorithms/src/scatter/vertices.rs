@@ -8,13 +8,13 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::ArrayView3;
 use tilery_ir::{FnVertex, InPlace, Param, Position, vertex};
+use tilery_machine::Prices;
 use tilery_tensor::{DType, Element, TensorType};
 
 use super::ScatterReduction;
 use super::fold::{
     Extreme, Factors, Float, Fold, Gradient, Last, Mean, Product, Ranked, Sum, Value,
 };
-use crate::planning::slowdown;
 
 /// The turn of `initial`. The rows of the source follow it.
 const INITIAL: u32 = 1;
@@ -176,7 +176,7 @@ impl Outline {
     }
 
     fn instructions(self) -> u64 {
-        (1 + 2 * self.words as u64).max(slowdown(self.dtype))
+        (1 + 2 * self.words as u64).max(Prices::slowdown(self.dtype))
     }
 
     fn name(self, step: &str) -> String {
@@ -192,19 +192,19 @@ impl Outline {
     fn starting(self, [cells, columns]: [usize; 2], vertex: FnVertex) -> FnVertex {
         self.typed(vertex.param("cells", cells).param("columns", columns))
             .output_shapes(move |_| [[cells, columns, self.words]])
-            .instructions(move |_| (cells * columns * self.words).div_ceil(2) as u64)
+            .assumed_instructions(move |_| (cells * columns * self.words).div_ceil(2) as u64)
     }
 
     /// Charges for each summary of the first operand.
     fn on_summaries(self, vertex: FnVertex) -> FnVertex {
-        self.typed(vertex).instructions(move |operands| {
+        self.typed(vertex).assumed_instructions(move |operands| {
             (operands[0].size() / self.words) as u64 * self.instructions()
         })
     }
 
     /// Charges as if every row of `(_, addresses, source)` belonged to the tile, as they may.
     fn on_rows(self, pass: Pass, vertex: FnVertex) -> FnVertex {
-        self.typed(pass.record(vertex)).instructions(move |operands| {
+        self.typed(pass.record(vertex)).assumed_instructions(move |operands| {
             operands[1].size() as u64 * MASKING + operands[2].size() as u64 * self.instructions()
         })
     }
@@ -341,7 +341,7 @@ fn copy_gradient<T: Float>(pass: Pass, columns: usize) -> FnVertex {
         .typed(pass.record(vertex("scatter.sum.source_gradient", body)))
         .param("columns", columns)
         .output_shapes(move |operands| [[operands[0].shape(), &[columns]].concat()])
-        .instructions(move |operands| {
+        .assumed_instructions(move |operands| {
             operands[0].size() as u64 * (MASKING + (columns * size_of::<T>() / 2) as u64)
         })
 }

@@ -9,6 +9,7 @@ mod shrink;
 mod syntax;
 mod traffic;
 mod vertex;
+mod walk;
 
 use audit::Trial;
 use interpret::Interpreter;

@@ -210,7 +210,7 @@ fn piece(Piece { extents, from, to, .. }: &Piece, source: Variable) -> String {
     format!(".piece(&v{source}, [{ranges}], |[{variables}]| route!([{from}] => [{to}]))")
 }
 
-fn mapping(Map { code, tiles, sync, in_place }: &Map) -> String {
+fn mapping(Map { code, tiles, sync, in_place, .. }: &Map) -> String {
     let mut text = match code {
         Code::Op(it) => op(it),
         Code::Fused(_) => unreachable!("only a pass fuses ops"),

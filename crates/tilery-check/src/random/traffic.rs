@@ -1,11 +1,14 @@
 //! The cost of an exchange, worked out by listing every message. The model never lists them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use tilery_ir::{Affine, Exchange, Piece, Spec, ValueType};
-use tilery_machine::Profile;
+use tilery_ir::{Affine, Exchange, NodeKind, Origin, Piece, Runs, Spec, ValueType};
+use tilery_machine::{Operation, Profile, link_loads};
 use tilery_runtime::Value;
-use tilery_tensor::{Result, ensure};
+use tilery_tensor::{Result, SourceLine, ensure};
+
+use super::walk::Walker;
 
 /// A tile, or `None` for the host.
 type End = Option<usize>;
@@ -29,19 +32,36 @@ pub(super) fn check(
     messages.retain(|message| message.bytes > 0 && !message.to.is_empty());
     let (over_link, between_tiles): (Vec<_>, Vec<_>) =
         messages.into_iter().partition(|it| it.from.is_none() || it.to[0].is_none());
-    let mut tiles = Flow::of(&between_tiles, 1, spec.num_tiles());
+    let mut tiles = Flow::of(spec, &between_tiles, false);
     if matches!(exchange, Exchange::Gather { copy: false, .. }) {
         tiles.kept.fill(0);
     }
     let host_bytes: u64 = over_link.iter().map(|message| message.bytes).sum();
+    let chips = Flow::of(spec, &between_tiles, true);
 
-    let expected = [tiles.received.iter().sum(), tiles.kept.iter().sum(), host_bytes];
-    let actual = [profile.exchange_bytes(), profile.copied_bytes(), profile.host_bytes()];
+    let [exchanged, copied, linked] =
+        [&tiles.received, &tiles.kept, &chips.received].map(|it| it.iter().sum());
+    let expected = [exchanged, copied, linked, host_bytes];
+    let actual = [
+        profile.exchange_bytes(),
+        profile.copied_bytes(),
+        profile.link_bytes(),
+        profile.host_bytes(),
+    ];
     ensure!(
         actual == expected,
         Check,
-        "the bytes exchanged, copied and sent over the host link are {actual:?}, \
+        "the bytes exchanged, copied, sent between chips and to the host are {actual:?}, \
          but the messages hold {expected:?}"
+    );
+
+    let walkers = walk(spec, &between_tiles);
+    let (expected, actual) =
+        (walkers.each_ref().map(Walker::loads), modelled_loads(spec, exchange, operands, result)?);
+    ensure!(
+        actual == expected,
+        Check,
+        "the links carry {actual:?}, but the routes put {expected:?} on them"
     );
 
     let rates = spec.rates();
@@ -50,9 +70,9 @@ pub(super) fn check(
     for tile in over_link.iter().flat_map(|it| it.to.iter().chain([&it.from])).flatten() {
         clocks[*tile] = cycles(spec, on_link);
     }
-    let chips = Flow::of(&between_tiles, spec.tiles_per_chip(), spec.chips());
     let start = tiles.members().map(|tile| clocks[tile]).max().unwrap_or(0);
-    tiles.members().for_each(|tile| clocks[tile] = start + exchange_cycles(spec, &tiles, &chips));
+    let end = start + exchange_cycles(spec, [&tiles, &chips], &walkers);
+    tiles.members().for_each(|tile| clocks[tile] = end);
     for (clock, &bytes) in clocks.iter_mut().zip(&tiles.kept).filter(|(_, bytes)| **bytes > 0) {
         *clock += rates.launch_cycles + bytes.div_ceil(rates.copy_bytes);
     }
@@ -67,13 +87,68 @@ pub(super) fn check(
     Ok(())
 }
 
-fn exchange_cycles(spec: &Spec, tiles: &Flow, chips: &Flow) -> u64 {
-    let rates = spec.rates();
-    let hops = chips.members().last().zip(chips.members().next()).map(|(last, first)| last - first);
-    let latency = hops.map_or(0.0, |hops| rates.link_seconds + hops as f64 * rates.hop_seconds);
-    let between_chips = cycles(spec, chips.busiest() as f64 / rates.link_bytes_per_second);
-    let on_chip = tiles.busiest().div_ceil(rates.exchange_bytes);
-    rates.sync_cycles + cycles(spec, latency) + on_chip.max(between_chips)
+/// The networks within chips, and the one between them, once they have carried the messages.
+fn walk(spec: &Spec, messages: &[Message]) -> [Walker; 2] {
+    let size = spec.tiles_per_chip();
+    let (mut within, mut between) =
+        (Walker::new(spec, "tile", size), Walker::new(spec, "chip", spec.chips()));
+    for Message { from, to, bytes } in messages {
+        let (from, to) = (from.unwrap_or_default(), to.iter().flatten());
+        let neighbours = to.clone().filter(|&tile| tile / size == from / size);
+        within.send(from / size, from % size, neighbours.map(|tile| tile % size), *bytes);
+        between.send(0, from / size, to.map(|tile| tile / size), *bytes);
+    }
+    [within, between]
+}
+
+fn modelled_loads(
+    spec: &Spec,
+    exchange: &Exchange,
+    operands: &[Value],
+    result: &ValueType,
+) -> Result<[Vec<u64>; 2]> {
+    let origin = Origin { operation: String::new(), line: SourceLine::caller(), scope: None };
+    let operation = Operation {
+        kind: &NodeKind::Exchange(exchange.clone()),
+        origin: &Arc::new(origin),
+        operands: operands.iter().map(Value::ty).collect(),
+        results: [result].into_iter().collect(),
+    };
+    let picked: Runs = gathered_rows(exchange, operands)?.into_iter().collect();
+    let mut loads = link_loads(spec, &operation, Some(&picked));
+    loads.iter_mut().for_each(|level| level.sort_unstable());
+    Ok(loads)
+}
+
+fn exchange_cycles(
+    spec: &Spec,
+    [tiles, chips]: [&Flow; 2],
+    [within, between]: &[Walker; 2],
+) -> u64 {
+    let (rates, networks) = (spec.rates(), within.networks());
+    let busiest_link = |walker: &Walker| walker.loads().pop().unwrap_or(0);
+    let latencies = [
+        within.longest_route as u64 * rates.tile_hop_cycles,
+        match chips.busiest() {
+            0 => 0,
+            _ => cycles(
+                spec,
+                rates.link_seconds + between.longest_route.max(1) as f64 * rates.hop_seconds,
+            ),
+        },
+    ];
+    let transfers = [
+        tiles.busiest().div_ceil(rates.exchange_bytes * networks),
+        busiest_link(within).div_ceil(rates.tile_link_bytes * networks),
+        cycles(
+            spec,
+            chips.busiest() as f64 / rates.chip_ports as f64 / rates.link_bytes_per_second,
+        ),
+        cycles(spec, busiest_link(between) as f64 / rates.link_bytes_per_second),
+    ];
+    rates.sync_cycles
+        + latencies.into_iter().fold(0, u64::max)
+        + transfers.into_iter().fold(0, u64::max)
 }
 
 fn cycles(spec: &Spec, seconds: f64) -> u64 {
@@ -88,15 +163,23 @@ struct Flow {
 }
 
 impl Flow {
-    fn of(messages: &[Message], tiles_each: usize, count: usize) -> Self {
+    /// A tile gets a multicast for each of its shards, and a chip gets it once.
+    fn of(spec: &Spec, messages: &[Message], are_chips: bool) -> Self {
+        let tiles_each = if are_chips { spec.tiles_per_chip() } else { 1 };
+        let count = spec.num_tiles() / tiles_each;
         let [mut sent, mut received, mut kept] = [(); 3].map(|()| vec![0; count]);
         for Message { from, to, bytes } in messages {
             let from = from.unwrap_or_default() / tiles_each;
-            let to = to.iter().flatten().map(|tile| tile / tiles_each);
-            if to.clone().any(|to| to != from) {
+            let mut to: Vec<_> = to.iter().flatten().map(|tile| tile / tiles_each).collect();
+            if are_chips {
+                to = BTreeSet::from_iter(to).into_iter().collect();
+            }
+            if to.iter().any(|&to| to != from) {
                 sent[from] += bytes;
             }
-            to.for_each(|to| *if to == from { &mut kept[to] } else { &mut received[to] } += bytes);
+            to.into_iter().for_each(|to| {
+                *if to == from { &mut kept[to] } else { &mut received[to] } += bytes
+            });
         }
         Self { sent, received, kept }
     }
@@ -114,17 +197,23 @@ fn end(ty: &ValueType, row: usize) -> End {
     ty.tiles()?.get(row)
 }
 
+/// The row that each shard of the result gets, if the exchange is a gather or a pick.
+fn gathered_rows(exchange: &Exchange, operands: &[Value]) -> Result<Vec<usize>> {
+    let chosen = |choice: usize| {
+        let number = operands[1 + choice].peek()?.number(0);
+        Ok(number.map_or(0, |number| number.to_f64() as usize))
+    };
+    match exchange {
+        Exchange::Gather { rows, .. } => Ok(rows.iter().collect()),
+        Exchange::Pick { choices, .. } => choices.iter().map(chosen).collect(),
+        Exchange::Replicate(_) | Exchange::Pieces { .. } => Ok(Vec::new()),
+    }
+}
+
 fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Result<Vec<Message>> {
     let source = operands[0].ty();
-    let rows: Vec<_> = match exchange {
-        Exchange::Gather { rows, .. } => rows.iter().collect(),
-        Exchange::Pick { choices, .. } => {
-            let row = |choice: usize| {
-                let number = operands[1 + choice].peek()?.number(0);
-                Ok(number.map_or(0, |number| number.to_f64() as usize))
-            };
-            choices.iter().map(row).collect::<Result<_>>()?
-        }
+    let rows = match exchange {
+        Exchange::Gather { .. } | Exchange::Pick { .. } => gathered_rows(exchange, operands)?,
         Exchange::Replicate(tiles) => {
             let message = |shard| Message {
                 from: end(source, shard),

@@ -2,6 +2,7 @@
 
 mod choice;
 mod ring;
+mod row_column;
 mod scatter;
 mod tree;
 
@@ -24,6 +25,8 @@ pub enum Algorithm {
     Tree,
     /// Each tile reduces one chunk of all the shards, and then multicasts it.
     ScatterGather,
+    /// Each row of the network reduces in chunks, each column all-reduces one, and the rows share them.
+    RowColumn,
 }
 
 impl Algorithm {
@@ -32,19 +35,20 @@ impl Algorithm {
             Self::Ring => "ring",
             Self::Tree => "tree",
             Self::ScatterGather => "scatter_gather",
+            Self::RowColumn => "row_column",
         }
     }
 }
 
-/// Takes `ring`, `tree` or `scatter_gather`.
+/// Takes `ring`, `tree`, `scatter_gather` or `row_column`.
 impl FromStr for Algorithm {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let all = [Self::Ring, Self::Tree, Self::ScatterGather];
+        let all = [Self::Ring, Self::Tree, Self::ScatterGather, Self::RowColumn];
         all.into_iter().find(|algorithm| algorithm.name() == name).ok_or_else(|| {
             error!(Argument, "there is no algorithm {name:?}";
-                "choose \"ring\", \"tree\" or \"scatter_gather\"")
+                "choose \"ring\", \"tree\", \"scatter_gather\" or \"row_column\"")
         })
     }
 }
@@ -118,11 +122,12 @@ impl Task {
         let algorithm = match algorithm {
             _ if groups.size() == 1 || x.size() == 0 => Algorithm::Tree,
             Some(algorithm) => algorithm,
-            None => choice::cheapest(self, x, groups.size())?,
+            None => choice::cheapest(self, x, &groups)?,
         };
         let chips = groups.by_chip(leader);
         scope(algorithm.name(), || match (algorithm, self.root) {
             (Algorithm::Ring, _) => ring::all_reduce(x, op, &groups, &chips),
+            (Algorithm::RowColumn, _) => row_column::all_reduce(x, op, &groups),
             (Algorithm::Tree, Some(_)) => tree::reduce(x, op, &chips),
             (Algorithm::Tree, None) => {
                 spread_over_chips(&tree::reduce(x, op, &chips)?, &groups, &chips)

@@ -11,9 +11,9 @@ use crate::shards::{restore, send};
 use crate::transfer::{Meeting, meet};
 
 /// Each group's reduction, in `count` chunks that are dealt over the tiles of its first team.
-struct Chunks {
-    reduced: TileShardedArray,
-    count: usize,
+pub(super) struct Chunks {
+    pub reduced: TileShardedArray,
+    pub count: usize,
 }
 
 /// Row `i` of the reduction, on the tile of shard `i`.
@@ -83,7 +83,7 @@ impl Chunks {
     }
 
     /// Joins each set of chunks into a shard like those of `x`, on each tile of its audience.
-    fn join(
+    pub fn join(
         self,
         x: &TileShardedArray,
         audiences: impl Iterator<Item = Vec<usize>>,

@@ -6,7 +6,7 @@
 
 use tilery_ir::global::{Layout, ShardingHints};
 use tilery_ir::op::Op;
-use tilery_ir::{IntoTiles, Tiles};
+use tilery_ir::{IntoMapping, IntoTiles, Tiles};
 use tilery_runtime::{Supplied, TileShardedArray, Value};
 use tilery_tensor::{DType, ErrorKind, Result, row_major_strides};
 
@@ -200,7 +200,9 @@ fn local_update(
     start: Supplied,
     axis: usize,
 ) -> Result<TileShardedArray> {
-    blocks.device().tile_map(Op::DynamicUpdateSlice, with_starts(&[blocks, update], start, axis))
+    blocks
+        .device()
+        .tile_map(Op::DynamicUpdateSlice.in_place(), with_starts(&[blocks, update], start, axis))
 }
 
 /// The arrays, and then a start for each of their axes, which is 0 on all but `axis`.

@@ -14,6 +14,7 @@ mod scan;
 mod scatter;
 mod sort;
 mod take;
+mod top_k;
 mod window;
 
 use tilery_collectives::Reduction;
@@ -48,6 +49,10 @@ fn lower(device: &Device, op: &GlobalOp, operands: Vec<Value>) -> Result<Vec<Val
         });
     let operands = operands.collect::<Result<Vec<_>>>()?;
     let result = match (op, &operands[..]) {
+        (&GlobalOp::Op(Op::TopK { k, axis }), [x]) if !x.dtype().is_float() => {
+            let selected = top_k::top_k(x, k, resolve_axis(axis, x.ndim()))?;
+            return Ok(selected.map(GlobalArray::into_value).into());
+        }
         (GlobalOp::Op(op), _) => lower_table_op(device, op, &operands)?,
         (&GlobalOp::Adopt(dtype), [x]) => x.converted(dtype)?.with_weakness(true)?,
         (GlobalOp::Pad { widths, fill }, [x]) => paste::pad(x, widths, *fill)?,

@@ -1,6 +1,7 @@
 //! Writing rows at indices. Every block sees all the updates, in order, and sends those that are
 //! not its own to a spare row.
 
+use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
 use tilery_runtime::TileShardedArray;
 use tilery_tensor::{DType, ErrorKind, Result};
@@ -89,7 +90,7 @@ fn in_batches(
             rows = device.tile_map(Op::Min, (within, block[0]))?;
         }
         let updates = converted(partitioning.fetch(&updates)?, dtype)?;
-        blocks = device.tile_map(op.clone(), (blocks, rows, updates))?;
+        blocks = device.tile_map(op.clone().in_place(), (blocks, rows, updates))?;
     }
     if is_split {
         let (start_indices, limit_indices) = (vec![0; x.ndim()], block.to_vec());

@@ -11,6 +11,7 @@ use tilery_tensor::{DType, Result, ensure};
 
 use super::promote::float_for;
 use crate::axes::{one_axis, signed};
+use crate::lower::emit;
 use crate::{Axes, GlobalArray, Keep};
 
 /// `exp(x)`, divided by its sum over `axes`.
@@ -120,12 +121,13 @@ pub fn top_k(x: &GlobalArray, k: usize, axis: isize) -> Result<[GlobalArray; 2]>
             "give a k of at most {len}");
         ensure!(i32::try_from(len).is_ok(), Limit, "i32 can't count the {len} entries of the axis";
             "use argsort");
-        // Flipping every bit reverses the order of integers, and keeps ties in theirs.
-        let [keys, positions] = (!ordered_bits(x)?)?.sorted(along, DType::I32)?;
-        let largest = (!keys.narrow(along, 0..k)?)?;
-        let values =
-            if x.dtype().is_float() { bitcast(&folded(&largest)?, x.dtype())? } else { largest };
-        Ok([values, positions.narrow(along, 0..k)?])
+        let selection = GlobalOp::Op(Op::TopK { k, axis: along as isize });
+        let mut results = emit(x.device(), selection, &[&ordered_bits(x)?])?;
+        let [keys, positions] = [results.remove(0), results.remove(0)].map(GlobalArray::of);
+        Ok([
+            if x.dtype().is_float() { bitcast(&folded(&keys)?, x.dtype())? } else { keys },
+            positions,
+        ])
     })
 }
 

@@ -56,7 +56,7 @@ impl Vertex for CheckExponents {
             Type,
             "it takes one array of bools, not {operands:?}"
         );
-        Ok(Signature::new().instructions(2))
+        Ok(Signature::new().instructions(2).assumed())
     }
 
     fn run(&self, shard: Shard<'_>) -> Result<()> {

@@ -1,6 +1,7 @@
-//! A quick estimate of an op in one layout, by the formulas of the cost model.
+//! A quick estimate of an op in one layout, at the prices of the cost model.
 
-use tilery_ir::{Spec, ValueType};
+use tilery_ir::ValueType;
+use tilery_machine::{Prices, Shuffle};
 use tilery_tensor::{Result, Shape, TensorType};
 
 use super::rule::{BlockCost, LoopBlock, Read, ShardingRule};
@@ -27,33 +28,18 @@ impl Choice {
 }
 
 /// What it takes to bring the operands to the tiles.
-#[derive(Default)]
 struct Supply {
     /// Bytes that a tile copies within its own memory.
     copied: u64,
-    /// Bytes that reach a tile in an exchange, and that leave one.
-    received: u64,
-    sent: u64,
-    between_chips: bool,
+    exchanged: Shuffle,
 }
 
 impl Supply {
     /// The cycles of one step's copies and exchange.
-    fn cycles(&self, block: &LoopBlock, tiles: usize) -> u64 {
-        let rates = block.spec.rates();
-        let copy = rates.launch_cycles.saturating_add(self.copied / rates.copy_bytes);
-        let exchange = block.exchange(self.received.max(self.sent) as usize);
-        let crossing = self.link_cycles(block.spec, tiles, self.received);
-        let if_any = |bytes: u64, cycles: u64| if bytes > 0 { cycles } else { 0 };
-        total([if_any(self.copied, copy), if_any(self.received, total([exchange, crossing]))])
-    }
-
-    /// What the links between chips add to an exchange that brings each of `tiles` its `bytes`.
-    fn link_cycles(&self, spec: &Spec, tiles: usize, bytes: u64) -> u64 {
-        let rates = spec.rates();
-        let into_a_chip = bytes as f64 * tiles.min(spec.tiles_per_chip()) as f64;
-        let seconds = rates.link_seconds + into_a_chip / rates.link_bytes_per_second;
-        if self.between_chips { (seconds * rates.clock_hz) as u64 } else { 0 }
+    fn cycles(&self, prices: Prices) -> u64 {
+        let copy = (self.copied > 0).then(|| prices.copy(self.copied));
+        let exchange = (self.exchanged.received > 0).then(|| prices.shuffle(self.exchanged));
+        total(copy.into_iter().chain(exchange))
     }
 }
 
@@ -79,22 +65,24 @@ impl ShardingRule<'_> {
         let mut choice = Choice { parts: parts.clone(), steps, layout, cycles: 0, bytes: 0 };
         let supply = self.supply(&choice, &trips, &operands);
         let running_totals = u64::from(steps > 1);
-        let step =
-            [supply.cycles(&block, choice.tiles()), compute.cycles, block.passes(running_totals)];
+        let step = [supply.cycles(Prices(spec)), compute.cycles, block.passes(running_totals)];
         choice.cycles = total(step).saturating_mul(steps as u64);
 
         let aligned = |bytes: usize| (bytes as u64).next_multiple_of(spec.alignment());
         let result_bytes = aligned(result.nbytes());
         let results = u64::from(self.cost.is_some()) + running_totals;
-        let mut peak =
-            supply.copied + supply.received + results * result_bytes + aligned(compute.scratch);
+        let mut peak = supply.copied
+            + supply.exchanged.received
+            + results * result_bytes
+            + aligned(compute.scratch);
         if partials > 1 {
-            // Each tile receives its share of every partial result, and merges two elements a cycle.
-            let elements = result.size().next_multiple_of(partials);
-            let incoming = elements * result.dtype().width();
-            let crossing = supply.link_cycles(spec, choice.tiles(), incoming as u64);
-            let merge = total([block.passes(1), elements as u64 / 2]);
-            choice.cycles = total([choice.cycles, block.exchange(incoming), crossing, merge]);
+            // Each tile receives its share of every partial result, and merges those.
+            let shares =
+                TensorType::new(result.dtype(), [partials, result.size().div_ceil(partials)])?;
+            let (incoming, merged) = (shares.nbytes(), [shares.row()]);
+            let merge =
+                self.fold.map_or(0, |it| it.op.over(vec![0]).cycles(spec, &[shares], &merged));
+            choice.cycles = total([choice.cycles, block.exchange(incoming), merge]);
             // The share that it merges is at most half of its own partial result.
             peak = peak.max(result_bytes * 3 / 2 + aligned(incoming));
         }
@@ -135,8 +123,7 @@ impl ShardingRule<'_> {
 
     fn supply(&self, choice: &Choice, trips: &[usize], operands: &[TensorType]) -> Supply {
         let spec = self.device.spec();
-        let one_chip = spec.tiles_per_chip();
-        let mut supply = Supply { between_chips: choice.tiles() > one_chip, ..Supply::default() };
+        let (mut copied, mut exchanged) = (0, Shuffle::even(choice.tiles(), 0));
         for (read @ Read { array, fill, .. }, operand) in self.reads.iter().zip(operands) {
             let bytes = (operand.nbytes() as u64).next_multiple_of(spec.alignment());
             let nearby =
@@ -148,17 +135,19 @@ impl ShardingRule<'_> {
                 // What the padding holds is forgotten at a program's edge, so it can't count here.
                 (Some(_), _)
                     if array.form.views.is_empty() && (fill.is_none() || array.form.is_even()) => {}
-                (Some(_), _) => supply.copied += bytes,
-                (None, None) => supply.received += bytes,
-                (None, Some(tiles)) => {
-                    let held = array.form.carrier.shard().nbytes().min(array.aval().nbytes());
-                    supply.received += bytes;
-                    supply.sent += (held / choice.steps) as u64;
-                    supply.between_chips |= tiles.len() > one_chip;
+                (Some(_), _) => copied += bytes,
+                (None, holders) => {
+                    exchanged.received += bytes;
+                    exchanged.distinct += (array.aval().nbytes() / choice.steps) as u64;
+                    if let Some(holders) = holders {
+                        let held = array.form.carrier.shard().nbytes().min(array.aval().nbytes());
+                        exchanged.sent += (held / choice.steps) as u64;
+                        exchanged.tiles = exchanged.tiles.max(holders.len());
+                    }
                 }
             }
         }
-        supply
+        Supply { copied, exchanged }
     }
 }
 

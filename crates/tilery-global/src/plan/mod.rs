@@ -10,12 +10,13 @@ mod search;
 
 pub(crate) use partitioning::Partitioning;
 pub(crate) use rule::{BlockCost, Fold, IndexingMap, LoopBlock, Read, ShardingRule};
+use tilery_ir::global::ShardingHints;
 use tilery_ir::{IntoTiles, Tiles};
+use tilery_machine::Prices;
 use tilery_tensor::{Result, Shortfall, Tuple, ensure, error};
 
 use self::cost::Choice;
 use crate::Layout;
-use tilery_ir::global::ShardingHints;
 
 /// The most steps that an op is split into in time. Each adds nodes to the program.
 pub(crate) const MAX_STEPS: usize = 4096;
@@ -111,7 +112,7 @@ impl ShardingRule<'_> {
     /// The best way on at most `budget` tiles, or else the one that comes nearest to fitting.
     fn best(&self, budget: usize) -> Result<Choice> {
         let spec = self.device.spec();
-        let (capacity, slack) = (spec.tile_bytes(), spec.rates().sync_cycles.saturating_mul(4));
+        let (capacity, slack) = (spec.tile_bytes(), Prices(spec).sync().saturating_mul(4));
         // Half of each tile is left to other arrays if possible, or else a quarter.
         let [ample, tight] = [capacity / 2, capacity / 4 * 3];
         let mut choices = self.inherited(false)?;

@@ -1,8 +1,9 @@
-//! A sharding rule, which is what an op tells the planner: its loops, what it reads in them, and what a block of them costs.
+//! What an op tells the planner: its loops, what it reads in them, and what a block of them costs.
 
 use tilery_collectives::Reduction;
 use tilery_ir::Spec;
 use tilery_ir::op::Op;
+use tilery_machine::{Prices, Shuffle};
 use tilery_runtime::Device;
 use tilery_tensor::{DType, Number, TensorType};
 
@@ -149,9 +150,6 @@ impl LoopBlock<'_> {
 
     /// The cycles of an exchange that brings each tile `bytes`.
     pub fn exchange(&self, bytes: usize) -> u64 {
-        self.spec
-            .rates()
-            .sync_cycles
-            .saturating_add(bytes as u64 / self.spec.rates().exchange_bytes)
+        Prices(self.spec).shuffle(Shuffle::even(self.parts.iter().product(), bytes as u64))
     }
 }

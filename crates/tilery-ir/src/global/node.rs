@@ -3,7 +3,7 @@
 use tilery_tensor::{Result, TensorType, ensure};
 
 use super::GlobalOp;
-use crate::{Graph, Spec, ValueType, check_same_types};
+use crate::{Code, Graph, NodeKind, Spec, ValueType, check_same_types};
 
 /// What an op means, beside how it runs. The mirror follows `op`, and the tiles follow `lowered`.
 #[derive(Debug)]
@@ -25,6 +25,29 @@ impl GlobalNode {
         Self { op, operands: vec![operand], results: vec![result], lowered: None }
     }
 
+    /// A node whose tile nodes count the op's useful operations once, without padding, copies or the
+    /// merging of partial results. The first map that runs the op itself carries the count.
+    pub fn lowered(
+        op: GlobalOp,
+        operands: Vec<ValueType>,
+        results: Vec<ValueType>,
+        mut graph: Graph,
+    ) -> Self {
+        let mut uncounted = match &op {
+            GlobalOp::Op(op) => Some((op.name(), op.flops(&wholes(&operands), &wholes(&results)))),
+            _ => None,
+        };
+        for node in &mut graph.nodes {
+            if let NodeKind::Map(map) = &mut node.kind
+                && let Code::Op(local) = &map.code
+            {
+                let own = uncounted.take_if(|(name, _)| *name == local.name());
+                map.flops = Some(own.map_or(0, |(_, flops)| flops));
+            }
+        }
+        Self { op, operands, results, lowered: Some(graph) }
+    }
+
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {
         let planned: Vec<_> = self.operands.iter().collect();
         check_same_types(("the plan", &planned), ("the node", operands))?;
@@ -34,9 +57,6 @@ impl GlobalNode {
     /// Fails unless the results follow the op's rule, and the lowering is a valid graph between
     /// the carriers.
     pub(crate) fn verify(&self, spec: &Spec) -> Result<()> {
-        let wholes = |types: &[ValueType]| -> Vec<TensorType> {
-            types.iter().map(|ty| ty.whole().clone()).collect()
-        };
         if let Some(expected) = self.op.result_types(&wholes(&self.operands))? {
             let results = wholes(&self.results);
             ensure!(results == expected, Shape, "the rule gives {expected:?}, not {results:?}");
@@ -53,4 +73,8 @@ impl GlobalNode {
         check_same_types(("the op", &operands), ("its lowering", &lowered.types(&lowered.inputs)))?;
         check_same_types(("the op", &results), ("its lowering", &lowered.types(&lowered.outputs)))
     }
+}
+
+fn wholes(types: &[ValueType]) -> Vec<TensorType> {
+    types.iter().map(|ty| ty.whole().clone()).collect()
 }

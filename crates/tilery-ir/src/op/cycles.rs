@@ -2,8 +2,8 @@
 
 use tilery_tensor::{DType, TensorType};
 
-use super::{Op, resolve_axis};
-use crate::Spec;
+use super::{ElementCost, Op, resolve_axis};
+use crate::{Ground, Spec};
 
 /// What adds measured on Bow take beyond PopLibs' estimates of a launch.
 const MEASURED_EXCESS: u64 = 82;
@@ -11,70 +11,8 @@ const MEASURED_EXCESS: u64 = 82;
 const SECOND_OPERAND: u64 = 63;
 /// The side of the block of weights that the matrix unit holds.
 const MATRIX_BLOCK: u64 = 16;
-/// How much slower than `f32` the software `f64` is assumed to be.
-const SOFTWARE_F64: f64 = 20.0;
 /// The cycles assumed for reading one index and finding its address.
 const INDEX: u64 = 6;
-
-/// The cycles for each element of a kind of work, with six workers busy.
-#[derive(Debug, PartialEq)]
-pub struct ElementCost {
-    /// The ops that PopLibs estimates this cost for. For any other it is assumed.
-    pub estimated_for: &'static str,
-    /// The cycles for `f32`.
-    pub f32: f64,
-    /// The cycles for `f16`.
-    pub f16: f64,
-    /// The cycles for `i32`, if PopLibs has an estimate. Otherwise those of an add are assumed.
-    pub i32: Option<f64>,
-}
-
-macro_rules! element_costs {
-    ($($name:ident: $ops:literal, $f32:literal, $f16:literal, $i32:expr;)*) => {
-        impl ElementCost {
-            $(pub(super) const $name: Self =
-                Self { estimated_for: $ops, f32: $f32, f16: $f16, i32: $i32 };)*
-
-            /// Every kind of work that has an estimate.
-            pub const ALL: &[Self] = &[$(Self::$name),*];
-        }
-    };
-}
-
-element_costs! {
-    ADD: "add, sub, mul", 1.5, 0.75, Some(7.0);
-    MIN: "min, max", 1.5, 1.0, Some(7.0);
-    COMPARE: "compare", 3.5, 2.25, Some(5.5);
-    DIV: "div", 5.0, 5.25, Some(277.0);
-    NEG: "neg, square", 1.0, 0.5, None;
-    RECIPROCAL: "reciprocal", 3.0, 3.75, None;
-    SQRT: "sqrt", 5.0, 5.75, None;
-    RSQRT: "rsqrt", 4.0, 4.75, None;
-    EXP: "exp", 3.0, 1.0, None;
-    LOG: "log", 6.0, 1.0, None;
-    TANH: "tanh", 6.0, 1.0, None;
-    LOGISTIC: "logistic", 6.0, 1.5, None;
-    ERF: "erf", 41.0, 13.0, None;
-    SIN: "sin, cos", 2304.0, 25.0, None;
-    POW: "pow", 312.0, 325.0, Some(32.0);
-    SUM: "contiguous sum", 0.5, 0.25, None;
-}
-
-impl ElementCost {
-    /// The cycles for `elements`, rounded up to whole vectors for each worker.
-    fn over(&self, spec: &Spec, dtype: DType, elements: u64) -> u64 {
-        let integer = self.i32.or(Self::ADD.i32).unwrap_or_default();
-        let (each, lanes) = match dtype {
-            DType::F16 => (self.f16, 4),
-            DType::BF16 | DType::F32 => (self.f32, 2),
-            DType::F64 => (self.f32 * SOFTWARE_F64, 1),
-            DType::I64 | DType::U64 => (integer * 2.0, 1),
-            _ => (integer, 1),
-        };
-        let round = lanes * spec.workers() as u64;
-        (elements.div_ceil(round) as f64 * round as f64 * each).ceil() as u64
-    }
-}
 
 impl Op {
     /// The cycles that one shard takes, launch included.
@@ -83,6 +21,38 @@ impl Op {
     #[doc(hidden)]
     pub fn cycles(&self, spec: &Spec, operands: &[TensorType], results: &[TensorType]) -> u64 {
         Self::launch_cycles(spec, operands.len()).saturating_add(self.work(spec, operands, results))
+    }
+
+    /// The same for the op in place, when an update leaves the rest of its operand where it is.
+    pub(crate) fn cycles_in_place(
+        &self,
+        spec: &Spec,
+        operands: &[TensorType],
+        results: &[TensorType],
+    ) -> u64 {
+        let written = match self {
+            Self::DynamicUpdateSlice => operands[1].size() as u64,
+            _ if self.is_scatter() => self.scattered(operands),
+            _ => return self.cycles(spec, operands, results),
+        };
+        let copy = |elements: u64| {
+            copying(spec, elements.saturating_mul(results[0].dtype().width() as u64))
+        };
+        (self.cycles(spec, operands, results) - copy(results[0].size() as u64))
+            .saturating_add(copy(written))
+    }
+
+    /// What the op's cycles rest on, on an IPU.
+    pub(crate) fn ground(&self, operands: &[TensorType]) -> Ground {
+        let Some(dtype) = operands.first().map(TensorType::dtype) else { return Ground::Assumed };
+        match (self, dtype) {
+            (Self::DotGeneral { .. }, DType::F16 | DType::F32) => Ground::Measured,
+            (Self::ScaledAdd | Self::ScaledSub, DType::F32) => Ground::Measured,
+            (Self::ReduceSum { .. }, _) => ElementCost::SUM.ground(self, dtype),
+            (Self::Rotation2d, _) => ElementCost::ROTATION.ground(self, dtype),
+            (&Self::IntegerPow { y: 2.. }, _) => Self::Mul.ground(operands).min(Ground::Estimated),
+            _ => self.info().element_cost().map_or(Ground::Assumed, |it| it.ground(self, dtype)),
+        }
     }
 
     pub(crate) fn launch_cycles(spec: &Spec, operands: usize) -> u64 {
@@ -95,12 +65,13 @@ impl Op {
         let x = operands.first().unwrap_or(result);
         let (read, written) = (x.size() as u64, result.size() as u64);
         let compute = |cost: ElementCost, elements| cost.over(spec, x.dtype(), elements);
-        let copy = (results.iter().fold(0u64, |sum, r| sum.saturating_add(r.nbytes() as u64)))
-            .div_ceil(spec.rates().copy_bytes);
+        let copy =
+            copying(spec, results.iter().fold(0, |sum, it| sum.saturating_add(it.nbytes() as u64)));
         let indexed = || copy + INDEX * operands[1].size() as u64;
-        let comparisons = |axis: isize| {
-            let len = x.shape()[resolve_axis(axis, x.ndim())];
-            compute(ElementCost::COMPARE, read * u64::from(len.next_power_of_two().ilog2()))
+        // Each element finds its place among `len` others by halving.
+        let placing = |len: usize| {
+            let comparisons = read * u64::from(len.next_power_of_two().ilog2());
+            copy.saturating_add(compute(ElementCost::COMPARE, comparisons))
         };
         match self {
             Self::ReduceSum { .. } => compute(ElementCost::SUM, read),
@@ -114,13 +85,19 @@ impl Op {
             | Self::Cummax { .. }
             | Self::Cummin { .. } => compute(ElementCost::MIN, read),
             Self::Argmax { .. } | Self::Argmin { .. } => compute(ElementCost::COMPARE, read),
-            Self::ReduceWindowSum { window_dimensions, .. }
-            | Self::ReduceWindowMax { window_dimensions, .. }
-            | Self::ReduceWindowMin { window_dimensions, .. } => compute(
-                ElementCost::ADD,
-                written * window_dimensions.iter().product::<usize>() as u64,
-            ),
-            Self::Rotation2d => compute(ElementCost::ADD, 2 * written),
+            Self::ReduceWindowSum { .. }
+            | Self::ReduceWindowMax { .. }
+            | Self::ReduceWindowMin { .. } => {
+                compute(ElementCost::ADD, written.saturating_mul(self.terms(operands)))
+            }
+            Self::Rotation2d => compute(ElementCost::ROTATION, 2 * written),
+            &Self::IntegerPow { y } => {
+                // By squaring: a product for each bit after the first, and another if it is set.
+                let power = y.unsigned_abs().max(1);
+                let products = u64::from(power.ilog2() + power.count_ones() - 1).max(1);
+                let inverse = if y < 0 { compute(ElementCost::RECIPROCAL, written) } else { 0 };
+                (products * compute(ElementCost::ADD, written)).saturating_add(inverse)
+            }
             Self::Select | Self::SelectN => {
                 ElementCost::COMPARE.over(spec, result.dtype(), written)
             }
@@ -145,17 +122,13 @@ impl Op {
             | Self::Full { .. }
             | Self::GetSeeds => copy,
             Self::Take { .. } | Self::TakeAlongAxis { .. } => indexed(),
-            Self::Scatter { axis }
-            | Self::ScatterAdd { axis }
-            | Self::ScatterMul { axis }
-            | Self::ScatterMin { axis }
-            | Self::ScatterMax { axis } => {
-                let slice = read / x.shape()[resolve_axis(*axis, x.ndim())].max(1) as u64;
-                indexed() + compute(ElementCost::ADD, slice * operands[1].size() as u64)
+            _ if self.is_scatter() => {
+                indexed().saturating_add(compute(ElementCost::ADD, self.scattered(operands)))
             }
-            Self::Sort { dimension: axis, .. }
-            | Self::SortKeyVal { dimension: axis }
-            | Self::TopK { axis, .. } => copy.saturating_add(comparisons(*axis)),
+            Self::Sort { dimension: axis, .. } | Self::SortKeyVal { dimension: axis } => {
+                placing(x.shape()[resolve_axis(*axis, x.ndim())])
+            }
+            Self::TopK { k, .. } => placing(k + 1),
 
             Self::DotGeneral { .. } | Self::ConvGeneralDilated { .. } if written == 0 => 0,
             Self::DotGeneral { dimension_numbers: roles, .. } => {
@@ -166,7 +139,11 @@ impl Op {
                 };
                 let (count, depth) = (size(&roles.lhs_batch), size(&roles.lhs_contracting));
                 let rows = (read / count / depth.max(1)).max(1);
-                count * matrix_product(spec, x.dtype(), [rows, depth, written / count / rows])
+                count.saturating_mul(matrix_product(
+                    spec,
+                    x.dtype(),
+                    [rows, depth, written / count / rows],
+                ))
             }
             Self::ConvGeneralDilated {
                 dimension_numbers,
@@ -179,7 +156,7 @@ impl Op {
                 let outputs = filters.shape()[axis] as u64;
                 let groups = (feature_group_count * batch_group_count) as u64;
                 let sides = [written / outputs, filters.size() as u64 / outputs, outputs / groups];
-                groups * matrix_product(spec, x.dtype(), sides)
+                groups.saturating_mul(matrix_product(spec, x.dtype(), sides))
             }
             _ => {
                 let cost = self.info().element_cost().expect("every other op is an expression");
@@ -189,10 +166,15 @@ impl Op {
     }
 }
 
+fn copying(spec: &Spec, bytes: u64) -> u64 {
+    bytes.div_ceil(spec.rates().copy_bytes)
+}
+
 /// The faster of the matrix unit, which loads a block of weights and streams the rows through it,
 /// and the workers' own vector loops.
 fn matrix_product(spec: &Spec, dtype: DType, [rows, depth, columns]: [u64; 3]) -> u64 {
-    let by_vectors = ElementCost::SUM.over(spec, dtype, rows * depth * columns);
+    let by_vectors =
+        ElementCost::SUM.over(spec, dtype, rows.saturating_mul(depth).saturating_mul(columns));
     let rates = spec.rates();
     let rate = match dtype {
         DType::F16 => rates.matrix_f16,
@@ -202,5 +184,7 @@ fn matrix_product(spec: &Spec, dtype: DType, [rows, depth, columns]: [u64; 3]) -
     let weights = MATRIX_BLOCK * MATRIX_BLOCK;
     let load = (weights * dtype.width() as u64).div_ceil(rates.copy_bytes);
     let blocks = depth.div_ceil(MATRIX_BLOCK) * columns.div_ceil(MATRIX_BLOCK);
-    by_vectors.min(blocks.saturating_mul(load + (rows * weights).div_ceil(rate)))
+    by_vectors.min(
+        blocks.saturating_mul(load.saturating_add(rows.saturating_mul(weights).div_ceil(rate))),
+    )
 }

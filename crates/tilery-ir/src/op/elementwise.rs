@@ -23,7 +23,7 @@
 macro_rules! elementwise_ops {
     ($callback:ident { $($extra:tt)* }) => { $callback! { { $($extra)* }
         /// `|x|`. The most negative integer stays as it is.
-        Abs = abs(x), NEG, Exact => { float: x.abs(), int: x.magnitude() }
+        Abs = abs(x), ABS, Exact => { float: x.abs(), int: x.magnitude() }
         /// `-x`. Unsigned integers wrap.
         Neg = neg(x), NEG, Exact => { float: -x, int: x.wrapping_neg() }
         /// -1, 0 or 1. A zero keeps its sign, and NaN stays NaN.
@@ -50,13 +50,13 @@ macro_rules! elementwise_ops {
         /// `1 / sqrt(x)`.
         Rsqrt = rsqrt(x), RSQRT, Ulps(4) => { float: 1.0 / x.sqrt() }
         /// The cube root.
-        Cbrt = cbrt(x), POW, Ulps(4) => { wide: libm::cbrt(x) }
+        Cbrt = cbrt(x), CBRT, Ulps(4) => { wide: libm::cbrt(x) }
         /// `x * x`.
         Square = square(x), NEG, Exact => { float: x * x, int: x.wrapping_mul(x) }
         /// `1 / x`.
         Reciprocal = reciprocal(x), RECIPROCAL, Exact => { float: 1.0 / x }
         /// `x` to the fixed power `y`, which must not be negative for integers. `y = 0` gives 1.
-        IntegerPow = integer_pow(x) { y: i32 }, DIV, Ulps(4) => {
+        IntegerPow = integer_pow(x) { y: i32 }, ADD, Ulps(4) => {
             single: special::integer_pow(x, y),
             double: libm::pow(x, y.into()),
             int: x.wrapping_pow(y.unsigned_abs())
@@ -74,7 +74,7 @@ macro_rules! elementwise_ops {
         /// The logarithm to base 10, which is exact at the powers of 10.
         Log10 = log10(x), LOG, Ulps(4) => { wide: libm::log10(x) }
         /// `log(1 + x)`, accurate near 0.
-        Log1p = log1p(x), LOG, Ulps(4) => { wide: libm::log1p(x) }
+        Log1p = log1p(x), LOG1P, Ulps(4) => { wide: libm::log1p(x) }
         /// `1 / (1 + exp(-x))`, accurate down to subnormal results.
         Logistic = logistic(x), LOGISTIC, Ulps(4) => {
             single: single::logistic(x),
@@ -85,7 +85,7 @@ macro_rules! elementwise_ops {
         /// The cosine.
         Cos = cos(x), SIN, Ulps(4) => { wide: libm::cos(x) }
         /// The tangent.
-        Tan = tan(x), SIN, Ulps(4) => { wide: libm::tan(x) }
+        Tan = tan(x), TAN, Ulps(4) => { wide: libm::tan(x) }
         /// The inverse sine.
         Asin = asin(x), POW, Ulps(4) => { wide: libm::asin(x) }
         /// The inverse cosine.
@@ -135,23 +135,23 @@ macro_rules! elementwise_ops {
             int: if y == 0 { !0 } else { x.wrapping_div(y) }
         }
         /// The remainder with the sign of `x`, as C's `fmod`. For integers `x % 0` is `x`.
-        Rem = rem(x, y), DIV, Exact => {
+        Rem = rem(x, y), REM, Exact => {
             wide: x % y,
             int: if y == 0 { x } else { x.wrapping_rem(y) }
         }
         /// Python's `x // y`: the quotient, rounded down. For integers `x // 0` is 0, as in NumPy.
-        FloorDivide = floor_divide(x, y), DIV, Ulps(4) => {
+        FloorDivide = floor_divide(x, y), REM, Ulps(4) => {
             float: x.floor_divide(y),
             int: x.floor_divide(y)
         }
         /// Python's `x % y`: the remainder with the sign of `y`. For integers `x % 0` is 0.
-        Remainder = remainder(x, y), DIV, Exact => { float: x.modulo(y), int: x.modulo(y) }
+        Remainder = remainder(x, y), REM, Exact => { float: x.modulo(y), int: x.modulo(y) }
         /// `x` to the power `y`, as C's `pow`.
         ///
         /// An integer to a negative power is 0, except that 1 gives 1, and -1 gives 1 or -1.
         Pow = pow(x, y), POW, Ulps(4) => { wide: libm::pow(x, y), int: x.power(y) }
         /// The angle of the point whose ordinate is `x` and whose abscissa is `y`, as C's `atan2`.
-        Atan2 = atan2(x, y), POW, Ulps(4) => { wide: libm::atan2(x, y) }
+        Atan2 = atan2(x, y), ATAN2, Ulps(4) => { wide: libm::atan2(x, y) }
         /// `sqrt(x * x + y * y)`, without overflow on the way.
         Hypot = hypot(x, y), SQRT, Ulps(4) => { wide: libm::hypot(x, y) }
         /// `log(exp(x) + exp(y))`, without overflow on the way.

@@ -6,10 +6,12 @@
 
 mod catalog;
 mod constructors;
+mod counts;
 mod cycles;
 mod declare;
 mod dimensions;
 mod dtypes;
+mod element_cost;
 mod elementwise;
 mod operands;
 mod param_value;
@@ -19,8 +21,8 @@ mod structured;
 mod tolerance;
 
 pub use catalog::{OpInfo, ParamInfo, catalog};
-pub use cycles::ElementCost;
 pub use dimensions::{ConvDimensions, DotDimensions, Padding, RoundingMethod};
+pub use element_cost::{ElementCost, SOFTWARE_F64};
 pub use rules::{WindowAxis, index_out_of_range, resolve_axis};
 pub use seeds::{Seeds, default_seeds};
 pub use structured::Op;

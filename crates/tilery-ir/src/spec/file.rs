@@ -1,25 +1,19 @@
 //! Specs as TOML. `docs/cost-model.md` lists the keys.
 
 use std::io::Read;
-use std::ops::RangeInclusive;
 use std::path::Path;
 
-use tilery_tensor::{Error, Result, ensure, error};
+use tilery_tensor::{Error, ErrorKind, Number, Result, ensure, error};
 use toml::{Table, Value};
 
-use super::{MAX_TILE_BYTES, MAX_TILES, Spec};
+use super::key::{Choice, Choices, Field, Real, Whole};
+use super::network::{Routing, Topology, Way};
+use super::{MAX_TILE_BYTES, MAX_TILES, Spec, Subsystem};
+use crate::{Param, Params};
 
 const VERSION: i64 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
-
-/// One key of the file: where its value is in a spec, and what that may be.
-enum Field<'a> {
-    Text(&'a mut String),
-    Flag(&'a mut bool),
-    Count(&'a mut usize),
-    Whole(&'a mut u64, RangeInclusive<u64>),
-    Real(&'a mut f64, RangeInclusive<f64>),
-}
+const MOST_NETWORKS: usize = 8;
 
 impl Spec {
     /// Reads a spec from a TOML file. Fails as [`from_toml`](Self::from_toml) does, naming the file.
@@ -42,28 +36,56 @@ impl Spec {
     ///
     /// Fails, naming the key, if one is unknown or has a value of the wrong kind or out of range.
     pub fn from_toml(text: &str) -> Result<Self> {
-        let mut table: Table = text
+        let table: Table = text
             .parse()
             .map_err(|cause: toml::de::Error| error!(File, "{}", cause.to_string().trim_end()))?;
+        Self::mk2().with_table(table, ErrorKind::File)
+    }
+
+    /// Applies some keys of a file to this spec. An unknown one is a `Type` error.
+    #[doc(hidden)]
+    pub fn with_keys(self, keys: &Params) -> Result<Self> {
+        let entries = keys.iter().map(|(key, given)| (key.clone(), toml_value(given)));
+        self.with_table(entries.collect(), ErrorKind::Type)
+    }
+
+    fn with_table(mut self, mut table: Table, when_unknown: ErrorKind) -> Result<Self> {
         if let Some(version) = table.remove("version") {
             ensure!(version == Value::Integer(VERSION), File,
                 "`version` is {version}, and this Tilery reads version {VERSION}";
                 "write it as a plain number, or upgrade Tilery if the file is newer");
         }
-        let mut preset = "mk2".to_owned();
         if let Some(value) = table.remove("preset") {
-            Field::Text(&mut preset).set("preset", &value)?;
+            let mut preset = String::new();
+            (&mut preset).set("preset", &value)?;
+            self = Self::preset(&preset).map_err(|error| error.context("`preset`"))?;
         }
-        let mut spec = Self::preset(&preset).map_err(|error| error.context("`preset`"))?;
 
-        let mut fields = spec.fields();
+        let mut fields = self.fields();
         for (key, value) in &table {
-            match fields.iter_mut().find(|(known, _)| known == key) {
-                Some((_, field)) => field.set(key, value)?,
-                None => return Err(unknown_key(key, &fields)),
-            }
+            let Some((_, field)) = fields.iter_mut().find(|(known, _)| known == key) else {
+                let known: Vec<_> = fields.iter().map(|(known, _)| *known).collect();
+                let remedy =
+                    format!("the keys are preset, {}, all at the top level", known.join(", "));
+                return Err(Error::new(when_unknown, format!("there is no key `{key}`"))
+                    .with_remedy(remedy));
+            };
+            field.set(key, value)?;
         }
-        spec.checked().map_err(|error| error.context("`tiles` and `chips`"))
+        drop(fields);
+        self.check_routings()?;
+        self.checked().map_err(|error| error.context("`tiles` and `chips`"))
+    }
+
+    fn check_routings(&self) -> Result<()> {
+        let (topology, routings) = (self.among_tiles.topology, &self.among_tiles.routings);
+        ensure!((1..=MOST_NETWORKS).contains(&routings.len()), File,
+            "`tile_networks` lists {} networks", routings.len();
+            "list 1 to {MOST_NETWORKS}, such as [\"xy\"]");
+        ensure!(topology.wraps() || routings.iter().all(|it| it.way == Way::Shortest), File,
+            "`tile_networks` has a one-way network, which needs links that wrap round";
+            "set `tile_topology` to \"torus\" or \"ring\", or route by \"xy\" or \"yx\"");
+        Ok(())
     }
 
     /// Every key, as text that [`from_toml`](Self::from_toml) reads back.
@@ -74,81 +96,57 @@ impl Spec {
     }
 
     /// The bounds keep every cost finite, and every divisor above zero.
-    fn fields(&mut self) -> [(&'static str, Field<'_>); 18] {
-        use Field::{Count, Flag, Real, Text, Whole};
+    fn fields(&mut self) -> [(&'static str, Box<dyn Field + '_>); 27] {
         let (rate, cycles) = (|| 1..=1 << 20, || 0..=1 << 32);
         let (seconds, per_second) = (|| 0.0..=1.0, || 1e3..=1e15);
-        let rates = &mut self.rates;
+        let (count, columns) = (|| 1..=MAX_TILES as u64, || 0..=MAX_TILES as u64);
+        let Self { rates, among_tiles, among_chips, .. } = self;
         [
-            ("name", Text(&mut self.name)),
-            ("tiles", Count(&mut self.tiles_per_chip)),
-            ("chips", Count(&mut self.chips)),
-            ("tile_bytes", Whole(&mut self.tile_bytes, 1..=MAX_TILE_BYTES)),
-            ("flush_denormals", Flag(&mut self.flush_denormals)),
-            ("clock_hz", Real(&mut rates.clock_hz, per_second())),
-            ("matrix_f16", Whole(&mut rates.matrix_f16, rate())),
-            ("matrix_f32", Whole(&mut rates.matrix_f32, rate())),
-            ("copy_bytes", Whole(&mut rates.copy_bytes, rate())),
-            ("launch_cycles", Whole(&mut rates.launch_cycles, cycles())),
-            ("clock_read_cycles", Whole(&mut rates.clock_read_cycles, cycles())),
-            ("exchange_bytes", Whole(&mut rates.exchange_bytes, rate())),
-            ("sync_cycles", Whole(&mut rates.sync_cycles, cycles())),
-            ("hop_seconds", Real(&mut rates.hop_seconds, seconds())),
-            ("link_seconds", Real(&mut rates.link_seconds, seconds())),
-            ("link_bytes_per_second", Real(&mut rates.link_bytes_per_second, per_second())),
-            ("host_seconds", Real(&mut rates.host_seconds, seconds())),
-            ("host_bytes_per_second", Real(&mut rates.host_bytes_per_second, per_second())),
+            ("name", Box::new(&mut self.name)),
+            ("tiles", Box::new(Whole(&mut self.tiles_per_chip, count()))),
+            ("chips", Box::new(Whole(&mut self.chips, count()))),
+            ("tile_bytes", Box::new(Whole(&mut self.tile_bytes, 1..=MAX_TILE_BYTES))),
+            ("flush_denormals", Box::new(&mut self.flush_denormals)),
+            ("clock_hz", Box::new(Real(&mut rates.clock_hz, per_second()))),
+            ("matrix_f16", Box::new(Whole(&mut rates.matrix_f16, rate()))),
+            ("matrix_f32", Box::new(Whole(&mut rates.matrix_f32, rate()))),
+            ("copy_bytes", Box::new(Whole(&mut rates.copy_bytes, rate()))),
+            ("launch_cycles", Box::new(Whole(&mut rates.launch_cycles, cycles()))),
+            ("clock_read_cycles", Box::new(Whole(&mut rates.clock_read_cycles, cycles()))),
+            ("exchange_bytes", Box::new(Whole(&mut rates.exchange_bytes, rate()))),
+            ("sync_cycles", Box::new(Whole(&mut rates.sync_cycles, cycles()))),
+            ("hop_seconds", Box::new(Real(&mut rates.hop_seconds, seconds()))),
+            ("link_seconds", Box::new(Real(&mut rates.link_seconds, seconds()))),
+            (
+                "link_bytes_per_second",
+                Box::new(Real(&mut rates.link_bytes_per_second, per_second())),
+            ),
+            ("host_seconds", Box::new(Real(&mut rates.host_seconds, seconds()))),
+            (
+                "host_bytes_per_second",
+                Box::new(Real(&mut rates.host_bytes_per_second, per_second())),
+            ),
+            ("tile_topology", Box::new(Choice(&mut among_tiles.topology, Topology::AMONG_TILES))),
+            ("tile_columns", Box::new(Whole(&mut among_tiles.columns, columns()))),
+            ("tile_networks", Box::new(Choices(&mut among_tiles.routings, Routing::ALL))),
+            ("tile_link_bytes", Box::new(Whole(&mut rates.tile_link_bytes, rate()))),
+            ("tile_hop_cycles", Box::new(Whole(&mut rates.tile_hop_cycles, cycles()))),
+            ("chip_topology", Box::new(Choice(&mut among_chips.topology, Topology::AMONG_CHIPS))),
+            ("chip_columns", Box::new(Whole(&mut among_chips.columns, columns()))),
+            ("chip_ports", Box::new(Whole(&mut rates.chip_ports, rate()))),
+            ("assumed", Box::new(Choices(&mut self.assumed, Subsystem::ALL))),
         ]
     }
 }
 
-impl Field<'_> {
-    fn set(&mut self, key: &str, value: &Value) -> Result<()> {
-        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
-        let whole = |range: &RangeInclusive<u64>| {
-            number
-                .filter(|it| it.fract() == 0.0 && *it >= 0.0)
-                .map(|it| it as u64)
-                .filter(|it| range.contains(it))
-        };
-        let stored = match self {
-            Self::Text(text) => value.as_str().map(|it| it.clone_into(text)),
-            Self::Flag(flag) => value.as_bool().map(|it| **flag = it),
-            Self::Count(count) => whole(&(1..=MAX_TILES as u64)).map(|it| **count = it as usize),
-            Self::Whole(field, range) => whole(range).map(|it| **field = it),
-            Self::Real(field, range) => {
-                number.filter(|it| range.contains(it)).map(|it| **field = it)
-            }
-        };
-        stored.ok_or_else(|| error!(File, "`{key}` is {value}"; "it must be {}", self.expected()))
+/// What TOML has no form for becomes text, which the key then refuses or takes.
+fn toml_value(given: &Param) -> Value {
+    match given {
+        &Param::Number(Number::Bool(flag)) => flag.into(),
+        &Param::Number(Number::Int(whole)) if let Ok(whole) = i64::try_from(whole) => whole.into(),
+        Param::Number(number) => number.to_f64().into(),
+        Param::Text(text) => text.as_str().into(),
+        Param::List(items) => Value::Array(items.iter().map(toml_value).collect()),
+        Param::None | Param::DType(_) => given.to_string().into(),
     }
-
-    fn expected(&self) -> String {
-        match self {
-            Self::Text(_) => "text in quotes".into(),
-            Self::Flag(_) => "true or false".into(),
-            Self::Count(_) => format!("a whole number from 1 to {MAX_TILES}"),
-            Self::Whole(_, range) => {
-                format!("a whole number from {} to {}", range.start(), range.end())
-            }
-            Self::Real(_, range) => {
-                format!("a number from {:e} to {:e}", range.start(), range.end())
-            }
-        }
-    }
-
-    fn value(&self) -> Value {
-        match self {
-            Self::Text(text) => text.as_str().into(),
-            Self::Flag(flag) => (**flag).into(),
-            Self::Count(count) => (**count as i64).into(),
-            Self::Whole(whole, _) => (**whole as i64).into(),
-            Self::Real(real, _) => (**real).into(),
-        }
-    }
-}
-
-fn unknown_key(key: &str, fields: &[(&str, Field)]) -> Error {
-    let known: Vec<_> = fields.iter().map(|(known, _)| *known).collect();
-    error!(File, "there is no key `{key}`"; "the keys are preset, {}, all at the top level", known.join(", "))
 }

@@ -1,7 +1,13 @@
 //! The description of a device: its tiles, its memory and the rates of its cost model.
 
+mod basis;
 mod file;
+mod key;
+mod network;
 
+pub use basis::{Ground, Subsystem};
+pub use network::{Grid, GridAxis, squarest_width};
+use network::{Topology, Wiring};
 use tilery_tensor::{Result, ensure, error};
 
 /// The most tiles that a device may have, and the most shards in an array.
@@ -9,6 +15,9 @@ pub const MAX_TILES: usize = 1 << 24;
 
 /// The largest memory that a tile may have.
 pub const MAX_TILE_BYTES: u64 = 1 << 40;
+
+/// The most routers within chips, since each of their links has a clock.
+const MAX_ROUTERS: usize = 1 << 22;
 
 pub(crate) const WORKERS: usize = 6;
 
@@ -21,6 +30,9 @@ pub struct Spec {
     tile_bytes: u64,
     flush_denormals: bool,
     rates: Rates,
+    among_tiles: Wiring,
+    among_chips: Wiring,
+    assumed: Vec<Subsystem>,
 }
 
 /// The physical parameters of the cost model. `docs/cost-model.md` gives the formulas.
@@ -39,16 +51,22 @@ pub struct Rates {
     pub launch_cycles: u64,
     /// The cycles that reading the cycle counter takes.
     pub clock_read_cycles: u64,
-    /// The bytes a cycle that a tile sends, and receives at the same time.
+    /// The bytes a cycle that a tile sends on each network, and receives at the same time.
     pub exchange_bytes: u64,
+    /// The bytes a cycle that a link between two tiles carries each way. A crossbar has no links.
+    pub tile_link_bytes: u64,
+    /// The cycles that each hop between tiles adds to an exchange.
+    pub tile_hop_cycles: u64,
     /// The cycles that a sync takes.
     pub sync_cycles: u64,
     /// The seconds that each hop between chips adds to an exchange.
     pub hop_seconds: f64,
     /// The seconds that leaving the chip adds to an exchange, before the first hop.
     pub link_seconds: f64,
-    /// The bytes a second that a chip sends to other chips, and receives from them.
+    /// The bytes a second that a link between two chips carries each way.
     pub link_bytes_per_second: f64,
+    /// How many links' worth of its own data a chip sends at once, and receives.
+    pub chip_ports: u64,
     /// The seconds that the smallest transfer to or from the host takes.
     pub host_seconds: f64,
     /// The bytes a second between the host and the device.
@@ -84,13 +102,19 @@ impl Spec {
                 launch_cycles: 122,
                 clock_read_cycles: 45,
                 exchange_bytes: 4,
+                tile_link_bytes: 4,
+                tile_hop_cycles: 1,
                 sync_cycles: 253,
                 hop_seconds: 0.16e-6,
                 link_seconds: 0.23e-6,
                 link_bytes_per_second: 64e9,
+                chip_ports: 1,
                 host_seconds: 8.8e-6,
                 host_bytes_per_second: 5.5e9,
             },
+            among_tiles: Wiring::of(Topology::Switch),
+            among_chips: Wiring::of(Topology::Line),
+            assumed: Vec::new(),
         }
     }
 
@@ -146,6 +170,10 @@ impl Spec {
         ensure!((1..=MAX_TILE_BYTES).contains(&tile_bytes), Limit,
             "a tile has 1 to {MAX_TILE_BYTES} bytes, not {tile_bytes}";
             "choose a tile size within the limit");
+        let routers = self.num_tiles() * self.tile_grids().count();
+        ensure!(routers <= MAX_ROUTERS, Limit,
+            "the networks within chips have {routers} routers, and the limit is {MAX_ROUTERS}";
+            "choose fewer tiles or networks, or a crossbar");
         Ok(self)
     }
 
@@ -192,5 +220,35 @@ impl Spec {
     /// The parameters of the cost model.
     pub fn rates(&self) -> &Rates {
         &self.rates
+    }
+}
+
+/// What the model and the planners ask of a spec.
+#[doc(hidden)]
+impl Spec {
+    /// The networks that run side by side within a chip. Each carries an even share of a message.
+    pub fn tile_networks(&self) -> u64 {
+        self.among_tiles.routings.len() as u64
+    }
+
+    /// Those networks, unless they are crossbars.
+    pub fn tile_grids(&self) -> impl Iterator<Item = Grid> {
+        self.among_tiles.grids(self.tiles_per_chip)
+    }
+
+    /// The network between chips, unless it is a switch.
+    pub fn chip_grid(&self) -> Option<Grid> {
+        self.among_chips.grids(self.chips).next()
+    }
+
+    /// What a cost rests on here, given what it rests on for an IPU.
+    pub fn ground(&self, subsystem: Subsystem, on_an_ipu: Ground) -> Ground {
+        if self.assumed.contains(&subsystem) { on_an_ipu.min(Ground::Assumed) } else { on_an_ipu }
+    }
+
+    /// The cycles of a vertex whose `workers` share `instructions` evenly.
+    pub fn vertex_cycles(&self, instructions: u64, workers: usize) -> u64 {
+        let each = instructions.div_ceil(workers as u64);
+        each.saturating_mul(WORKERS as u64).saturating_add(self.rates.launch_cycles)
     }
 }

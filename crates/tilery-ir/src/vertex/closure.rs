@@ -74,6 +74,15 @@ impl FnVertex {
         self.refined(move |signature, operands| signature.instructions(rule(operands)))
     }
 
+    /// [`instructions`](Self::instructions) that no published figure backs.
+    #[doc(hidden)]
+    pub fn assumed_instructions(
+        self,
+        rule: impl Fn(&[TensorType]) -> u64 + Send + Sync + 'static,
+    ) -> Self {
+        self.instructions(rule).refined(|signature, _| signature.assumed())
+    }
+
     /// See [`Signature::scratch`].
     pub fn scratch(self, rule: impl Fn(&[TensorType]) -> usize + Send + Sync + 'static) -> Self {
         self.refined(move |signature, operands| signature.scratch(rule(operands)))

@@ -3,7 +3,7 @@
 use tilery_tensor::{Result, Tensor, TensorType, ensure};
 
 use crate::spec::WORKERS;
-use crate::{MAX_TILE_BYTES, Spec};
+use crate::{Ground, MAX_TILE_BYTES, Spec};
 
 /// A vertex's outputs, memory and cycles, for one shard of operands of known types.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,7 @@ pub struct Signature {
     scratch: usize,
     workers: Option<usize>,
     estimate: Option<Estimate>,
+    is_assumed: bool,
     on_driving_thread: bool,
 }
 
@@ -75,6 +76,12 @@ impl Signature {
     /// A worker issues once in six cycles, so one worker takes six times as long as all six.
     pub fn instructions(self, instructions: u64) -> Self {
         Self { estimate: Some(Estimate::Instructions(instructions)), ..self }
+    }
+
+    /// Marks the estimate as one that no published figure backs.
+    #[doc(hidden)]
+    pub fn assumed(self) -> Self {
+        Self { is_assumed: true, ..self }
     }
 
     /// Runs the shards in order, on the thread that called the device.
@@ -156,9 +163,13 @@ impl super::VertexCall {
         self.signature.on_driving_thread
     }
 
-    /// Whether the vertex gave no estimate, so that [`cycles`](Self::cycles) is a guess.
-    pub fn is_guessed(&self) -> bool {
-        self.signature.estimate.is_none()
+    /// What its [`cycles`](Self::cycles) rest on.
+    pub fn ground(&self) -> Ground {
+        match self.signature.estimate {
+            None => Ground::Guessed,
+            Some(_) if self.signature.is_assumed => Ground::Assumed,
+            Some(_) => Ground::Estimated,
+        }
     }
 
     /// The cycles for one shard. The guess is an instruction for each element read or written.
@@ -168,7 +179,6 @@ impl super::VertexCall {
             Some(Estimate::Instructions(instructions)) => instructions,
             None => self.operands.iter().chain(self.outputs()).map(|ty| ty.size() as u64).sum(),
         };
-        let each = instructions.div_ceil(self.signature.worker_count() as u64);
-        each.saturating_mul(spec.workers() as u64).saturating_add(spec.rates().launch_cycles)
+        spec.vertex_cycles(instructions, self.signature.worker_count())
     }
 }

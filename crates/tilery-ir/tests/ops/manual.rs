@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use tilery_ir::Ground;
 use tilery_ir::op::{ElementCost, OpInfo, catalog};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ops.md");
@@ -45,8 +46,12 @@ fn structured() -> String {
 
 fn costs() -> String {
     let rows = ElementCost::ALL.iter().map(|cost| {
-        let integer = cost.i32.map(|cycles| cycles.to_string()).unwrap_or_default();
-        [cost.estimated_for.to_owned(), cost.f32.to_string(), cost.f16.to_string(), integer]
+        let [f32, f16, i32] = [cost.f32, cost.f16, cost.i32].map(|(cycles, ground)| match ground {
+            Ground::Measured => format!("**{cycles}**"),
+            Ground::Estimated => cycles.to_string(),
+            Ground::Assumed | Ground::Guessed => format!("({cycles})"),
+        });
+        [cost.estimated_for.to_owned(), f32, f16, i32]
     });
     table(["Work", "f32", "f16", "i32"], rows)
 }

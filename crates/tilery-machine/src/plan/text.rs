@@ -87,7 +87,7 @@ fn charge_lines(spec: &Spec, charges: &[Charge]) -> Vec<String> {
                 _ if host_bytes > 0 => format!("host     {label}, {host_bytes} bytes"),
                 _ => format!("sync     {label}"),
             };
-            let guessed = if call.guessed { " (guessed)" } else { "" };
+            let guessed = if call.lacks_estimate { " (guessed)" } else { "" };
             lines.push(format!("  {what}: {cycles} cycles{guessed}"));
         }
     }

@@ -1,5 +1,6 @@
 //! What stands out in a profile, in plain words.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use super::{OpCost, Profile};
@@ -8,6 +9,9 @@ use super::{OpCost, Profile};
 const IMBALANCE: f64 = 1.25;
 /// The share of the cycles above which the host link is worth a word.
 const HOST_BOUND: f64 = 0.25;
+/// The share of the cycles above which assumed computing is worth a word.
+const DOUBTFUL: f64 = 0.1;
+const OPS_NAMED: usize = 3;
 
 /// Something that stands out in a profile. `Display` prints the sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +39,7 @@ impl Profile {
             ("host", self.host_link()),
             ("copy", self.forced_copies()),
             ("idle", self.idle_tiles()),
-            ("guess", self.guesses()),
+            ("guess", self.guesses().or_else(|| self.assumed_costs())),
         ];
         found.into_iter().filter_map(|(topic, text)| Some(Finding { topic, text: text? })).collect()
     }
@@ -58,7 +62,8 @@ impl Profile {
         let (tile, &most) = cycles.iter().enumerate().rev().max_by_key(|&(_, cycles)| cycles)?;
         let mean = cycles.iter().map(|&it| it as f64).sum::<f64>() / self.tiles_used() as f64;
         let ratio = most as f64 / mean;
-        let guessed = if self.ops().iter().any(|op| op.guessed) { " (partly guessed)" } else { "" };
+        let guessed =
+            if self.ops().iter().any(|op| op.lacks_estimate) { " (partly guessed)" } else { "" };
         (ratio >= IMBALANCE).then(|| {
             format!(
                 "The work is uneven. Tile {tile} computes for {}{guessed}, {ratio:.1} times the \
@@ -70,13 +75,21 @@ impl Profile {
     }
 
     fn costliest_exchange(&self) -> Option<String> {
-        let op = self.largest(|op| if op.exchange_bytes > 0 { op.cycles } else { 0 })?;
+        let op = self.largest(|op| op.exchange_cycles)?;
+        let copies = match op.copied_bytes {
+            0 => String::new(),
+            bytes => format!(
+                " The call also copies {} within tiles, and takes {} in all.",
+                count(bytes, "byte"),
+                count(op.cycles, "cycle"),
+            ),
+        };
         Some(format!(
-            "The costliest exchange is {}. It moves {} in {} and takes {}.",
+            "The costliest exchange is {}. It moves {} in {} and takes {}.{copies}",
             op.origin,
             count(op.exchange_bytes, "byte"),
             count(op.calls, "call"),
-            count(op.cycles, "cycle"),
+            count(op.exchange_cycles, "cycle"),
         ))
     }
 
@@ -113,11 +126,28 @@ impl Profile {
     }
 
     fn guesses(&self) -> Option<String> {
-        let op = self.largest(|op| if op.guessed { op.cycles } else { 0 })?;
+        let op = self.largest(|op| if op.lacks_estimate { op.cycles } else { 0 })?;
         Some(format!(
             "The {} of {} are guessed, because the vertex gives no estimate.",
             count(op.cycles, "cycle"),
             op.origin,
+        ))
+    }
+
+    fn assumed_costs(&self) -> Option<String> {
+        let computing = self.total(|op| if op.guessed { op.assumed_cycles } else { 0 });
+        if computing == 0 || (computing as f64) < DOUBTFUL * self.total(|op| op.cycles) as f64 {
+            return None;
+        }
+        let mut ops: Vec<_> = self.ops().iter().filter(|op| op.assumed_cycles > 0).collect();
+        ops.sort_by_key(|op| Reverse(op.assumed_cycles));
+        let named = ops.iter().take(OPS_NAMED);
+        let named = named.map(|op| format!("{} in {}", grouped(op.assumed_cycles), op.origin));
+        Some(format!(
+            "{} of the cycles rest on assumed costs, which no published figure backs: {}{}.",
+            percent(self.basis().assumed),
+            named.collect::<Vec<_>>().join("; "),
+            if ops.len() > OPS_NAMED { "; and more" } else { "" },
         ))
     }
 

@@ -3,6 +3,7 @@
 mod findings;
 pub mod history;
 mod memory_log;
+mod op_cost;
 mod recorder;
 mod routes;
 mod summary;
@@ -13,9 +14,9 @@ use std::sync::{Arc, LazyLock};
 
 pub use findings::Finding;
 use history::History;
+pub use op_cost::OpCost;
 pub(crate) use recorder::Recorder;
-use tilery_ir::Origin;
-use tilery_tensor::SourceLine;
+use tilery_ir::Flops;
 
 type Deferred<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 
@@ -30,7 +31,7 @@ pub struct Profile {
     history: Arc<Deferred<History>>,
 }
 
-/// The exact totals of a profile. Each list of numbers has an entry for every tile.
+/// The exact totals of a profile. Each `Vec` of numbers has an entry for every tile.
 #[derive(Clone, Default, PartialEq)]
 #[expect(missing_docs, reason = "the methods of `Profile` describe them")]
 pub struct Figures {
@@ -40,6 +41,11 @@ pub struct Figures {
     pub clock_hz: f64,
     pub device_cycles: u64,
     pub supersteps: u64,
+    pub flops: Flops,
+    /// A tile's operations a cycle, in `f16` and in any other dtype.
+    pub peak_flops: [u64; 2],
+    /// The part of `compute_cycles`, over all tiles, that copies within a tile.
+    pub copy_cycles: u64,
     pub tile_cycles: Vec<u64>,
     pub compute_cycles: Vec<u64>,
     pub exchange_cycles: Vec<u64>,
@@ -65,6 +71,20 @@ pub struct Split {
     pub host: f64,
     /// At barriers, and waiting for other tiles or for the end.
     pub waiting: f64,
+}
+
+/// What the cycles of a profile's calls rest on, as fractions that add up to 1.
+///
+/// All are 0 if no time passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Basis {
+    /// Costs that are held against measurements of the hardware.
+    pub measured: f64,
+    /// A vendor's figures, those measured on a related chip, and vertices' own estimates.
+    pub estimated: f64,
+    /// Tilery's own choices where nothing is published, and guesses for vertices with no estimate.
+    pub assumed: f64,
 }
 
 impl PartialEq for Profile {
@@ -135,6 +155,39 @@ impl Profile {
         self.total(|op| op.exchange_bytes)
     }
 
+    /// The bytes delivered from one chip to another. A multicast counts once for each chip.
+    pub fn link_bytes(&self) -> u64 {
+        self.total(|op| op.link_bytes)
+    }
+
+    /// The useful arithmetic operations of built-in ops. A multiply-add is two.
+    ///
+    /// An op on global arrays counts what its shapes ask for, without padding or repeats on copies.
+    /// An op on tile arrays counts every shard. A custom vertex counts none.
+    pub fn flops(&self) -> u64 {
+        self.figures.flops.f16.saturating_add(self.figures.flops.other)
+    }
+
+    /// [`flops`](Self::flops) as a share of what all the device's matrix units could do in
+    /// [`cycles`](Self::cycles). Work in `f16` is held against that peak, and the rest against `f32`'s.
+    pub fn utilisation(&self) -> f64 {
+        let Figures { flops, peak_flops, tile_cycles, .. } = &self.figures;
+        let at_peak = [flops.f16, flops.other].into_iter().zip(peak_flops);
+        let at_peak: f64 = at_peak.map(|(flops, &peak)| flops as f64 / peak.max(1) as f64).sum();
+        at_peak / (self.cycles().max(1) as f64 * tile_cycles.len() as f64)
+    }
+
+    /// How well the costs are known. [`OpCost::assumed_cycles`] says which calls are assumed.
+    pub fn basis(&self) -> Basis {
+        let whole = self.total(|op| op.cycles) as f64;
+        if whole == 0.0 {
+            return Basis::default();
+        }
+        let measured = self.total(|op| op.measured_cycles) as f64 / whole;
+        let assumed = self.total(|op| op.assumed_cycles) as f64 / whole;
+        Basis { measured, estimated: (1.0 - measured - assumed).max(0.0), assumed }
+    }
+
     /// The bytes that crossed the link to the host, either way. A replicated value crosses once.
     pub fn host_bytes(&self) -> u64 {
         self.total(|op| op.host_bytes)
@@ -180,74 +233,5 @@ impl Profile {
 
     fn total(&self, figure: fn(&OpCost) -> u64) -> u64 {
         self.figures.ops.iter().map(figure).fold(0, u64::saturating_add)
-    }
-}
-
-/// The total cost of one call in the user's program, over all the times that it ran.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct OpCost {
-    pub(crate) origin: Arc<Origin>,
-    /// How many times it computed or synced. A call that only copies within tiles has 0.
-    pub calls: u64,
-    /// The cycles on its busiest tile, as if nothing overlapped it.
-    pub cycles: u64,
-    /// Whether the cycles are a guess, because a vertex gave no estimate.
-    pub guessed: bool,
-    /// See [`Profile::exchange_bytes`].
-    pub exchange_bytes: u64,
-    /// See [`Profile::host_bytes`].
-    pub host_bytes: u64,
-    /// See [`Profile::copied_bytes`].
-    pub copied_bytes: u64,
-    /// The part of `copied_bytes` that was copied only because an array was still in use.
-    pub forced_bytes: u64,
-}
-
-impl OpCost {
-    #[doc(hidden)]
-    pub fn once(origin: &Arc<Origin>) -> Self {
-        Self {
-            origin: origin.clone(),
-            calls: 1,
-            cycles: 0,
-            guessed: false,
-            exchange_bytes: 0,
-            host_bytes: 0,
-            copied_bytes: 0,
-            forced_bytes: 0,
-        }
-    }
-
-    fn add(&mut self, other: &Self, times: u64) {
-        let add =
-            |total: &mut u64, each: u64| *total = total.saturating_add(each.saturating_mul(times));
-        add(&mut self.calls, other.calls);
-        add(&mut self.cycles, other.cycles);
-        add(&mut self.exchange_bytes, other.exchange_bytes);
-        add(&mut self.host_bytes, other.host_bytes);
-        add(&mut self.copied_bytes, other.copied_bytes);
-        add(&mut self.forced_bytes, other.forced_bytes);
-        self.guessed |= other.guessed;
-    }
-
-    #[doc(hidden)]
-    pub fn origin(&self) -> &Origin {
-        &self.origin
-    }
-
-    /// The function, op or vertex.
-    pub fn operation(&self) -> &str {
-        &self.origin.operation
-    }
-
-    /// The labels of the enclosing scopes, joined by `/`.
-    pub fn scope(&self) -> Option<&str> {
-        self.origin.scope.as_deref()
-    }
-
-    /// The user's line.
-    pub fn source_line(&self) -> &SourceLine {
-        &self.origin.line
     }
 }

@@ -16,7 +16,7 @@ use super::timeline::{Mark, Timeline, runs_of};
 use super::value_log::ValueLog;
 use super::{Figures, OpCost, Profile};
 use crate::memory::Accounts;
-use crate::time::{Charge, ChargeKind, Clocks, Group, HostLink, Superstep, copy_cycles, total};
+use crate::time::{Charge, ChargeKind, Clocks, Group, HostLink, Prices, Superstep, total};
 use crate::{Operation, Plan};
 
 /// A loop's trips are listed until they have touched this many tiles, and then folded.
@@ -42,6 +42,7 @@ impl Recorder {
             chips: spec.chips(),
             tile_bytes: spec.tile_bytes(),
             clock_hz: spec.rates().clock_hz,
+            peak_flops: [spec.rates().matrix_f16, spec.rates().matrix_f32].map(|it| 2 * it),
             compute_cycles: zeros(),
             exchange_cycles: zeros(),
             host_cycles: zeros(),
@@ -224,12 +225,12 @@ impl Recorder {
                 continue;
             }
             let members = exchanges.iter().filter(|it| {
-                let receivers = it.tiles.received.first();
+                let receivers = it.tiles.ports.received.first();
                 receivers.is_some_and(|(tiles, _)| group.tiles.shards_on(tiles.start) > 0)
             });
             let parts = members.map(|it| Part {
                 op: self.rows[&it.origin],
-                bytes: total(&it.tiles.received),
+                bytes: total(&it.tiles.ports.received),
                 routes: self.routes.add(it),
             });
             let parts = parts.collect();
@@ -262,7 +263,7 @@ impl Recorder {
             let amount = each.saturating_mul(times);
             totals[tiles.clone()].iter_mut().for_each(|it| *it = it.saturating_add(amount));
         };
-        let add_group = |totals: &mut [u64], Group { tiles, cycles }: &Group| {
+        let add_group = |totals: &mut [u64], Group { tiles, cycles, .. }: &Group| {
             tiles.spans().iter().for_each(|span| add(totals, &span.tiles, *cycles));
         };
         for charge in charges {
@@ -278,7 +279,7 @@ impl Recorder {
                     for group in groups.iter().filter(|_| !exchanges.is_empty()) {
                         add_group(&mut figures.exchange_cycles, group);
                     }
-                    for flow in exchanges.iter().map(|it| &it.tiles) {
+                    for flow in exchanges.iter().map(|it| &it.tiles.ports) {
                         let sent = (&mut figures.sent_bytes, &flow.sent);
                         for (totals, load) in [sent, (&mut figures.received_bytes, &flow.received)]
                         {
@@ -288,9 +289,22 @@ impl Recorder {
                 }
                 work => {
                     figures.supersteps = figures.supersteps.max(1);
+                    let mut on_all_tiles = 0u64;
                     local_cycles(spec, work, |tiles, cycles| {
-                        add(&mut figures.compute_cycles, tiles, cycles)
+                        add(&mut figures.compute_cycles, tiles, cycles);
+                        on_all_tiles =
+                            on_all_tiles.saturating_add(cycles.saturating_mul(tiles.len() as u64));
                     });
+                    match work {
+                        ChargeKind::Compute { flops, .. } => {
+                            figures.flops = figures.flops.plus(*flops, times)
+                        }
+                        _ => {
+                            figures.copy_cycles = figures
+                                .copy_cycles
+                                .saturating_add(on_all_tiles.saturating_mul(times))
+                        }
+                    }
                 }
             }
             for call in charge.calls(spec) {
@@ -309,10 +323,10 @@ impl Recorder {
 fn local_cycles(spec: &Spec, work: &ChargeKind, mut visit: impl FnMut(&Range<usize>, u64)) {
     match work {
         ChargeKind::Compute { tiles, cycles, .. } => {
-            tiles.spans().iter().for_each(|it| visit(&it.tiles, cycles.saturating_mul(it.shards)))
+            tiles.spans().iter().for_each(|it| visit(&it.tiles, cycles.times(it.shards).total()))
         }
         ChargeKind::Copy { bytes, .. } => {
-            bytes.iter().for_each(|(tiles, bytes)| visit(tiles, copy_cycles(spec, *bytes)))
+            bytes.iter().for_each(|(tiles, bytes)| visit(tiles, Prices(spec).copy(*bytes)))
         }
         ChargeKind::Superstep(_) | ChargeKind::Repeat { .. } => {}
     }

@@ -28,7 +28,7 @@ impl RouteLog {
         if let Some((position, _)) = self.patterns.get(&traffic.messages[..]) {
             return Some(*position);
         }
-        let (position, received) = (self.patterns.len(), &traffic.tiles.received);
+        let (position, received) = (self.patterns.len(), &traffic.tiles.ports.received);
         let weight = received.len() + traffic.messages.iter().map(Message::weight).sum::<usize>();
         (self.weight + weight <= MOST_WEIGHT).then(|| {
             self.weight += weight;

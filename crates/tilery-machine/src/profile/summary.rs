@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use super::findings::percent;
-use super::{Figures, OpCost, Profile, Split};
+use super::{Basis, Figures, OpCost, Profile, Split};
 
 const OPS_SHOWN: usize = 20;
 const MAP_COLUMNS: usize = 32;
@@ -21,19 +21,42 @@ impl Profile {
     fn write_totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Figures { device, tile_bytes, .. }, (tile, peak)) =
             (&self.figures, self.fullest_tile());
-        let guessed = if self.ops().iter().any(|op| op.guessed) { ", partly guessed" } else { "" };
+        let guessed =
+            if self.ops().iter().any(|op| op.lacks_estimate) { ", partly guessed" } else { "" };
         let time = std::time::Duration::try_from_secs_f64(self.seconds()).unwrap_or_default();
         writeln!(f, "device        {device}, {} tiles", self.tile_cycles().len())?;
         writeln!(f, "cycles        {} ({time:.3?}){guessed}", self.cycles())?;
         writeln!(f, "  on device   {}", self.device_cycles())?;
         let Split { compute, exchange, host, waiting } = self.split();
+        let copying = match self.figures.copy_cycles {
+            0 => String::new(),
+            cycles => {
+                let share = cycles as f64 / self.cycles() as f64 / self.tiles_used() as f64;
+                format!(" ({} copying)", percent(share))
+            }
+        };
         let [compute, exchange, host, waiting] = [compute, exchange, host, waiting].map(percent);
         writeln!(
             f,
-            "  split       {compute} compute, {exchange} exchange, {host} host, {waiting} waiting"
+            "  split       {compute} compute{copying}, {exchange} exchange, {host} host, {waiting} waiting"
         )?;
+        let Basis { measured, estimated, assumed } = self.basis();
+        if assumed > 0.0 {
+            let [measured, estimated, assumed] = [measured, estimated, assumed].map(percent);
+            writeln!(
+                f,
+                "  basis       {measured} measured, {estimated} estimated, {assumed} assumed"
+            )?;
+        }
+        if self.flops() > 0 {
+            let share = self.utilisation() * 100.0;
+            writeln!(f, "flops         {}, {share:.1}% of the peak", self.flops())?;
+        }
         writeln!(f, "supersteps    {}", self.supersteps())?;
         writeln!(f, "exchanged     {} bytes", self.exchange_bytes())?;
+        if self.figures.chips > 1 {
+            writeln!(f, "chip links    {} bytes", self.link_bytes())?;
+        }
         writeln!(f, "host link     {} bytes", self.host_bytes())?;
         writeln!(f, "copied        {} bytes", self.copied_bytes())?;
         write!(f, "fullest tile  {peak} of {tile_bytes} bytes, on tile {tile}")?;
@@ -64,13 +87,15 @@ impl Profile {
     fn write_ops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut ops: Vec<_> = self.ops().iter().collect();
         ops.sort_by_key(|op| Reverse(op.cycles));
-        write!(f, "\n\n{:>14} {:>8} {:>14}  call", "cycles", "calls", "bytes moved")?;
+        write!(
+            f,
+            "\n\n{:>14} {:>8} {:>14} {:>14}  call",
+            "cycles", "calls", "bytes moved", "bytes copied"
+        )?;
         for op in ops.iter().take(OPS_SHOWN) {
-            let OpCost { origin, calls, cycles, .. } = op;
-            let moved =
-                op.exchange_bytes.saturating_add(op.host_bytes).saturating_add(op.copied_bytes);
-            let guessed = if op.guessed { " (guessed)" } else { "" };
-            write!(f, "\n{cycles:>14} {calls:>8} {moved:>14}  {origin}{guessed}")?;
+            let OpCost { origin, calls, cycles, copied_bytes: copied, .. } = op;
+            let (moved, mark) = (op.exchange_bytes.saturating_add(op.host_bytes), op.mark());
+            write!(f, "\n{cycles:>14} {calls:>8} {moved:>14} {copied:>14}  {origin}{mark}")?;
         }
         match ops.len().saturating_sub(OPS_SHOWN) {
             0 => Ok(()),

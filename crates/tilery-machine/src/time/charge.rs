@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use tilery_ir::{Code, NodeKind, Origin, Run, Runs, Spec, Tiles, ValueType};
+use tilery_ir::{
+    Cycles, Flops, Ground, NodeKind, Origin, Run, Runs, Spec, Subsystem, Tiles, ValueType,
+};
 use tilery_tensor::TensorType;
 
 use super::superstep::Superstep;
-use super::{Load, Traffic, largest, total};
+use super::{Load, Prices, Traffic, largest, total};
 use crate::{OpCost, Operation};
 
 /// Some simulated work.
@@ -19,8 +21,8 @@ pub(crate) enum ChargeKind {
     Compute {
         origin: Arc<Origin>,
         tiles: Tiles,
-        cycles: u64,
-        guessed: bool,
+        cycles: Cycles,
+        flops: Flops,
     },
     /// Bytes that each tile copies within its own memory.
     Copy {
@@ -75,22 +77,21 @@ impl Charge {
         let Operation { kind, origin, operands, results } = operation;
         let sync = |tiles: &Tiles| Superstep::sync(spec, origin, tiles).map(ChargeKind::Superstep);
         let sync_operands = || sync(&Tiles::union(operands.iter().filter_map(|ty| ty.tiles())));
-        let compute = |tiles: &Tiles, cycles, guessed| {
+        let compute = |tiles: &Tiles, cycles, flops| {
             let (origin, tiles) = (Arc::clone(origin), tiles.clone());
-            (!tiles.is_empty()).then_some(ChargeKind::Compute { origin, tiles, cycles, guessed })
+            (!tiles.is_empty()).then_some(ChargeKind::Compute { origin, tiles, cycles, flops })
         };
         let work = match kind {
             NodeKind::Map(map) if let Some(tiles) = map.placement(operands) => {
-                let cycles = map.code.cycles(spec, operands, results);
-                let guessed = matches!(&map.code, Code::Vertex(call) if call.is_guessed());
-                [map.sync.then(|| sync(tiles)).flatten(), compute(tiles, cycles, guessed)]
+                let cycles = map.cycles(spec, operands, results);
+                let flops = map.useful_flops(operands, results);
+                [map.sync.then(|| sync(tiles)).flatten(), compute(tiles, cycles, flops)]
             }
             NodeKind::Clock { sync } => {
                 let tiles = Tiles::union(results[0].tiles());
-                [
-                    sync.then(sync_operands).flatten(),
-                    compute(&tiles, spec.rates().clock_read_cycles, false),
-                ]
+                let ground = spec.ground(Subsystem::Compute, Ground::Measured);
+                let cycles = Cycles::new(spec.rates().clock_read_cycles, ground);
+                [sync.then(sync_operands).flatten(), compute(&tiles, cycles, Flops::default())]
             }
             NodeKind::Barrier => [sync_operands(), None],
             _ => [None, None],
@@ -126,19 +127,18 @@ impl Charge {
     /// What each call in this charge costs. A repeat has no calls of its own.
     pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
         match &self.0 {
-            ChargeKind::Compute { origin, tiles, cycles, guessed } => {
+            ChargeKind::Compute { origin, tiles, cycles, .. } => {
                 let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
-                let cycles = cycles.saturating_mul(shards);
-                vec![OpCost { cycles, guessed: *guessed, ..OpCost::once(origin) }]
+                let cost = OpCost::once(origin).taking(cycles.times(shards));
+                vec![OpCost { guessed: cost.assumed_cycles > 0, ..cost }]
             }
             ChargeKind::Copy { origin, bytes, forced } => {
-                let cycles = copy_cycles(spec, largest(bytes));
+                let cycles = Cycles::new(Prices(spec).copy(largest(bytes)), Ground::Assumed);
                 vec![OpCost {
                     calls: 0,
-                    cycles,
                     copied_bytes: total(bytes),
                     forced_bytes: if *forced { total(bytes) } else { 0 },
-                    ..OpCost::once(origin)
+                    ..OpCost::once(origin).taking(cycles)
                 }]
             }
             ChargeKind::Superstep(superstep) => superstep.calls.clone(),
@@ -147,6 +147,10 @@ impl Charge {
     }
 }
 
-pub(crate) fn copy_cycles(spec: &Spec, bytes: u64) -> u64 {
-    spec.rates().launch_cycles + bytes.div_ceil(spec.rates().copy_bytes)
+/// The bytes on each link that an exchange uses: within chips, and between them.
+#[doc(hidden)]
+pub fn link_loads(spec: &Spec, operation: &Operation, picked: Option<&Runs>) -> [Vec<u64>; 2] {
+    let Traffic { tiles, chips, .. } = Traffic::of(spec, operation, picked);
+    [tiles.links, chips.links]
+        .map(|load| load.into_iter().flat_map(|(links, bytes)| links.map(move |_| bytes)).collect())
 }

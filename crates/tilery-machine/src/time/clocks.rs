@@ -1,11 +1,11 @@
-//! A clock for each tile.
+//! A clock for each tile, and for each link.
 
-use tilery_ir::{Span, Spec, Tiles};
+use tilery_ir::{Span, Spec};
 use tilery_tensor::stop_point;
 
-use super::charge::copy_cycles;
+use super::network::channel_counts;
 use super::superstep::Group;
-use super::{Charge, ChargeKind};
+use super::{Charge, ChargeKind, Prices};
 
 /// Whether transfers to and from the host take time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,13 +17,19 @@ pub(crate) enum HostLink {
 #[derive(Clone)]
 pub(crate) struct Clocks {
     tiles: Vec<u64>,
+    /// When each link, and each port of a chip, is next free.
+    channels: Vec<u64>,
     /// When the link to the host is next free, if it is timed.
     host: Option<u64>,
 }
 
 impl Clocks {
     pub fn new(spec: &Spec, link: HostLink) -> Self {
-        Self { tiles: vec![0; spec.num_tiles()], host: (link == HostLink::Timed).then_some(0) }
+        Self {
+            tiles: vec![0; spec.num_tiles()],
+            channels: vec![0; channel_counts(spec).iter().sum()],
+            host: (link == HostLink::Timed).then_some(0),
+        }
     }
 
     pub fn tiles(&self) -> &[u64] {
@@ -40,12 +46,12 @@ impl Clocks {
             match work {
                 ChargeKind::Compute { tiles, cycles, .. } => {
                     for Span { tiles, shards } in tiles.spans() {
-                        advance(&mut self.tiles[tiles.clone()], cycles.saturating_mul(*shards));
+                        advance(&mut self.tiles[tiles.clone()], cycles.times(*shards).total());
                     }
                 }
                 ChargeKind::Copy { bytes, .. } => {
                     for (tiles, bytes) in bytes {
-                        advance(&mut self.tiles[tiles.clone()], copy_cycles(spec, *bytes));
+                        advance(&mut self.tiles[tiles.clone()], Prices(spec).copy(*bytes));
                     }
                 }
                 ChargeKind::Superstep(superstep) => {
@@ -64,10 +70,13 @@ impl Clocks {
     }
 
     /// Returns when the group finishes, having started no sooner than `earliest`.
-    pub fn align(&mut self, Group { tiles, cycles }: &Group, earliest: u64) -> u64 {
-        let ready = |span: &Span| self.tiles[span.tiles.clone()].iter().fold(0, |a, &b| b.max(a));
-        let end = tiles.spans().iter().map(ready).fold(earliest, u64::max).saturating_add(*cycles);
+    pub fn align(&mut self, Group { tiles, cycles, channels }: &Group, earliest: u64) -> u64 {
+        let latest = |clocks: &[u64]| clocks.iter().fold(0, |a, &b| b.max(a));
+        let ready = tiles.spans().iter().map(|span| latest(&self.tiles[span.tiles.clone()]));
+        let free = channels.iter().map(|it| latest(&self.channels[it.clone()]));
+        let end = ready.chain(free).fold(earliest, u64::max).saturating_add(*cycles);
         tiles.spans().iter().for_each(|span| self.tiles[span.tiles.clone()].fill(end));
+        channels.iter().for_each(|it| self.channels[it.clone()].fill(end));
         end
     }
 
@@ -82,8 +91,10 @@ impl Clocks {
             self.apply(spec, body);
             if self.kept_step(&checkpoint, body) {
                 let (period, left) = (trip - checkpoint_trip, trips - trip);
-                let now = self.tiles.iter_mut().chain(&mut self.host);
-                for (now, then) in now.zip(checkpoint.tiles.iter().chain(&checkpoint.host)) {
+                let now = self.tiles.iter_mut().chain(&mut self.channels).chain(&mut self.host);
+                for (now, then) in now.zip(
+                    checkpoint.tiles.iter().chain(&checkpoint.channels).chain(&checkpoint.host),
+                ) {
                     *now = now.saturating_add((*now - then).saturating_mul(left / period));
                 }
                 return (0..left % period).for_each(|_| self.apply(spec, body));
@@ -96,20 +107,23 @@ impl Clocks {
 
     /// Whether the members of each group in `body` have all moved equally since `before`.
     pub fn kept_step(&self, before: &Self, body: &[Charge]) -> bool {
-        let equal = |tiles: &Tiles, host: Option<u64>| {
+        let equal = |Group { tiles, channels, .. }: &Group, host: Option<u64>| {
             let tiles = tiles.spans().iter().flat_map(|span| span.tiles.clone());
-            let mut moves = tiles.map(|tile| self.tiles[tile] - before.tiles[tile]).chain(host);
+            let channels = channels
+                .iter()
+                .cloned()
+                .flatten()
+                .map(|it| self.channels[it] - before.channels[it]);
+            let mut moves =
+                tiles.map(|tile| self.tiles[tile] - before.tiles[tile]).chain(channels).chain(host);
             moves.next().is_none_or(|first| moves.all(|moved| moved == first))
         };
         let link = self.host.zip(before.host).map(|(now, then)| now - then);
         body.iter().all(|Charge(work)| match work {
             ChargeKind::Compute { .. } | ChargeKind::Copy { .. } => true,
             ChargeKind::Superstep(superstep) => {
-                superstep.groups.iter().all(|group| equal(&group.tiles, None))
-                    && superstep
-                        .host
-                        .iter()
-                        .all(|group| link.is_none() || equal(&group.tiles, link))
+                superstep.groups.iter().all(|group| equal(group, None))
+                    && superstep.host.iter().all(|group| link.is_none() || equal(group, link))
             }
             ChargeKind::Repeat { body, trips } => *trips == 0 || self.kept_step(before, body),
         })
@@ -126,7 +140,7 @@ mod tests {
 
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use tilery_ir::{IntoTiles, Origin};
+    use tilery_ir::{Cycles, Flops, Ground, IntoTiles, Origin};
     use tilery_tensor::SourceLine;
 
     use super::super::superstep::Superstep;
@@ -134,24 +148,35 @@ mod tests {
 
     fn charge() -> impl Strategy<Value = Charge> {
         let tiles = prop::collection::vec(0..6usize, 1..4);
-        (0..3, tiles, 0..50u64).prop_map(|(kind, tiles, cycles)| {
-            let origin =
-                Arc::new(Origin { operation: "f".into(), line: SourceLine::caller(), scope: None });
-            let Group { tiles, cycles } = Group { tiles: tiles.into_tiles().unwrap(), cycles };
-            let sync = |host, groups| {
-                ChargeKind::Superstep(Superstep {
-                    host,
-                    groups,
-                    calls: Vec::new(),
-                    exchanges: Arc::default(),
+        (0..3, tiles, 0..50u64, prop::option::of(0..3usize)).prop_map(
+            |(kind, tiles, cycles, channel)| {
+                let origin = Arc::new(Origin {
+                    operation: "f".into(),
+                    line: SourceLine::caller(),
+                    scope: None,
+                });
+                let tiles = tiles.into_tiles().unwrap();
+                let channels = Vec::from_iter(channel.map(|it| it..it + 1));
+                let sync = |host, groups| {
+                    ChargeKind::Superstep(Superstep {
+                        host,
+                        groups,
+                        calls: Vec::new(),
+                        exchanges: Arc::default(),
+                    })
+                };
+                Charge(match kind {
+                    0 => ChargeKind::Compute {
+                        origin,
+                        tiles,
+                        cycles: Cycles::new(cycles, Ground::Measured),
+                        flops: Flops::default(),
+                    },
+                    1 => sync(None, vec![Group { tiles, cycles, channels }]),
+                    _ => sync(Some(Group::new(tiles, cycles)), Vec::new()),
                 })
-            };
-            Charge(match kind {
-                0 => ChargeKind::Compute { origin, tiles, cycles, guessed: false },
-                1 => sync(None, vec![Group { tiles, cycles }]),
-                _ => sync(Some(Group { tiles, cycles }), Vec::new()),
-            })
-        })
+            },
+        )
     }
 
     proptest! {
@@ -163,7 +188,7 @@ mod tests {
             body in prop::collection::vec(charge(), 0..8),
             trips in 0..60u64,
         ) {
-            let spec = Spec::mk2().with_tiles(6).unwrap();
+            let spec = Spec::mk2().with_tiles(3).unwrap().with_chips(2).unwrap();
             for link in [HostLink::Timed, HostLink::Free] {
                 let mut folded = Clocks::new(&spec, link);
                 folded.apply(&spec, &before);

@@ -2,25 +2,12 @@
 //!
 //! An all-to-all over `n` tiles has `n * n` messages, but is counted here in about `2 * n` steps.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use tilery_ir::{Nest, NestAxis, Run, Runs, Tiles};
 use tilery_tensor::stop_point;
 
 use super::{Load, compress};
-
-const REMEMBERED: usize = 16;
-const HEAVIEST_REMEMBERED: usize = 1 << 13;
-
-/// Some messages, the size of a group, and what was counted for them.
-type Counted = (Vec<Message>, usize, (Flow, Load));
-
-thread_local! {
-    /// The latest counts, since an eager or unrolled loop asks for the same ones on every trip.
-    static RECENT: RefCell<VecDeque<Counted>> = RefCell::default();
-}
 
 /// A regular family of messages, from the shards of one operand on `from` to a result on `to`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,19 +70,14 @@ impl Fan {
         fan
     }
 
-    /// Calls `visit` with the sources and the receivers of each paired trip, after `rename`.
-    fn trips(
-        &self,
-        message: &Message,
-        rename: impl Fn(usize) -> usize,
-        mut visit: impl FnMut(&[usize], &[usize]),
-    ) {
+    /// Calls `visit` with the sources and the receivers of each paired trip.
+    fn trips(&self, message: &Message, mut visit: impl FnMut(&[usize], &[usize])) {
         let (source, target) = self.first_shards;
         let starts = offsets(source, self.paired.iter().map(|&(len, from, _)| (len, from)));
         let targets = offsets(target, self.paired.iter().map(|&(len, _, to)| (len, to)));
         let [gathered, dealt, multicast] = [&self.gathered, &self.dealt, &self.multicast]
             .map(|steps| offsets(0, steps.iter().copied()));
-        let name = |tiles: &Tiles, shard: isize| rename(tiles.runs().at(shard as usize));
+        let name = |tiles: &Tiles, shard: isize| tiles.runs().at(shard as usize);
         let (mut sources, mut receivers) = (Vec::new(), Vec::new());
         for (start, target) in starts.into_iter().zip(targets) {
             stop_point(gathered.len() + dealt.len() * multicast.len());
@@ -122,8 +104,31 @@ impl Message {
                 let sources = self.from.select(rows);
                 sources.iter().zip(self.to.iter()).for_each(|(a, b)| visit(&[a], &[b], *bytes));
             }
+            Pattern::Fan(fan) => fan.trips(self, |from, to| visit(from, to, fan.bytes_received)),
+        }
+    }
+
+    /// Calls `visit` with sources, receivers, a fan-out and some bytes. Each source multicasts those
+    /// bytes to each chunk of that many receivers.
+    pub(super) fn multicasts(&self, mut visit: impl FnMut(&[usize], &[usize], usize, u64)) {
+        match &self.pattern {
+            Pattern::Rows { rows, bytes } => {
+                let sources = self.from.select(rows);
+                let mut wanted: Vec<_> =
+                    rows.iter().zip(sources.iter().zip(self.to.iter())).collect();
+                wanted.sort_by_key(|&(row, _)| row);
+                let mut receivers = Vec::new();
+                for of_a_row in wanted.chunk_by(|a, b| a.0 == b.0) {
+                    stop_point(of_a_row.len());
+                    receivers.clear();
+                    receivers.extend(of_a_row.iter().map(|&(_, (_, receiver))| receiver));
+                    let (_, (source, _)) = of_a_row[0];
+                    visit(&[source], &receivers, receivers.len(), *bytes);
+                }
+            }
             Pattern::Fan(fan) => {
-                fan.trips(self, |tile| tile, |from, to| visit(from, to, fan.bytes_received))
+                let fan_out = trip_count(&fan.multicast);
+                fan.trips(self, |from, to| visit(from, to, fan_out, fan.bytes_sent));
             }
         }
     }
@@ -159,29 +164,12 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
-    /// The flow between groups of `size` neighbouring tiles, and the bytes that stay in each.
-    pub(super) fn between_groups(messages: &[Message], size: usize) -> (Self, Load) {
-        if messages.iter().map(Message::weight).sum::<usize>() > HEAVIEST_REMEMBERED {
-            return Self::count(messages, size);
-        }
-        let known = RECENT.with_borrow(|recent| {
-            recent.iter().find(|it| it.0 == messages && it.1 == size).map(|it| it.2.clone())
-        });
-        known.unwrap_or_else(|| {
-            let counted = Self::count(messages, size);
-            RECENT.with_borrow_mut(|recent| {
-                recent.truncate(REMEMBERED - 1);
-                recent.push_front((messages.to_vec(), size, counted.clone()));
-            });
-            counted
-        })
-    }
-
-    fn count(messages: &[Message], size: usize) -> (Self, Load) {
+    /// The flow between tiles, and the bytes that stay on each.
+    pub(super) fn between_tiles(messages: &[Message]) -> (Self, Load) {
         let ends = messages.iter().flat_map(|message| [&message.from, &message.to]);
         let bounds = ends.flat_map(|tiles| tiles.runs().runs().map(Run::bounds));
         let tiles = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
-        let mut tally = Tally::new(tiles, size);
+        let mut tally = Tally::new(tiles);
         for message in messages {
             stop_point(message.to.len());
             match &message.pattern {
@@ -196,44 +184,28 @@ impl Flow {
     }
 }
 
-/// Dense counters for the groups from `first` on.
+/// Dense counters for the tiles from `first` on.
 struct Tally {
     first: usize,
-    size: usize,
     sent: Vec<u64>,
     received: Vec<u64>,
     kept: Vec<u64>,
-    /// Two counts for each group, which are zero between uses.
+    /// Two counts for each tile, which are zero between uses.
     senders: Vec<u64>,
     sole_receivers: Vec<u64>,
 }
 
 impl Tally {
-    fn new(tiles: Range<usize>, size: usize) -> Self {
-        let first = tiles.start / size;
-        let zeros = || vec![0; tiles.end.div_ceil(size) - first];
+    fn new(tiles: Range<usize>) -> Self {
+        let [sent, received, kept] = [(); 3].map(|()| vec![0; tiles.len()]);
         let (senders, sole_receivers) = Default::default();
-        Self {
-            first,
-            size,
-            sent: zeros(),
-            received: zeros(),
-            kept: zeros(),
-            senders,
-            sole_receivers,
-        }
-    }
-
-    fn grouping(&self) -> impl Fn(usize) -> usize + use<> {
-        let Self { size, first, .. } = *self;
-        move |tile| (if size == 1 { tile } else { tile / size }) - first
+        Self { first: tiles.start, sent, received, kept, senders, sole_receivers }
     }
 
     fn rows(&mut self, from: &Tiles, rows: &Runs, to: &Tiles, bytes: u64) {
-        let mut has_left = vec![false; from.len()];
-        let (sources, group) = (from.select(rows), self.grouping());
+        let (mut has_left, sources) = (vec![false; from.len()], from.select(rows));
         for (row, (source, target)) in rows.iter().zip(sources.iter().zip(to.iter())) {
-            let (source, target) = (group(source), group(target));
+            let (source, target) = (source - self.first, target - self.first);
             if source == target {
                 self.kept[target] += bytes;
             } else {
@@ -249,7 +221,7 @@ impl Tally {
         self.senders.resize(self.sent.len(), 0);
         self.sole_receivers.resize(self.sent.len(), 0);
         let (fan_out, bytes) = (trip_count(&fan.multicast), (fan.bytes_sent, fan.bytes_received));
-        fan.trips(message, self.grouping(), |from, to| self.all_pairs(from, to, fan_out, bytes));
+        fan.trips(message, |from, to| self.all_pairs(from, to, fan_out, bytes));
     }
 
     /// Every source sends one message to each chunk of `fan_out` receivers.
@@ -260,28 +232,31 @@ impl Tally {
         fan_out: usize,
         bytes: (u64, u64),
     ) {
-        sources.iter().for_each(|&source| self.senders[source] += 1);
+        let first = self.first;
+        let sources = sources.iter().map(|tile| tile - first);
+        sources.clone().for_each(|source| self.senders[source] += 1);
         for audience in receivers.chunks(fan_out) {
             if audience.iter().all(|&receiver| receiver == audience[0]) {
-                self.sole_receivers[audience[0]] += 1;
+                self.sole_receivers[audience[0] - first] += 1;
             }
         }
 
         let add = |total: &mut u64, messages: u64, bytes: u64| {
             *total = total.saturating_add(messages * bytes);
         };
-        for &source in sources {
+        let receivers = receivers.iter().map(|tile| tile - first);
+        for source in sources.clone() {
             let leaving = (receivers.len() / fan_out) as u64 - self.sole_receivers[source];
             add(&mut self.sent[source], leaving, bytes.0);
         }
-        for &receiver in receivers {
+        for receiver in receivers.clone() {
             let local = self.senders[receiver];
             add(&mut self.kept[receiver], local, bytes.1);
             add(&mut self.received[receiver], sources.len() as u64 - local, bytes.1);
         }
 
-        sources.iter().for_each(|&source| self.senders[source] = 0);
-        receivers.iter().for_each(|&receiver| self.sole_receivers[receiver] = 0);
+        sources.for_each(|source| self.senders[source] = 0);
+        receivers.for_each(|receiver| self.sole_receivers[receiver] = 0);
     }
 }
 

@@ -3,19 +3,24 @@
 mod charge;
 mod clocks;
 mod messages;
+mod multicasts;
+mod network;
+mod prices;
+mod routing;
 mod superstep;
 mod traffic;
 
 use std::ops::Range;
 
-pub use charge::Charge;
-pub(crate) use charge::{ChargeKind, copy_cycles};
+pub(crate) use charge::ChargeKind;
+pub use charge::{Charge, link_loads};
 pub(crate) use clocks::{Clocks, HostLink};
 pub(crate) use messages::Message;
+pub use prices::{Prices, Shuffle};
 pub(crate) use superstep::{Group, Superstep};
 pub(crate) use traffic::Traffic;
 
-/// An amount for each tile (or chip) that has one, as ascending ranges of equal amounts.
+/// An amount for each tile (or chip, or link) that has one, as ascending ranges of equal amounts.
 pub(crate) type Load = Vec<(Range<usize>, u64)>;
 
 /// The load whose amounts, from `first` on, are `dense`.

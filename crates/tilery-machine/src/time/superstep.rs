@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tilery_ir::{Origin, Run, Runs, Spec, Tiles};
+use tilery_ir::{Cycles, Ground, Origin, Run, Runs, Spec, Subsystem, Tiles};
 use tilery_tensor::stop_point;
 
 use super::messages::Flow;
-use super::{Load, Traffic, largest, total};
+use super::network::{Level, channels};
+use super::prices::Bottlenecks;
+use super::{Load, Prices, Traffic, largest, total};
 use crate::OpCost;
 
 #[derive(Clone, Debug)]
@@ -28,16 +30,28 @@ pub(crate) struct Superstep {
 pub(crate) struct Group {
     pub tiles: Tiles,
     pub cycles: u64,
+    /// The [`channels`] that they wait for too, and then hold.
+    pub channels: Vec<Range<usize>>,
+}
+
+impl Group {
+    pub fn new(tiles: Tiles, cycles: u64) -> Self {
+        Self { tiles, cycles, channels: Vec::new() }
+    }
 }
 
 impl Superstep {
     /// A sync with nothing after it, unless there are no tiles.
     pub fn sync(spec: &Spec, origin: &Arc<Origin>, tiles: &Tiles) -> Option<Self> {
-        let cycles = spec.rates().sync_cycles;
-        (!tiles.is_empty()).then(|| Self {
+        let chip = |tile: usize| tile / spec.tiles_per_chip();
+        let (first, last) =
+            (tiles.spans().first()?.tiles.start, tiles.spans().last()?.tiles.end - 1);
+        let crosses = chip(first) != chip(last);
+        let cycles = if crosses { Prices(spec).sync_across_chips() } else { Prices(spec).sync() };
+        Some(Self {
             host: None,
-            groups: vec![Group { tiles: tiles.clone(), cycles }],
-            calls: vec![OpCost { cycles, ..OpCost::once(origin) }],
+            groups: vec![Group::new(tiles.clone(), cycles)],
+            calls: vec![OpCost::once(origin).taking(Cycles::new(cycles, ground(spec, crosses)))],
             exchanges: Arc::default(),
         })
     }
@@ -45,29 +59,22 @@ impl Superstep {
     /// The superstep that the exchanges share, unless no byte leaves its tile.
     pub fn of(spec: &Spec, all: &Arc<[Traffic]>) -> Option<Self> {
         let exchanges: Vec<_> = all.iter().filter(|it| it.needs_sync()).collect();
-        let calls =
-            exchanges.iter().inspect(|it| stop_point(it.tiles.received.len())).map(|exchange| {
-                OpCost {
-                    cycles: host_cycles(spec, exchange.host_bytes)
-                        .saturating_add(cycles(spec, &[exchange])),
-                    exchange_bytes: total(&exchange.tiles.received),
-                    host_bytes: exchange.host_bytes,
-                    ..OpCost::once(&exchange.origin)
-                }
-            });
-        let calls: Vec<_> = calls.collect();
+        let calls: Vec<_> = exchanges.iter().map(|exchange| alone(spec, exchange)).collect();
 
         let host_bytes = calls.iter().map(|call| call.host_bytes).fold(0, u64::saturating_add);
-        let host = (host_bytes > 0).then(|| Group {
-            tiles: Tiles::union(
-                exchanges.iter().flat_map(|it| &it.host_tiles).map(|(_, tiles)| tiles),
-            ),
-            cycles: host_cycles(spec, host_bytes),
-        });
-        let groups = connected(&exchanges).into_iter().map(|members| {
+        let host_tiles = exchanges.iter().flat_map(|it| &it.host_tiles).map(|(_, tiles)| tiles);
+        let host = (host_bytes > 0)
+            .then(|| Group::new(Tiles::union(host_tiles), Prices(spec).host(host_bytes)));
+        let groups = connected(spec, &exchanges).into_iter().map(|members| {
             let ranges: Runs =
                 members.iter().flat_map(|it| participants(it)).map(Run::from).collect();
-            Group { tiles: Tiles::union([&ranges.into()]), cycles: cycles(spec, &members) }
+            let channels =
+                members.iter().flat_map(|it| channels(spec, &it.tiles, &it.chips)).collect();
+            Group {
+                tiles: Tiles::union([&ranges.into()]),
+                cycles: cycles(spec, &members),
+                channels,
+            }
         });
         (!calls.is_empty()).then(|| Self {
             host,
@@ -78,35 +85,70 @@ impl Superstep {
     }
 }
 
+/// What an exchange would cost with a superstep to itself.
+fn alone(spec: &Spec, exchange: &Traffic) -> OpCost {
+    let Traffic { origin, tiles, chips, host_bytes, .. } = exchange;
+    stop_point(tiles.ports.received.len());
+    let on_host_link = Cycles::new(
+        Prices(spec).host(*host_bytes),
+        spec.ground(Subsystem::Host, Ground::Estimated),
+    );
+    let exchange_cycles = cycles(spec, &[exchange]);
+    OpCost {
+        exchange_cycles,
+        exchange_bytes: total(&tiles.ports.received),
+        link_bytes: total(&chips.ports.received),
+        host_bytes: *host_bytes,
+        ..OpCost::once(origin)
+            .taking(on_host_link.and(exchange_cycles, ground(spec, chips.hops > 0)))
+    }
+}
+
+/// No chip has had all its figures between chips measured, and no IPU has links between tiles.
+fn ground(spec: &Spec, crosses_chips: bool) -> Ground {
+    let is_crossbar = spec.tile_grids().next().is_none();
+    match crosses_chips {
+        true => spec.ground(Subsystem::Links, Ground::Estimated),
+        false if is_crossbar => spec.ground(Subsystem::Exchange, Ground::Measured),
+        false => spec.ground(Subsystem::Exchange, Ground::Estimated),
+    }
+}
+
 fn participants(exchange: &Traffic) -> impl Iterator<Item = Range<usize>> {
-    let Flow { sent, received } = &exchange.tiles;
+    let Flow { sent, received } = &exchange.tiles.ports;
     stop_point(sent.len() + received.len());
     sent.iter().chain(received).map(|(tiles, _)| tiles.clone())
 }
 
-/// Groups the exchanges between tiles that share a tile, directly or through others.
-fn connected<'a>(exchanges: &[&'a Traffic]) -> Vec<Vec<&'a Traffic>> {
+/// The tiles of an exchange, and then its channels, as ranges that say which of the two they number.
+fn resources(spec: &Spec, exchange: &Traffic) -> impl Iterator<Item = (bool, Range<usize>)> {
+    let channels = channels(spec, &exchange.tiles, &exchange.chips).map(|it| (true, it));
+    participants(exchange).map(|tiles| (false, tiles)).chain(channels)
+}
+
+/// Groups the exchanges that share a tile or a channel, directly or through others.
+fn connected<'a>(spec: &Spec, exchanges: &[&'a Traffic]) -> Vec<Vec<&'a Traffic>> {
     if let [only] = exchanges {
-        return Vec::from_iter((!only.tiles.received.is_empty()).then(|| vec![*only]));
+        return Vec::from_iter((!only.tiles.ports.received.is_empty()).then(|| vec![*only]));
     }
     let ranges = exchanges.iter().enumerate();
     let mut ranges: Vec<_> =
-        ranges.flat_map(|(id, it)| participants(it).map(move |r| (r, id))).collect();
-    ranges.sort_unstable_by_key(|(range, _)| counted(range.start));
+        ranges.flat_map(|(id, it)| resources(spec, it).map(move |r| (r, id))).collect();
+    ranges.sort_unstable_by_key(|((kind, range), _)| counted((*kind, range.start)));
 
     let mut parents: Vec<_> = (0..exchanges.len()).collect();
-    let mut furthest = (0, 0);
-    for (range, id) in &ranges {
-        if range.start < furthest.0 {
+    let mut furthest = ((false, 0), 0);
+    for ((kind, range), id) in &ranges {
+        if (*kind, range.start) < furthest.0 {
             let joined = root(&mut parents, *id);
             parents[joined] = root(&mut parents, furthest.1);
         }
-        furthest = furthest.max((range.end, *id));
+        furthest = furthest.max(((*kind, range.end), *id));
     }
 
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (id, exchange) in exchanges.iter().enumerate() {
-        if !exchange.tiles.received.is_empty() {
+        if !exchange.tiles.ports.received.is_empty() {
             groups.entry(root(&mut parents, id)).or_default().push(*exchange);
         }
     }
@@ -127,38 +169,21 @@ fn root(parents: &mut [usize], mut id: usize) -> usize {
     id
 }
 
-/// Exchanges last as long as their busiest sender or receiver, be it a tile or a chip.
+/// Exchanges that run together share every port and every link.
 fn cycles(spec: &Spec, exchanges: &[&Traffic]) -> u64 {
-    let rates = spec.rates();
-    let busiest = |flow: fn(&Traffic) -> &Flow| {
-        let flows = exchanges.iter().map(|exchange| flow(exchange));
-        peak(flows.clone().map(|flow| &flow.sent)).max(peak(flows.map(|flow| &flow.received)))
+    let bottlenecks = |level: fn(&Traffic) -> &Level| {
+        let levels = exchanges.iter().map(|exchange| level(exchange));
+        let busiest = |load: fn(&Level) -> &Load| peak(levels.clone().map(load));
+        Bottlenecks {
+            port: busiest(|it| &it.ports.sent).max(busiest(|it| &it.ports.received)),
+            link: busiest(|it| &it.links),
+            hops: levels.clone().map(|it| it.hops).max().unwrap_or(0),
+        }
     };
-    let on_chip = match busiest(|exchange| &exchange.tiles) {
-        0 => return 0,
-        bytes => bytes.div_ceil(rates.exchange_bytes),
-    };
-
-    let chips = exchanges.iter().flat_map(|it| it.chips.sent.iter().chain(&it.chips.received));
-    let reach =
-        chips.map(|(chips, _)| chips.clone()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-    let latency = reach
-        .map_or(0.0, |chips| rates.link_seconds + (chips.len() - 1) as f64 * rates.hop_seconds);
-    let on_links = busiest(|exchange| &exchange.chips) as f64 / rates.link_bytes_per_second;
-    (rates.sync_cycles + to_cycles(spec, latency))
-        .saturating_add(on_chip.max(to_cycles(spec, on_links)))
-}
-
-fn host_cycles(spec: &Spec, bytes: u64) -> u64 {
-    let rates = spec.rates();
-    match bytes {
-        0 => 0,
-        _ => to_cycles(spec, rates.host_seconds + bytes as f64 / rates.host_bytes_per_second),
+    match bottlenecks(|exchange| &exchange.tiles) {
+        Bottlenecks { port: 0, .. } => 0,
+        tiles => Prices(spec).exchange(tiles, bottlenecks(|exchange| &exchange.chips)),
     }
-}
-
-fn to_cycles(spec: &Spec, seconds: f64) -> u64 {
-    (seconds * spec.rates().clock_hz).round() as u64
 }
 
 /// The largest amount in the sum of the loads.

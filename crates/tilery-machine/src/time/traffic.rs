@@ -5,15 +5,16 @@ use std::sync::Arc;
 use tilery_ir::{Exchange, Nest, NestAxis, NodeKind, Origin, Runs, Spec, Stride, Tiles, ValueType};
 
 use super::Load;
-use super::messages::{Fan, Flow, Message, Pattern, reached_shards};
+use super::messages::{Fan, Message, Pattern, reached_shards};
+use super::network::{Level, Usage};
 use crate::Operation;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Traffic {
     pub origin: Arc<Origin>,
     pub messages: Vec<Message>,
-    pub tiles: Flow,
-    pub(super) chips: Flow,
+    pub tiles: Level,
+    pub chips: Level,
     /// Bytes that stay on their tile, and are copied there.
     pub(super) copied: Load,
     pub host_bytes: u64,
@@ -79,15 +80,15 @@ impl Traffic {
 
     /// Whether any tile has to wait for another, or for the host.
     pub fn needs_sync(&self) -> bool {
-        self.host_bytes > 0 || !self.tiles.received.is_empty()
+        self.host_bytes > 0 || !self.tiles.ports.received.is_empty()
     }
 
     fn none(origin: &Arc<Origin>) -> Self {
         Self {
             origin: origin.clone(),
             messages: Vec::new(),
-            tiles: Flow::default(),
-            chips: Flow::default(),
+            tiles: Level::default(),
+            chips: Level::default(),
             copied: Load::new(),
             host_bytes: 0,
             host_tiles: Vec::new(),
@@ -95,11 +96,7 @@ impl Traffic {
     }
 
     fn of_messages(spec: &Spec, origin: &Arc<Origin>, messages: Vec<Message>) -> Self {
-        let (tiles, copied) = Flow::between_groups(&messages, 1);
-        let chips = match spec.chips() {
-            1 => Flow::default(),
-            _ => Flow::between_groups(&messages, spec.tiles_per_chip()).0,
-        };
+        let Usage { tiles, chips, kept: copied } = Usage::of(spec, &messages);
         Self { messages, tiles, chips, copied, ..Self::none(origin) }
     }
 

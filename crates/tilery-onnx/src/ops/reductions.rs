@@ -106,12 +106,15 @@ fn top_k(step: &Step) -> Outputs {
     let len = x.shape()[axis];
     ensure!((0..=len as i64).contains(&k), Shape, "k is {k}, but the axis has {len} entries");
 
-    if !step.flag("largest", true)? {
-        let sorted = [x.sort(axis as isize)?, x.argsort(axis as isize)?];
-        return sorted.iter().map(|all| keyed(all, axis, ..k as usize)).collect();
-    }
+    let is_largest = step.flag("largest", true)?;
+    let oriented = |x: GlobalArray| match x.dtype().is_float() {
+        _ if is_largest => Ok(x),
+        true => -x,
+        false => !x,
+    };
     // The two zeros are a tie here, so -0 becomes +0.
     let x = if x.dtype().is_float() { (x + 0)? } else { x };
-    let [values, positions] = nn::top_k(&x, k as usize, axis as isize)?;
+    let [values, positions] = nn::top_k(&oriented(x)?, k as usize, axis as isize)?;
+    let values = oriented(values)?;
     Ok(vec![values, positions.astype(DType::I64)?])
 }

@@ -243,7 +243,7 @@ impl<'a> Reader<'a> {
                 ensure!(nodes.all(is_op), File, "a fused map holds more than ops");
                 let code = Code::Fused(self.graph(body, depth)?.into());
                 let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
-                NodeKind::Map(Map { code, tiles, sync: false, in_place: false })
+                NodeKind::Map(Map { code, tiles, sync: false, in_place: false, flops: None })
             }
             Kind::Barrier => NodeKind::Barrier,
             Kind::Clock { sync } => NodeKind::Clock { sync },
@@ -271,12 +271,12 @@ impl<'a> Reader<'a> {
 
     fn map(
         &mut self,
-        schema::Map { name, params: given, tiles, sync, in_place }: schema::Map,
+        schema::Map { name, params: given, tiles, sync, in_place, flops }: schema::Map,
         code: impl FnOnce(&mut Self, &str, &Params, Option<&Tiles>) -> Result<Code>,
     ) -> Result<NodeKind> {
         let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
         let code = code(self, &name, &params(given)?, tiles.as_ref())?;
-        Ok(NodeKind::Map(Map { code, tiles, sync, in_place }))
+        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, flops }))
     }
 }
 

@@ -139,6 +139,9 @@ stored! {
         pub tiles: Option<Id>,
         pub sync: bool,
         pub in_place: bool,
+        /// Version 1 lacks it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub flops: Option<u64>,
     }
 
     pub enum Param {

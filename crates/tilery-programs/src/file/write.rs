@@ -204,7 +204,7 @@ impl Writer {
         }
     }
 
-    fn map(&mut self, Map { code, tiles, sync, in_place }: &Map) -> Result<Kind> {
+    fn map(&mut self, Map { code, tiles, sync, in_place, flops }: &Map) -> Result<Kind> {
         let (tiles, sync, in_place) = (tiles.as_ref().map(|it| self.tiles(it)), *sync, *in_place);
         let map = |name: &str, given: &Params| {
             params(given).map(|params| schema::Map {
@@ -213,6 +213,7 @@ impl Writer {
                 tiles,
                 sync,
                 in_place,
+                flops: *flops,
             })
         };
         match code {

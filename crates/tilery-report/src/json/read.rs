@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tilery_ir::{MAX_TILES, Origin};
+use tilery_ir::{Flops, MAX_TILES, Origin};
 use tilery_machine::history::{self, Activity, History, Sums, Times};
 use tilery_machine::{Figures, OpCost, Profile};
 use tilery_tensor::{Result, SourceLine, check_host_memory, ensure};
@@ -49,6 +49,9 @@ pub(super) fn profile(document: v1::Document) -> Result<Profile> {
         clock_hz: device.clock_hz,
         device_cycles: document.device_cycles,
         supersteps: document.supersteps,
+        flops: Flops { f16: document.flops[0], other: document.flops[1] },
+        peak_flops: device.peak_flops,
+        copy_cycles: document.copy_cycles,
         tile_cycles: reader.series("tiles.cycles", &tiles.cycles)?,
         compute_cycles: reader.series("tiles.compute_cycles", &tiles.compute_cycles)?,
         exchange_cycles: reader.series("tiles.exchange_cycles", &tiles.exchange_cycles)?,
@@ -95,6 +98,16 @@ fn op(op: v1::Op) -> OpCost {
     (cost.calls, cost.cycles, cost.guessed) = (op.calls, op.cycles, op.guessed);
     (cost.exchange_bytes, cost.host_bytes) = (op.exchange_bytes, op.host_bytes);
     (cost.copied_bytes, cost.forced_bytes) = (op.copied_bytes, op.forced_bytes);
+    // An early file only knows of guesses, and counts a call's copies with its exchanges.
+    let parts = op.parts.unwrap_or(v1::CycleParts {
+        measured: 0,
+        assumed: if op.guessed { op.cycles } else { 0 },
+        exchange: if op.exchange_bytes > 0 { op.cycles } else { 0 },
+        lacks_estimate: op.guessed,
+    });
+    (cost.measured_cycles, cost.assumed_cycles) = (parts.measured, parts.assumed);
+    (cost.exchange_cycles, cost.lacks_estimate) = (parts.exchange, parts.lacks_estimate);
+    cost.link_bytes = op.link_bytes;
     cost
 }
 

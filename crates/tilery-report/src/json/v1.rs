@@ -17,6 +17,11 @@ pub struct Document {
     pub cycles: u64,
     pub device_cycles: u64,
     pub supersteps: u64,
+    /// In `f16`, and in any other dtype.
+    #[serde(default)]
+    pub flops: [u64; 2],
+    #[serde(default)]
+    pub copy_cycles: u64,
     pub assumptions: Vec<String>,
     pub tiles: Tiles,
     pub ops: Vec<Op>,
@@ -33,6 +38,8 @@ pub struct Device {
     pub chips: usize,
     pub tile_bytes: u64,
     pub clock_hz: f64,
+    #[serde(default)]
+    pub peak_flops: [u64; 2],
 }
 
 /// A number for each tile.
@@ -70,6 +77,18 @@ pub struct Op {
     pub host_bytes: u64,
     pub copied_bytes: u64,
     pub forced_bytes: u64,
+    #[serde(default)]
+    pub link_bytes: u64,
+    pub parts: Option<CycleParts>,
+}
+
+/// Parts of an op's cycles. Early files lack them.
+#[derive(Serialize, Deserialize)]
+pub struct CycleParts {
+    pub measured: u64,
+    pub assumed: u64,
+    pub exchange: u64,
+    pub lacks_estimate: bool,
 }
 
 #[derive(Serialize, Deserialize)]

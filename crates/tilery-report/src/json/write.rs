@@ -16,10 +16,13 @@ pub(crate) fn document(profile: &Profile) -> v1::Document {
             chips: figures.chips,
             tile_bytes: figures.tile_bytes,
             clock_hz: figures.clock_hz,
+            peak_flops: figures.peak_flops,
         },
         cycles: profile.cycles(),
         device_cycles: figures.device_cycles,
         supersteps: figures.supersteps,
+        flops: [figures.flops.f16, figures.flops.other],
+        copy_cycles: figures.copy_cycles,
         assumptions: figures.assumptions.clone(),
         tiles: v1::Tiles {
             cycles: series(&figures.tile_cycles),
@@ -59,6 +62,13 @@ fn op(op: &OpCost) -> v1::Op {
         host_bytes: op.host_bytes,
         copied_bytes: op.copied_bytes,
         forced_bytes: op.forced_bytes,
+        link_bytes: op.link_bytes,
+        parts: Some(v1::CycleParts {
+            measured: op.measured_cycles,
+            assumed: op.assumed_cycles,
+            exchange: op.exchange_cycles,
+            lacks_estimate: op.lacks_estimate,
+        }),
     }
 }
 

@@ -73,11 +73,15 @@ pub fn inline_frame(page: &str) -> String {
 }
 
 fn summary(profile: &Profile) -> Value {
-    let (split, findings) = (profile.split(), profile.findings());
+    let (split, basis, findings) = (profile.split(), profile.basis(), profile.findings());
     json!({
         "split": [split.compute, split.exchange, split.host, split.waiting],
         "findings": findings.iter().map(|it| [it.topic, &it.text]).collect::<Vec<_>>(),
-        "guessed": profile.ops().iter().any(|op| op.guessed),
+        "guessed": profile.ops().iter().any(|op| op.lacks_estimate),
+        "basis": [basis.measured, basis.estimated, basis.assumed],
+        "flops": profile.flops(),
+        "utilisation": profile.utilisation(),
+        "link_bytes": profile.link_bytes(),
         "ops": profile.ops().len(),
         "exchange_bytes": profile.exchange_bytes(),
         "host_bytes": profile.host_bytes(),
@@ -92,7 +96,7 @@ fn difference(diff: &ProfileDiff) -> Value {
         Some(json!({
             "label": origin.label(),
             "source": origin.line.to_string(),
-            "guessed": pair.iter().flatten().any(|op| op.guessed),
+            "guessed": pair.iter().flatten().any(|op| op.lacks_estimate),
             "cycles": both(|op| op.cycles),
             "bytes": both(|op| op.exchange_bytes.saturating_add(op.host_bytes).saturating_add(op.copied_bytes)),
         }))

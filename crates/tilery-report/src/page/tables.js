@@ -2,12 +2,12 @@
 
 function opColumns() {
   const most = largest(ops.map((op) => op.cycles)) || 1;
-  const activity = (op) => (op.host_bytes ? "host" : op.exchange_bytes ? "exchange" : "compute");
+  const activity = (op) => (op.host_bytes ? "host" : op.parts.exchange * 2 > op.cycles ? "exchange" : "compute");
   return [
     { title: "Call", text: true, value: opLabel },
     { title: "Line", text: true, value: (op) => `${op.file}:${String(op.line).padStart(10)}`, show: (op) => source(opSource(op)) },
     { title: "Calls", value: (op) => op.calls },
-    { title: "Cycles", value: (op) => op.cycles, show: (op) => grouped(op.cycles) + guessMark(op.guessed) },
+    { title: "Cycles", value: (op) => op.cycles, show: (op) => grouped(op.cycles) + (guessMark(op.parts.lacks_estimate) || (op.parts.assumed ? " (assumed)" : "")) },
     { title: "Cost", value: (op) => op.cycles, show: (op) => bar([[activity(op), op.cycles / most]], true) },
     { title: "Exchanged", value: (op) => op.exchange_bytes, show: (op) => size(op.exchange_bytes) },
     { title: "Host", value: (op) => op.host_bytes, show: (op) => size(op.host_bytes) },

@@ -182,7 +182,7 @@ function stretchShares([, , start, end, ...busy]) {
 }
 
 const phaseLabel = (phase) => [...new Set(phase.parts.map((part) => ops[part.op].operation))].join(", ");
-const isGuessed = (phase) => phase.kind === "compute" && ops[phase.parts[0].op].guessed;
+const isGuessed = (phase) => phase.kind === "compute" && ops[phase.parts[0].op].parts.lacks_estimate;
 
 function describeEvent(event, span, tile, cycle) {
   if (event.kind === "stretch") {

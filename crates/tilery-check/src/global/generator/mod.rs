@@ -23,6 +23,7 @@ use tilery_tensor::{DType, ErrorKind, Result, Tensor, TensorType};
 use super::op::ArrayOp;
 use super::syntax::{Action, Block, Kind, Statement, Variable, VariableType};
 use super::{RandomGlobalProgram, Trial};
+use crate::topologies::rewired;
 
 const MOST_AXES: usize = 5;
 
@@ -88,7 +89,7 @@ impl Generator {
         let mut rng = Rng::with_seed(seed);
         let chips = if rng.u8(..3) == 0 { rng.usize(2..=3) } else { 1 };
         let spec = Spec::mk2().with_tiles(rng.usize(2..=12)).and_then(|it| it.with_chips(chips));
-        let spec = spec.expect("the device is small");
+        let spec = rewired(spec.expect("the device is small"), &mut rng);
         let (longest_axis, most_elements) = if rng.u8(..8) == 0 { (40, 1200) } else { (9, 300) };
         let (meshes, dtypes, types, scope, statements) = Default::default();
         let mut generator = Self {

@@ -10,7 +10,8 @@ use crate::SampleVertex;
 impl Generator {
     /// Adds an op with no options.
     pub(super) fn op(&mut self, op: Op, operands: &[Variable]) -> Option<Variable> {
-        let map = Map { code: Code::Op(op), tiles: None, sync: false, in_place: false };
+        let map =
+            Map { code: Code::Op(op), tiles: None, sync: false, in_place: false, flops: None };
         self.node(NodeKind::Map(map), operands)
     }
 
@@ -23,8 +24,13 @@ impl Generator {
     ) -> Option<Variable> {
         let has_clocks =
             tiles.is_some() || operands.iter().any(|&it| self.types[it].tiles().is_some());
-        let map =
-            Map { code: Code::Op(op), tiles, sync: self.one_in(12) && has_clocks, in_place: false };
+        let map = Map {
+            code: Code::Op(op),
+            tiles,
+            sync: self.one_in(12) && has_clocks,
+            in_place: false,
+            flops: None,
+        };
         let in_place = NodeKind::Map(Map { in_place: true, ..map.clone() });
         let added = self.one_in(3).then(|| self.node(in_place, operands));
         added.flatten().or_else(|| self.node(NodeKind::Map(map), operands))

@@ -16,6 +16,7 @@ use tilery_tensor::{DType, Number, Tensor, TensorType};
 use super::syntax::{Action, Block, Statement, Variable};
 use super::{RandomProgram, Trial};
 use crate::elements::{extremes, non_finite, tensor_of};
+use crate::topologies::rewired;
 
 const MOST_SHARDS: usize = 16;
 /// The most elements in a shard. A few programs have enough to cross the executor's blocks.
@@ -59,14 +60,18 @@ pub(super) fn write(seed: u64, with_mistake: bool) -> RandomProgram {
 impl Generator {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let chips = if rng.u8(..4) == 0 { rng.usize(2..=3) } else { 1 };
+        let (chips, tiles) = match rng.u8(..8) {
+            0 | 1 => (rng.usize(2..=3), rng.usize(1..=8)),
+            2 => (rng.usize(4..=9), rng.usize(1..=2)),
+            3 => (1, rng.usize(9..=16)),
+            _ => (1, rng.usize(1..=8)),
+        };
         let preset = if rng.u8(..8) == 0 { Spec::mk1() } else { Spec::mk2() };
-        let spec = preset.with_flush_denormals(rng.u8(..8) == 0).with_tiles(rng.usize(1..=8));
+        let spec = preset.with_flush_denormals(rng.u8(..8) == 0).with_tiles(tiles);
+        let spec = spec.and_then(|spec| spec.with_chips(chips)?.with_tile_bytes(ROOMY));
         let (groups, dtypes, types, scope, statements) = Default::default();
         let mut generator = Self {
-            spec: spec
-                .and_then(|spec| spec.with_chips(chips)?.with_tile_bytes(ROOMY))
-                .expect("the device is small"),
+            spec: rewired(spec.expect("the device is small"), &mut rng),
             most_elements: if rng.u8(..) == 0 { LARGE_SHARD } else { SMALL_SHARD },
             has_extremes: rng.u8(..4) == 0,
             rng,

@@ -79,8 +79,13 @@ pub fn scatter(
         "updates of shape {} don't suit indices of shape {} on axis {axis} of shard shape {}",
         Tuple(updates.shape()), Tuple(indices.shape()), Tuple(x.shape());
         "give updates that broadcast to {}", Tuple(taken.shape()));
-    ensure!(taken.size() == updates.size() || taken.size() as u64 <= MAX_REPEATED_UPDATES, Limit,
-        "{updates} would be repeated to {taken}, and the limit is 2^32 elements";
-        "scatter fewer indices at a time");
     Ok(x.clone())
+}
+
+/// Fails if a scatter that writes this many elements is too much work.
+pub fn check_work(updates: &TensorType, written: u64) -> Result<()> {
+    ensure!(written <= MAX_REPEATED_UPDATES.max(updates.size() as u64), Limit,
+        "{updates} would be repeated to {written} elements, and the limit is 2^32 elements";
+        "scatter fewer indices at a time");
+    Ok(())
 }

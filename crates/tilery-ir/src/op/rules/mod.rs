@@ -26,28 +26,30 @@ impl Op {
     #[doc(hidden)]
     pub fn result_types(&self, operands: &[TensorType]) -> Result<Vec<TensorType>> {
         let results = self.result_shapes(operands)?;
-        match self {
-            Self::DotGeneral { dimension_numbers, .. } => {
-                let (lhs, inner) = (&operands[0], &dimension_numbers.lhs_contracting);
-                let lens = inner.iter().map(|&axis| lhs.shape()[resolve_axis(axis, lhs.ndim())]);
-                product::check_work(&results[0], lens.product())?;
-            }
-            Self::ConvGeneralDilated { dimension_numbers, .. } => {
-                let filters = &operands[1];
-                let outputs = dimension_numbers.as_ref().map_or(0, |roles| roles.rhs_spec[0]);
-                product::check_work(&results[0], filters.size() / filters.shape()[outputs].max(1))?;
-            }
-            Self::ReduceWindowSum { window_dimensions, .. }
-            | Self::ReduceWindowMax { window_dimensions, .. }
-            | Self::ReduceWindowMin { window_dimensions, .. } => {
-                window::check_work(&operands[0], &results[0], window_dimensions)?;
-            }
-            _ => {}
-        }
-        Ok(results)
+        self.check_host_work(operands, &results).map(|()| results)
     }
 
-    /// [`result_types`](Self::result_types) for whole arrays, whose work is not one tile's.
+    /// Fails if the host would take hours over one shard. An estimate doesn't ask.
+    pub(crate) fn check_host_work(
+        &self,
+        operands: &[TensorType],
+        results: &[TensorType],
+    ) -> Result<()> {
+        match self {
+            Self::DotGeneral { .. } | Self::ConvGeneralDilated { .. } => {
+                product::check_work(&results[0], self.terms(operands))
+            }
+            Self::ReduceWindowSum { .. }
+            | Self::ReduceWindowMax { .. }
+            | Self::ReduceWindowMin { .. } => {
+                window::check_work(&operands[0], &results[0], self.terms(operands))
+            }
+            _ if self.is_scatter() => indexing::check_work(&operands[2], self.scattered(operands)),
+            _ => Ok(()),
+        }
+    }
+
+    /// [`result_types`](Self::result_types), however much work the op is.
     pub(crate) fn result_shapes(&self, operands: &[TensorType]) -> Result<Vec<TensorType>> {
         let data = self.check_operands(operands)?;
         let result = match (self, operands) {

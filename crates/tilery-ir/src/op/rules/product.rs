@@ -104,9 +104,9 @@ fn sums_of_products(data: DType, preferred: Option<DType>, shape: &[usize]) -> R
 }
 
 /// Fails if one shard's product is too much work. Each of its elements sums `depth` terms.
-pub fn check_work(result: &TensorType, depth: usize) -> Result<()> {
-    ensure!((result.size() as u64).saturating_mul(depth as u64) <= MAX_MULTIPLY_ADDS, Limit,
+pub fn check_work(result: &TensorType, depth: u64) -> Result<()> {
+    ensure!((result.size() as u64).saturating_mul(depth) <= MAX_MULTIPLY_ADDS, Limit,
         "{result} with {depth} terms each is beyond the limit of 2^40 multiply-adds a shard";
-        "split the product over more tiles");
+        "split the product over more tiles, or only estimate it");
     Ok(())
 }

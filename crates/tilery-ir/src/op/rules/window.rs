@@ -147,12 +147,11 @@ pub fn pool(x: &TensorType, window: &[WindowAxis]) -> Result<TensorType> {
 }
 
 /// Fails if pooling one shard is too much work.
-pub fn check_work(x: &TensorType, result: &TensorType, window: &[usize]) -> Result<()> {
-    let size = window.iter().copied().fold(1, usize::saturating_mul);
-    ensure!(size <= MAX_WINDOW.max(x.size()), Limit,
+pub fn check_work(x: &TensorType, result: &TensorType, size: u64) -> Result<()> {
+    ensure!(size <= MAX_WINDOW.max(x.size()) as u64, Limit,
         "a window of {size} elements is larger than both the shard {x} and the limit of 2^20";
         "use a smaller window");
-    ensure!((size as u64).saturating_mul(result.size() as u64) <= MAX_VISITS, Limit,
+    ensure!(size.saturating_mul(result.size() as u64) <= MAX_VISITS, Limit,
         "{} windows of {size} elements are beyond the limit of 2^32 visits", result.size();
         "pool one axis at a time, or use cumsum");
     Ok(())

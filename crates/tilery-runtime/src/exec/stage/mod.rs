@@ -160,7 +160,7 @@ impl Demands {
                 weight += operands.iter().map(|ty| ty.shard().nbytes()).sum::<usize>();
                 match &map.code {
                     Code::Op(_) | Code::Fused(_) => {
-                        let cycles = map.code.cycles(spec, operands, results);
+                        let cycles = map.cycles(spec, operands, results).total();
                         weight = weight.saturating_add(
                             cycles.saturating_sub(2 * spec.rates().launch_cycles) as usize,
                         );

@@ -1,0 +1,127 @@
+//! What a map costs the chip, and whether the host can afford it.
+
+use tilery_tensor::{DType, Result};
+
+use crate::op::Op;
+use crate::{Code, Graph, Ground, Map, NodeKind, Spec, Subsystem, ValueType, shard_types};
+
+/// Some cycles, by what they rest on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cycles([u64; 4]);
+
+impl Cycles {
+    /// Cycles that all rest on one ground.
+    pub fn new(cycles: u64, ground: Ground) -> Self {
+        Self::default().and(cycles, ground)
+    }
+
+    /// These, and more on `ground`.
+    #[must_use]
+    pub fn and(mut self, cycles: u64, ground: Ground) -> Self {
+        self.0[ground as usize] = self.0[ground as usize].saturating_add(cycles);
+        self
+    }
+
+    /// These, as many `times` over.
+    #[must_use]
+    pub fn times(self, times: u64) -> Self {
+        Self(self.0.map(|cycles| cycles.saturating_mul(times)))
+    }
+
+    /// Those that rest on `ground`.
+    pub fn on(&self, ground: Ground) -> u64 {
+        self.0[ground as usize]
+    }
+
+    /// All of them.
+    pub fn total(&self) -> u64 {
+        self.0.into_iter().fold(0, u64::saturating_add)
+    }
+}
+
+/// Useful arithmetic operations. The matrix unit has a higher peak for `f16`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flops {
+    /// Those in `f16`.
+    pub f16: u64,
+    /// Those in any other dtype.
+    pub other: u64,
+}
+
+impl Flops {
+    /// These, and `more` as many `times`.
+    #[must_use]
+    pub fn plus(self, more: Self, times: u64) -> Self {
+        let add = |total: u64, each: u64| total.saturating_add(each.saturating_mul(times));
+        Self { f16: add(self.f16, more.f16), other: add(self.other, more.other) }
+    }
+}
+
+impl Map {
+    /// The cycles that one shard takes, launch included.
+    pub fn cycles(&self, spec: &Spec, operands: &[&ValueType], results: &[&ValueType]) -> Cycles {
+        let here = |ground| spec.ground(Subsystem::Compute, ground);
+        match &self.code {
+            Code::Op(op) => {
+                let (operands, results) = (shard_types(operands), shard_types(results));
+                let cycles = if self.in_place { Op::cycles_in_place } else { Op::cycles };
+                Cycles::new(cycles(op, spec, &operands, &results), here(op.ground(&operands)))
+            }
+            Code::Vertex(call) => Cycles::new(call.cycles(spec), here(call.ground())),
+            Code::Fused(body) => {
+                let launch = Op::launch_cycles(spec, operands.len());
+                let ops = body.nodes.iter().filter_map(|node| Some((node.kind.op()?, node)));
+                ops.fold(Cycles::new(launch, here(Ground::Measured)), |cycles, (op, node)| {
+                    let types = |values| shard_types(&body.types(values));
+                    let (operands, results) = (types(&node.operands), types(&node.results));
+                    cycles.and(op.work(spec, &operands, &results), here(op.ground(&operands)))
+                })
+            }
+        }
+    }
+
+    /// The useful operations on all the shards. Those of a vertex are not known.
+    pub fn useful_flops(&self, operands: &[&ValueType], results: &[&ValueType]) -> Flops {
+        match (&self.code, operands.first(), results.first()) {
+            (Code::Op(op), Some(first), Some(result)) => {
+                let count = self.flops.unwrap_or_else(|| {
+                    let each = op.flops(&shard_types(operands), &shard_types(results));
+                    each.saturating_mul(result.shard_count() as u64)
+                });
+                match first.dtype() {
+                    DType::F16 => Flops { f16: count, other: 0 },
+                    _ => Flops { f16: 0, other: count },
+                }
+            }
+            (Code::Fused(body), ..) => body.nodes.iter().fold(Flops::default(), |sum, node| {
+                let NodeKind::Map(map) = &node.kind else { return sum };
+                sum.plus(
+                    map.useful_flops(&body.types(&node.operands), &body.types(&node.results)),
+                    1,
+                )
+            }),
+            _ => Flops::default(),
+        }
+    }
+}
+
+impl NodeKind {
+    /// Fails if the host would take hours over one shard. An estimate doesn't ask.
+    pub fn check_host_work(&self, operands: &[&ValueType], results: &[&ValueType]) -> Result<()> {
+        match self.op().filter(|op| !op.is_elementwise()) {
+            Some(op) => op.check_host_work(&shard_types(operands), &shard_types(results)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Graph {
+    /// [`NodeKind::check_host_work`] for every node, those of loops and branches too.
+    pub fn check_host_work(&self) -> Result<()> {
+        self.nodes.iter().try_for_each(|node| {
+            node.kind.graphs().into_iter().try_for_each(Self::check_host_work)?;
+            let (operands, results) = (self.types(&node.operands), self.types(&node.results));
+            node.kind.check_host_work(&operands, &results).map_err(|error| node.origin.blame(error))
+        })
+    }
+}
