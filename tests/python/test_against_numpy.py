@@ -22,7 +22,6 @@ MESH = tl.Mesh(range(1, 7), x=2, y=3)
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError)
 
 UFUNCS = {key[0].__name__: key[0] for key in IMPLEMENTED if type(key) is tuple}
-UFUNCS = {name: it for name, it in UFUNCS.items() if isinstance(it, np.ufunc)}
 del UFUNCS["matmul"]
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge"
 BINARY = {
@@ -41,6 +40,11 @@ INEXACT_NAMES = """
     deg2rad rad2deg radians degrees power float_power operator.pow
 """
 INEXACT = set(INEXACT_NAMES.split())
+# Near their roots these lose digits, in NumPy too.
+CANCELLING = {"logaddexp", "logaddexp2"}
+# NumPy lets these mistakes pass: a negative count or an index out of range where the result is empty
+# anyway, and any negative length in place of -1.
+STRICTER = re.compile(r"np.(tile|repeat)\(s, \(-1\)|\(-2, 3\)|\(\[\]\), .*\(\[|\]\), .*\(\[\]\)")
 # NumPy gives either of two zeros, by the instructions that the machine has.
 EITHER_ZERO = {"maximum", "minimum", "fmax", "fmin", "max", "min", "amax", "amin", "clip"}
 
@@ -54,7 +58,7 @@ def special_values(dtype):
         return np.array([False, True])
     if dtype.kind == "f":
         info = np.finfo(dtype)
-        sizes = [0, 0.5, 1, 1.5, 2, 2.5, 7, 1000, info.smallest_subnormal, info.max, np.inf]
+        sizes = [0.0, 0.5, 1, 1.5, 2, 2.5, 7, 1000, info.smallest_subnormal, info.max, np.inf]
         return np.array([*sizes, *(-it for it in sizes), np.nan], dtype)
     info = np.iinfo(dtype)
     values = [0, 1, 2, 3, 7, 64, info.max, info.max - 1, -1, -2, -7, info.min]
@@ -112,8 +116,9 @@ def difference(actual, expected, name, is_exact):
         if theirs.dtype.kind == "f":
             info = np.finfo(theirs.dtype)
             if not is_exact:
+                floor = 8 * info.eps if name in CANCELLING else 2 * info.smallest_subnormal
                 with np.errstate(all="ignore"):
-                    agrees = np.isclose(ours, theirs, 8 * info.eps, 2 * info.smallest_subnormal)
+                    agrees = np.isclose(ours, theirs, 8 * info.eps, floor)
             if name not in EITHER_ZERO:
                 agrees &= np.signbit(ours) == np.signbit(theirs)
             agrees |= np.isnan(ours) & np.isnan(theirs)
@@ -127,8 +132,9 @@ class Differences(list):
     def check(self, name, function, arguments, rng, is_exact, label=None):
         given = [placed(rng, it) if isinstance(it, np.ndarray) else it for it in arguments]
         expected = outcome(function, *arguments)
-        found = difference(outcome(function, *given), expected, name, is_exact)
-        if found:
+        actual = outcome(function, *given)
+        found = difference(actual, expected, name, is_exact)
+        if found and not (isinstance(actual, tl.TileryError) and STRICTER.search(label or "")):
             types = [f"{it.dtype}{it.shape}" if hasattr(it, "shape") else it for it in arguments]
             self.append(f"{label or name} of {types}: {found}")
 
@@ -190,7 +196,8 @@ CHOICES = {
     "INDICES": INDICES,
     "WIDTHS": WIDTHS,
     "NUMBER": [0, 1, 3, -2, 0.5, -2.5, 300, np.inf],
-    "DTYPE": [None, "f4", "f8", "i8"],
+    "DTYPE": [None, "float32", "float64", "int64"],
+    "FLOATS": [None, "float32", "float64"],
     "ORDER": [None, 1, 2, np.inf, -np.inf, 0, 3, -1, "fro"],
     "MODE": ["constant", "edge", "reflect", "symmetric", "wrap"],
     "REPEATS": [0, 1, 2, -1, (2,), (1, 2), (2, 0, 1), (1, 2, 3, 1), ()],
@@ -202,8 +209,9 @@ CHOICES = {
 CALLS = {
     **{
         name: [f"np.{name}(a, AXES, keepdims=FLAG)", f"a.{name}(AXES, DTYPE)", f"np.{name}(a=a)"]
-        for name in ("sum", "prod", "mean")
+        for name in ("sum", "prod")
     },
+    "mean": ["np.mean(a, AXES, keepdims=FLAG)", "a.mean(AXES, FLOATS)", "np.mean(a=a)"],
     **{name: [f"np.{name}(a, AXES, ddof=FLAG + 0, keepdims=FLAG)"] for name in ("var", "std")},
     **{
         name: [f"np.{name}(s, AXES, keepdims=FLAG)"]

@@ -52,7 +52,7 @@ def test_answers_that_a_narrow_dtype_or_a_formula_would_spoil(way, function, exp
 def test_tile_arrays_divide_as_numpy_does(way):
     def both(x, y):
         x, y = tl.tile_put_sharded(x, [0]), tl.tile_put_sharded(y, [0])
-        return tl.concatenate([x // y, x % y])
+        return tl.TileShardedArray.concatenate([x // y, x % y])
 
     x, y = np.int32([[7, -7, 7]]), np.int32([[0, 2, -2]])
     way.check(both, x, y, expected=np.int32([[0, -4, -4], [0, 1, -1]]))

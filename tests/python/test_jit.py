@@ -196,10 +196,11 @@ def test_an_error_within_numpy_points_at_the_callers_line(device):
 
 
 def test_a_number_that_should_be_static_is_told_so(device):
-    def scale(x, by):
-        return x * by
+    def doubled(x, times):
+        return x * 2 ** len(range(times))
 
     x = put(np.ones((1, 2)))
-    with pytest.raises(TypeError, match="static_argnames"):
-        tl.jit(scale)(x, 2.0)
-    assert np.asarray(tl.jit(scale, static_argnames="by")(x, 2.0)).tolist() == [[2, 2]]
+    with pytest.raises(TypeError, match="static_argn"):
+        tl.jit(doubled)(x, 1)
+    assert np.asarray(tl.jit(doubled, static_argnames="times")(x, 1)).tolist() == [[2, 2]]
+    assert np.asarray(tl.jit(lambda x, by: x * by)(x, 2.0)).tolist() == [[2, 2]]

@@ -266,6 +266,7 @@ def test_every_op_in_the_table_is_covered():
     tables = (test_elementwise_ops.EXACT, test_elementwise_ops.INEXACT)
     elementwise = " ".join(names for table in tables for names in table.values()).split()
     tested_by_name = ["integer_pow", "select", "select_n", "convert_element_type", "iota", "full"]
+    tested_by_name += ["floor_divide", "remainder"]  # In test_against_numpy.py.
     # JAX has other generators. See test_control.py.
     random = ["get_seeds", "set_seeds", "random_uniform", "random_normal", "stochastic_round"]
     assert sorted([*CALLS, *elementwise, *tested_by_name, *random]) == dir(ops)

@@ -78,6 +78,7 @@ impl Axes for Vec<isize> {
 
 pub(crate) fn one_axis(axis: isize, shape: &[usize]) -> Result<usize> {
     let (rank, resolved) = (shape.len(), resolve_axis(axis, shape.len()));
+    ensure!(rank > 0, Shape, "an array of shape () has no axis {axis}"; "leave the axis out");
     ensure!(resolved < rank, Shape, "an array of shape {} has no axis {axis}", Tuple(shape);
         "an axis is at least -{rank} and below {rank}");
     Ok(resolved)

@@ -135,6 +135,7 @@ class GlobalArray(Value, places=["host", "global"]):
     def squeeze(self, axis: Axes = None) -> Self:
         """A view without the given axes of length 1, or without all such axes."""
         ones = [it for it, length in enumerate(self.shape) if length == 1]
+        axis = self._lenient(axis)
         return self._call(Global.squeeze, ones if axis is None else _checks.lengths(axis))
 
     def copy(self) -> Self:
@@ -157,11 +158,11 @@ class GlobalArray(Value, places=["host", "global"]):
 
     def sum(self, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Self:
         """The sum. As in NumPy, that of integers has 64 bits unless ``dtype`` says otherwise."""
-        return self._call(Global.sum, given_axes(axis, keepdims), _named(dtype))
+        return self._call(Global.sum, given_axes(self._lenient(axis), keepdims), _named(dtype))
 
     def prod(self, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Self:
         """The product, in the dtype of ``sum``."""
-        return self._call(Global.prod, given_axes(axis, keepdims), _named(dtype))
+        return self._call(Global.prod, given_axes(self._lenient(axis), keepdims), _named(dtype))
 
     def mean(self, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Self:
         """The mean. That of integers is a ``float64``."""
@@ -177,35 +178,35 @@ class GlobalArray(Value, places=["host", "global"]):
 
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """The least element, or NaN if there is one."""
-        return self._call(Global.min, given_axes(axis, keepdims))
+        return self._call(Global.min, given_axes(self._lenient(axis), keepdims))
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """The greatest element, or NaN if there is one."""
-        return self._call(Global.max, given_axes(axis, keepdims))
+        return self._call(Global.max, given_axes(self._lenient(axis), keepdims))
 
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Whether every element is nonzero."""
-        return self._call(Global.all, given_axes(axis, keepdims))
+        return self._call(Global.all, given_axes(self._lenient(axis), keepdims))
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Whether any element is nonzero."""
-        return self._call(Global.any, given_axes(axis, keepdims))
+        return self._call(Global.any, given_axes(self._lenient(axis), keepdims))
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
         """The position of the first NaN, or else of the first greatest element."""
-        return self._call(Global.argmax, given_axes(_one_or_all(axis), keepdims))
+        return self._call(Global.argmax, given_axes(self._lenient(_one_or_all(axis)), keepdims))
 
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
         """The position of the first NaN, or else of the first least element."""
-        return self._call(Global.argmin, given_axes(_one_or_all(axis), keepdims))
+        return self._call(Global.argmin, given_axes(self._lenient(_one_or_all(axis)), keepdims))
 
     def cumsum(self, axis: int | None = None, dtype: DType = None) -> Self:
         """The running sum, in the dtype of ``sum``."""
-        return self._along(Global.cumsum, axis, _named(dtype))
+        return self._along(Global.cumsum, self._lenient(axis), _named(dtype))
 
     def cumprod(self, axis: int | None = None, dtype: DType = None) -> Self:
         """The running product, in the dtype of ``sum``."""
-        return self._along(Global.cumprod, axis, _named(dtype))
+        return self._along(Global.cumprod, self._lenient(axis), _named(dtype))
 
     def sort(self, axis: int | None = -1, kind: object = None, *, stable: object = None) -> Self:
         """A sorted array, with NaNs last. Unlike NumPy's method, it leaves this one as it is."""
@@ -213,11 +214,11 @@ class GlobalArray(Value, places=["host", "global"]):
 
     def argsort(self, axis: int | None = -1, kind: object = None, *, stable: object = None) -> Self:
         """The positions that would sort the array. It is always stable."""
-        return self._along(Global.argsort, axis)
+        return self._along(Global.argsort, self._lenient(axis))
 
     def take(self, indices: object, axis: int | None = None) -> Self:
         """The slices at ``indices`` along ``axis``. A negative index counts from the end."""
-        if axis is None:
+        if self._lenient(axis) is None:
             return self.ravel().take(indices, 0)
         is_untyped = isinstance(indices, list | tuple) and not indices
         chosen = as_native(self._device, np.zeros(0, int) if is_untyped else indices)
@@ -225,7 +226,7 @@ class GlobalArray(Value, places=["host", "global"]):
 
     def repeat(self, repeats: _checks.Shape, axis: int | None = None) -> Self:
         """Each slice along ``axis`` several times: one count for all, or one for each."""
-        if axis is None:
+        if self._lenient(axis) is None:
             return self.ravel().repeat(repeats, 0)
         counts = _checks.shape(repeats)
         if len(counts) == 1:
@@ -253,6 +254,17 @@ class GlobalArray(Value, places=["host", "global"]):
     def dot(self, other: object) -> "GlobalArray":
         """NumPy's ``dot``."""
         return combine(Global.dot, (self, other))
+
+    def __pos__(self) -> Any:
+        return self._apply("positive", self)
+
+    def __pow__(self, other: Any) -> Any:
+        """NumPy's operator takes two shortcuts, which differ from ``np.power`` in corners."""
+        if type(other) is int and other == 2:
+            return self._apply("square", self)
+        if type(other) is float and other == 0.5 and self.dtype.kind == "f":
+            return self._apply("sqrt", self)
+        return self._apply("power", self, other)
 
     def __matmul__(self, other: object) -> "GlobalArray":
         return combine(Global.matmul, (self, other))
@@ -313,6 +325,10 @@ class GlobalArray(Value, places=["host", "global"]):
     def _call(self, function: Callable[..., NativeValue], *arguments: object) -> Self:
         """Calls a native function whose first parameter is an array."""
         return self._like(function(self._native, *arguments))
+
+    def _lenient(self, axis: Any) -> Any:
+        """Many of NumPy's functions let a 0-d array have an axis 0 or -1, which means all of it."""
+        return None if not self.shape and isinstance(axis, int) and axis in (0, -1) else axis
 
     def _along(self, function: Callable[..., NativeValue], axis: int | None, *rest: object) -> Self:
         if axis is None:

@@ -129,8 +129,9 @@ def roll(a: GlobalArray, shift: Any, axis: Axes = None) -> GlobalArray:
 def pad(
     array: GlobalArray, pad_width: Any, mode: str = "constant", constant_values: Any = 0
 ) -> GlobalArray:
-    pairs = _for_each_side(array, pad_width, "widths")
-    widths = [tuple(_checks.count(it, "a width") for it in pair) for pair in pairs]
+    widths = [tuple(pair) for pair in _for_each_side(array, pad_width, "widths")]
+    for width in np.ravel(pad_width).tolist():
+        _checks.count(width, "a width")
     if mode in ("edge", "reflect", "symmetric", "wrap"):
         return array._call(Global.pad_with, widths, mode)
     if mode != "constant":
@@ -225,7 +226,7 @@ def array_equal(a1: object, a2: object) -> Any:
 
 @implements(np.size)
 def size(a: GlobalArray, axis: int | None = None) -> int:
-    return int(np.size(np.broadcast_to(False, a.shape), axis))
+    return a.size if axis is None else moveaxis(a, axis, 0).shape[0]
 
 
 def _by_method(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -42,7 +42,8 @@ def _reduce(name: str) -> Callable[..., Any]:
 
 
 for _public, _name in {**{name: name for name in UFUNCS}, **_ALIASES}.items():
-    IMPLEMENTED[getattr(np, _public), "__call__"] = _call(_name)
+    if isinstance(getattr(np, _public), np.ufunc):
+        IMPLEMENTED[getattr(np, _public), "__call__"] = _call(_name)
 for _ufunc, _name in _REDUCTIONS.items():
     IMPLEMENTED[_ufunc, "reduce"] = _reduce(_name)
 IMPLEMENTED.update(

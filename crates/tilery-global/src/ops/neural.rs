@@ -19,10 +19,13 @@ use crate::{Axes, GlobalArray, Keep};
 pub fn softmax(x: &GlobalArray, axes: impl Axes) -> Result<GlobalArray> {
     library("softmax", || {
         let axes = axes.resolve(x.shape())?;
-        on_floats(x, |x| {
+        let steps = |x: &GlobalArray| {
             let weights = below_peak(x, &axes)?.exp()?;
-            &weights / weights.sum(Keep(signed(axes)))?
-        })
+            &weights / weights.sum(Keep(signed(axes.iter().copied())))?
+        };
+        // The total is at most the number of terms, which even an `f16` can usually hold.
+        let terms: usize = axes.iter().map(|&axis| x.shape()[axis]).product();
+        if x.dtype().is_float() && terms <= 1 << 15 { steps(x) } else { on_floats(x, steps) }
     })
 }
 

@@ -21,7 +21,8 @@ pub(super) fn power(
         Some(Number::Int(y @ 0..)) if let Ok(y) = y.try_into() => {
             GlobalArray::map(Op::IntegerPow { y }, [base])
         }
-        Some(Number::Float(0.5)) => base.sqrt(),
+        // The two differ at -0 and at minus infinity, and NumPy has no such shortcut for `f16`.
+        Some(Number::Float(0.5)) if base.dtype() != DType::F16 => base.sqrt(),
         _ => {
             let powers = GlobalArray::map(Op::Pow, [base, exponent])?;
             // Arithmetic on loop indices is free, and a check would charge for it.

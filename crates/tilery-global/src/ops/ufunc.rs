@@ -99,7 +99,7 @@ ufuncs! { terms;
     /// The magnitudes, with the signs of `y`.
     Copysign = copysign(x, y) => float(Op::Copysign, terms);
     /// The neighbouring floats towards `y`.
-    Nextafter = nextafter(x, y) => float(Op::Nextafter, terms);
+    Nextafter = nextafter(x, y) => nextafter(floats(terms)?);
     /// 0 below zero, `y` at zero and 1 above.
     Heaviside = heaviside(x, y) => heaviside(floats(terms)?);
     /// The larger of the two. NaN wins.
@@ -315,6 +315,15 @@ fn ignoring_nan(op: Op, operands: Operands) -> Result<GlobalArray> {
     let (x, y) = (&operands[0], &operands[1]);
     let extreme = GlobalArray::map(op, [x, y])?;
     y.isnan()?.select(x, x.isnan()?.select(y, extreme)?)
+}
+
+/// Of two equal zeros NumPy gives the second, but in `f16` the first.
+fn nextafter(operands: Operands) -> Result<GlobalArray> {
+    let next = map(Op::Nextafter, operands.clone())?;
+    if next.dtype() != DType::F16 {
+        return Ok(next);
+    }
+    operands[0].equal(&operands[1])?.select(&operands[0], next)
 }
 
 fn logaddexp2(operands: Operands) -> Result<GlobalArray> {

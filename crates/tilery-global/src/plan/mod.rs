@@ -98,7 +98,9 @@ impl ShardingRule<'_> {
                     }
                 }
             }
+            // Only a user has reason to repeat work on copies.
             let layout = leader.1.with_splits(splits);
+            let layout = if given { layout } else { layout.without_copies()? };
             let ends =
                 |it: usize| given || it < self.kept() || layout.parts(it) <= self.most_parts(it);
             if (0..self.lens.len()).all(ends) && !layouts.contains(&layout) {

@@ -123,13 +123,27 @@ impl Layout {
 
     /// The layout of the tiles that hold the first part of `axis`, in which that axis is whole.
     pub fn first_part(&self, axis: usize) -> Result<Self> {
-        let kept = self.mesh.other_axes(&self.splits[axis]);
-        let tiles = self.tiles().select(&self.mesh.places_along(&kept).into_iter().collect());
+        let mut splits = self.splits.clone();
+        let dropped = std::mem::take(&mut splits[axis]);
+        self.with_splits(splits).on_axes(&self.mesh.other_axes(&dropped))
+    }
+
+    /// The layout of the tiles that hold the first copy of each block.
+    pub fn without_copies(&self) -> Result<Self> {
+        let copying = self.mesh.other_axes(&self.splits.concat());
+        if copying.is_empty() {
+            Ok(self.clone())
+        } else {
+            self.on_axes(&self.mesh.other_axes(&copying))
+        }
+    }
+
+    /// On the first place of every other mesh axis, of which none may split the array.
+    fn on_axes(&self, kept: &[usize]) -> Result<Self> {
+        let tiles = self.tiles().select(&self.mesh.places_along(kept).into_iter().collect());
         let sizes =
             kept.iter().map(|&kept| (&self.mesh.axis_names()[kept], self.mesh.shape()[kept]));
-        let mut spec = self.spec();
-        spec[axis].clear();
-        Self::new(&Mesh::new(tiles, sizes)?, spec)
+        Self::new(&Mesh::new(tiles, sizes)?, self.spec())
     }
 
     /// Whether the meshes differ in nothing but names.
