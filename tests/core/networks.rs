@@ -34,7 +34,7 @@ fn a_barrier_across_chips_pays_for_a_link() -> Result<()> {
     let barrier = |tiles: usize| -> Result<u64> {
         let device = Device::new(Spec::mk1().with_chips(64)?);
         let x = device.tile_constant_replicated(0u8, 0..tiles)?;
-        Ok(device.profile(|| device.tile_data_barrier([x.clone()]))?.1.cycles())
+        Ok(device.profile(|| device.tile_data_barrier([x.clone(), x.clone()]))?.1.cycles())
     };
     assert_eq!([barrier(1216)?, barrier(1217)?, barrier(64 * 1216)?], [212, 212 + 624, 212 + 624]);
     Ok(())

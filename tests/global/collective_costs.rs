@@ -86,7 +86,7 @@ fn the_choice_follows_the_topology() {
         winner(&spec("tiles = 16\ntile_topology = 'ring'\ntile_networks = ['+x+y']"), 32_768),
         Algorithm::Ring
     );
-    assert_eq!(winner(&spec("tiles = 256\ntile_topology = 'mesh'"), 2048), Algorithm::RowColumn);
+    assert_eq!(winner(&spec("tiles = 256\ntile_topology = 'mesh'"), 16_384), Algorithm::RowColumn);
     assert_eq!(
         winner(&spec("tiles = 1\nchips = 16\nchip_topology = 'ring'"), 32_768),
         Algorithm::Ring

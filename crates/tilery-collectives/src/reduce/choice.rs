@@ -11,56 +11,83 @@ use tilery_machine::Prices;
 use tilery_runtime::{Device, Placeholder, TileShardedArray};
 use tilery_tensor::Result;
 
-use super::{Algorithm, Task, ring, row_column};
+use super::{Algorithm, Method, Task, ring, row_column};
 use crate::groups::Groups;
 
 const REMEMBERED: usize = 32;
 /// A ring is only tried if tracing it lists at most this many shards.
 const MOST_RING_VISITS: usize = 1 << 24;
 
-type Question = (Task, ValueType, Spec);
+type Question = (Task, ValueType, Spec, Option<Algorithm>);
 
 thread_local! {
     /// The latest choices, since an eager loop asks for the same one on every trip.
-    static CHOICES: RefCell<VecDeque<(Question, Algorithm)>> = RefCell::default();
+    static CHOICES: RefCell<VecDeque<(Question, Method)>> = RefCell::default();
 }
 
-/// The algorithm with the fewest cycles among those that fit, or else the nearest to fitting.
-pub(super) fn cheapest(task: &Task, x: &TileShardedArray, groups: &Groups) -> Result<Algorithm> {
+/// The method with the fewest cycles among those that fit, or else the nearest to fitting.
+///
+/// With `only`, which may be the row-column algorithm, it is one of that algorithm's.
+pub(super) fn cheapest(
+    task: &Task,
+    x: &TileShardedArray,
+    groups: &Groups,
+    only: Option<Algorithm>,
+) -> Result<Method> {
     let spec = x.device().spec();
-    let question = (task.clone(), x.as_value().ty().clone(), spec.clone());
+    let question = (task.clone(), x.as_value().ty().clone(), spec.clone(), only);
     let known = CHOICES.with_borrow(|all| all.iter().find(|it| it.0 == question).map(|it| it.1));
-    if let Some(algorithm) = known {
-        return Ok(algorithm);
+    if let Some(method) = known {
+        return Ok(method);
     }
 
     let device = Device::builder(spec.clone()).allow_overflow(true).build()?;
-    let cost = |algorithm| -> Result<_> {
+    let mut best: Option<((u64, u64), Method)> = None;
+    for (method, least_cycles) in candidates(task, spec, groups, only) {
+        if best.is_some_and(|(cost, _)| cost <= (0, least_cycles)) {
+            continue;
+        }
         let argument = Placeholder::sharded(x.dtype(), x.shape(), x.tiles())?;
-        let profile = device.compile(|_, x| task.run(x, Some(algorithm)), argument)?.estimate()?;
-        Ok((profile.excess_bytes(), profile.cycles(), algorithm))
-    };
-    let mut costs = vec![cost(Algorithm::Tree)?, cost(Algorithm::ScatterGather)?];
-    if task.root.is_none() && row_column::network_rows(spec, groups).is_some() {
-        costs.push(cost(Algorithm::RowColumn)?);
+        let profile =
+            device.compile(|_, x| task.run_by(x, groups, method), argument)?.estimate()?;
+        let cost = (profile.excess_bytes(), profile.cycles());
+        best = best.filter(|it| it.0 <= cost).or(Some((cost, method)));
     }
-    // A long ring is slow to trace, and its syncs alone usually rule it out.
-    let (size, prices, members) = (groups.size(), Prices(spec), groups.members());
-    let crosses =
-        members[..size].iter().any(|&shard| groups.chip(shard) != groups.chip(members[0]));
-    let sync = if crosses { prices.sync_across_chips() } else { prices.sync() };
-    let syncs = (2 * (size as u64 - 1)).saturating_mul(sync);
-    let beaten = costs.iter().any(|&(excess, cycles, _)| excess == 0 && cycles <= syncs);
-    let is_short = size <= ring::MAX_SHARDS && size * members.len() <= MOST_RING_VISITS;
-    if task.root.is_none() && is_short && !beaten {
-        costs.push(cost(Algorithm::Ring)?);
-    }
-    costs.sort_by_key(|&(excess, cycles, _)| (excess, cycles));
 
-    let algorithm = costs[0].2;
+    let (_, method) = best.expect("some method always applies");
     CHOICES.with_borrow_mut(|choices| {
         choices.truncate(REMEMBERED - 1);
-        choices.push_front((question, algorithm));
+        choices.push_front((question, method));
     });
-    Ok(algorithm)
+    Ok(method)
+}
+
+/// The methods that apply, each with cycles that it can't beat. A long ring is slow to trace, and its
+/// syncs alone usually rule it out.
+fn candidates(
+    task: &Task,
+    spec: &Spec,
+    groups: &Groups,
+    only: Option<Algorithm>,
+) -> Vec<(Method, u64)> {
+    let (size, prices, members) = (groups.size(), Prices(spec), groups.members());
+    let is_short = |len: usize| len <= ring::MAX_SHARDS && len * members.len() <= MOST_RING_VISITS;
+    let mut candidates = Vec::new();
+    if only.is_none() {
+        candidates.extend([Algorithm::Tree, Algorithm::ScatterGather].map(|it| (it.into(), 0)));
+    }
+    let width = row_column::network_rows(spec, groups).map(|rows| rows[0][0].len());
+    if only.is_some() || (task.root.is_none() && width.is_some()) {
+        let method = Method::from(Algorithm::RowColumn);
+        candidates.push((method, 0));
+        let syncs = |width: usize| (width as u64).saturating_mul(prices.sync());
+        let by_rings = Method { rows_are_rings: true, ..method };
+        candidates.extend(width.filter(|&it| is_short(it)).map(|it| (by_rings, syncs(it))));
+    }
+    if only.is_none() && task.root.is_none() && is_short(size) {
+        let crosses = members[..size].iter().any(|&it| groups.chip(it) != groups.chip(members[0]));
+        let sync = if crosses { prices.sync_across_chips() } else { prices.sync() };
+        candidates.push((Algorithm::Ring.into(), (2 * (size as u64 - 1)).saturating_mul(sync)));
+    }
+    candidates
 }

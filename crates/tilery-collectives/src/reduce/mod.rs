@@ -106,6 +106,19 @@ pub fn reduce_scatter(
     })
 }
 
+/// An algorithm, with the choice that is left within it.
+#[derive(Clone, Copy)]
+struct Method {
+    algorithm: Algorithm,
+    rows_are_rings: bool,
+}
+
+impl From<Algorithm> for Method {
+    fn from(algorithm: Algorithm) -> Self {
+        Self { algorithm, rows_are_rings: false }
+    }
+}
+
 /// An all-reduce, or a reduction to a root.
 #[derive(Clone, PartialEq)]
 struct Task {
@@ -116,24 +129,34 @@ struct Task {
 
 impl Task {
     fn run(&self, x: &TileShardedArray, algorithm: Option<Algorithm>) -> Result<TileShardedArray> {
-        let (op, groups) = (self.op, Groups::of(x, &self.along)?);
-        op.check(x)?;
-        let leader = groups.check_root(self.root.unwrap_or(0))?;
-        let algorithm = match algorithm {
-            _ if groups.size() == 1 || x.size() == 0 => Algorithm::Tree,
-            Some(algorithm) => algorithm,
-            None => choice::cheapest(self, x, &groups)?,
+        let groups = Groups::of(x, &self.along)?;
+        self.op.check(x)?;
+        groups.check_root(self.root.unwrap_or(0))?;
+        let method = match algorithm {
+            _ if groups.size() == 1 || x.size() == 0 => Algorithm::Tree.into(),
+            None | Some(Algorithm::RowColumn) => choice::cheapest(self, x, &groups, algorithm)?,
+            Some(algorithm) => algorithm.into(),
         };
-        let chips = groups.by_chip(leader);
+        self.run_by(x, &groups, method)
+    }
+
+    fn run_by(
+        &self,
+        x: &TileShardedArray,
+        groups: &Groups,
+        method: Method,
+    ) -> Result<TileShardedArray> {
+        let (op, Method { algorithm, rows_are_rings }) = (self.op, method);
+        let chips = groups.by_chip(self.root.unwrap_or(0));
         scope(algorithm.name(), || match (algorithm, self.root) {
-            (Algorithm::Ring, _) => ring::all_reduce(x, op, &groups, &chips),
-            (Algorithm::RowColumn, _) => row_column::all_reduce(x, op, &groups),
+            (Algorithm::Ring, _) => ring::all_reduce(x, op, groups, &chips),
+            (Algorithm::RowColumn, _) => row_column::all_reduce(x, op, groups, rows_are_rings),
             (Algorithm::Tree, Some(_)) => tree::reduce(x, op, &chips),
             (Algorithm::Tree, None) => {
-                spread_over_chips(&tree::reduce(x, op, &chips)?, &groups, &chips)
+                spread_over_chips(&tree::reduce(x, op, &chips)?, groups, &chips)
             }
-            (Algorithm::ScatterGather, Some(_)) => scatter::reduce(x, op, &groups, &chips),
-            (Algorithm::ScatterGather, None) => scatter::all_reduce(x, op, &groups, &chips),
+            (Algorithm::ScatterGather, Some(_)) => scatter::reduce(x, op, groups, &chips),
+            (Algorithm::ScatterGather, None) => scatter::all_reduce(x, op, groups, &chips),
         })
     }
 }
