@@ -53,6 +53,7 @@ __version__: str = _native.VERSION
 
 __all__ = [
     "Allocation",
+    "Basis",
     "Benchmark",
     "Comparison",
     "Comparisons",
@@ -60,7 +61,6 @@ __all__ = [
     "Coord",
     "Device",
     "Difference",
-    "Basis",
     "Finding",
     "GlobalArray",
     "Histogram",

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _native, _params, _tree
 from ._array import Value
+from ._device import current_device
 from ._errors import KindError, failure
 from ._exact import exact
 from ._host import as_array, dtype_name
@@ -43,7 +44,7 @@ def type_of(leaf: object) -> _native.Type:
     if isinstance(leaf, Value):
         return leaf._native.argument_type
     if isinstance(leaf, TensorType):
-        return leaf._native
+        return leaf._on(current_device()._native)
     array = as_array(leaf)
     if array.ndim == 0 and _params.number(leaf) is not None:
         return _native.Type.of_number(dtype_name(array.dtype))

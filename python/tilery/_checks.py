@@ -131,3 +131,9 @@ def names(given: Iterable[str] | str, name: str) -> list[str]:
     """One string counts as a list of one."""
     instance(given, Iterable, name)
     return [text(it, "a name") for it in ([given] if isinstance(given, str) else given)]
+
+
+def plan(given: object) -> str:
+    if given not in ("op", "program"):
+        raise failure(ArgumentError, f"there is no plan {given!r}", 'choose "op" or "program"')
+    return str(given)

@@ -17,8 +17,8 @@ _Leaves: TypeAlias = list[_native.Value | float]
 def tile_data_barrier(*xs: Any) -> Any:
     """Returns the arrays unchanged, and aligns the clocks of all their tiles.
 
-    Their dtypes must have one width. In a compiled program nothing moves across it. One array is
-    returned as it is, and several as a tuple.
+    They may be tile arrays or global ones, and their dtypes must have one width. In a compiled
+    program nothing moves across it. One array is returned as it is, and several as a tuple.
     """
     device, natives = tile_arrays("tile_data_barrier", xs)
     _native.barrier(device._native, natives)

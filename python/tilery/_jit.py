@@ -23,10 +23,11 @@ class Jitted:
         static_argnums: Iterable[int] | int | None,
         static_argnames: Iterable[str] | str | None,
         donate_argnums: Iterable[int] | int | None,
+        plan: str,
     ) -> None:
         _checks.function(function, "what jit compiles")
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._function, self._plan = function, _checks.plan(plan)
         names = [] if static_argnames is None else _checks.names(static_argnames, "static_argnames")
         static: list[Key] = [*_positions(static_argnums, "static_argnums"), *names]
         self._static = _both_spellings(function, static)
@@ -53,7 +54,8 @@ class Jitted:
         keywords = arguments.keywords
         order = keywords if len(keywords) > 1 and self._sees_keyword_order else ()
         static = tuple(arguments.static_keys().items())
-        key = (static, order, arguments.structure, *map(type_of, arguments.leaves))
+        leaves = (type_of(leaf).jit_key for leaf in arguments.leaves)
+        key = (static, order, arguments.structure, *leaves)
         program: Program | None = programs.get(key)
         if program is None or program._captures.is_stale():
             donated = [
@@ -61,7 +63,8 @@ class Jitted:
                 for name, argument in arguments.dynamic.items()
                 for _ in _tree.flatten(argument)[0]
             ]
-            program = programs[key] = Program(self._function, device, arguments, donated)
+            program = Program(self._function, device, arguments, donated, self._plan)
+            programs[key] = program
         return program
 
     @functools.cached_property
@@ -110,6 +113,8 @@ def jit(
     static_argnums: Iterable[int] | int | None = (),
     static_argnames: Iterable[str] | str | None = (),
     donate_argnums: Iterable[int] | int | None = (),
+    *,
+    plan: str = "op",
 ) -> Jitted: ...
 @overload
 def jit(
@@ -117,12 +122,16 @@ def jit(
     static_argnums: Iterable[int] | int | None = (),
     static_argnames: Iterable[str] | str | None = (),
     donate_argnums: Iterable[int] | int | None = (),
+    *,
+    plan: str = "op",
 ) -> Callable[[Callable[..., Any]], Jitted]: ...
 def jit(
     f: Callable[..., Any] | None = None,
     static_argnums: Iterable[int] | int | None = (),
     static_argnames: Iterable[str] | str | None = (),
     donate_argnums: Iterable[int] | int | None = (),
+    *,
+    plan: str = "op",
 ) -> Any:
     """Traces ``f`` once for each device, set of static values and set of argument types.
 
@@ -133,9 +142,13 @@ def jit(
 
     What ``f`` closes over is fixed when it is traced. It is traced again if a static argument is
     changed in place, or if something changes that one of its vertices closes over.
+
+    With ``plan="op"`` each global op is split as it would be eagerly, and gives the same bits.
+    ``"program"`` chooses all the layouts together, loads closed-over NumPy arrays onto the tiles,
+    and drops unused work.
     """
 
     def decorate(function: Callable[..., Any]) -> Jitted:
-        return Jitted(function, static_argnums, static_argnames, donate_argnums)
+        return Jitted(function, static_argnums, static_argnames, donate_argnums, plan)
 
     return decorate if f is None else decorate(f)

@@ -21,8 +21,15 @@ class Mesh:
     __slots__ = ("_native",)
 
     def __init__(self, /, tiles: _checks.Integers, **axis_sizes: int) -> None:
-        axes = [(name, _checks.count(it, f"the size of {name}")) for name, it in axis_sizes.items()]
-        self._native = _native.Mesh(_checks.integers(tiles, "tiles"), axes)
+        self._native = _native.Mesh(_checks.integers(tiles, "tiles"), _axes(axis_sizes))
+
+    @classmethod
+    def of_chips(cls, /, **axis_sizes: int) -> Self:
+        """A mesh whose members are a device's first chips, so its ``tiles`` are their numbers.
+
+        It splits global arrays between chips, and leaves the inside of each to the planner.
+        """
+        return cls._wrap(_native.Mesh.of_chips(_axes(axis_sizes)))
 
     @classmethod
     def _wrap(cls, native: _native.Mesh) -> Self:
@@ -52,14 +59,18 @@ class Mesh:
         return hash(self._native)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.tiles, self.shape)
+        return _rebuild, (None if self._native.is_of_chips else self.tiles, self.shape)
 
     def __repr__(self) -> str:
         return repr(self._native)
 
 
-def _rebuild(tiles: tuple[int, ...], shape: dict[str, int]) -> Mesh:
-    return Mesh(tiles, **shape)
+def _axes(sizes: dict[str, int]) -> list[tuple[str, int]]:
+    return [(name, _checks.count(it, f"the size of {name}")) for name, it in sizes.items()]
+
+
+def _rebuild(tiles: tuple[int, ...] | None, shape: dict[str, int]) -> Mesh:
+    return Mesh.of_chips(**shape) if tiles is None else Mesh(tiles, **shape)
 
 
 class Layout(NamedTuple):

@@ -48,6 +48,7 @@ class Program:
         device: Device,
         arguments: Arguments,
         donated: list[bool],
+        plan: str,
     ) -> None:
         self._device, self._arguments = device, arguments.structure
         self._static, self._static_keys = arguments.static, arguments.static_keys()
@@ -63,7 +64,7 @@ class Program:
             return [leaf._native for leaf in leaves if isinstance(leaf, Value)]
 
         with device, Captures().tracing(arguments.static) as self._captures:
-            self._native = _native.Compiled(device._native, self._types, donated, trace)
+            self._native = _native.Compiled(device._native, self._types, donated, plan, trace)
         self._input_names = _nesting.argument_names(function, self._arguments)
         names = enumerate(_nesting.result_names(self._results))
         self._output_names = [name for at, name in names if at not in self._constants]
@@ -255,6 +256,10 @@ class Program:
     def schedule(self) -> str:
         """The supersteps in order with their costs, and the addresses on the fullest tile."""
         return self._native.schedule()
+
+    def explain(self) -> str:
+        """Each global op's layout and the reason, and each reshard's bytes, cause and line."""
+        return self._native.explain()
 
     def lowered(self, after: str | None = None) -> str:
         """The graph of tile nodes, one node a line.

@@ -128,7 +128,10 @@ class Spec:
     def __repr__(self) -> str:
         keys, plain = self._keys(), Spec()._keys()
         sizes = ("tiles", "tile_bytes", "chips", "flush_denormals")
-        shown = [*sizes, *(it for it in ("tile_topology", "chip_topology") if keys[it] != plain[it])]
+        shown = [
+            *sizes,
+            *(it for it in ("tile_topology", "chip_topology") if keys[it] != plain[it]),
+        ]
         return f"Spec({self.name!r}, {', '.join(f'{it}={keys[it]!r}' for it in shown)})"
 
 

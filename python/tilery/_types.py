@@ -7,28 +7,53 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _checks, _native
+from ._errors import ArgumentError, KindError, failure
 from ._host import dtype_name, numpy_dtype
+from ._mesh import Layout, from_native, native_layout
 
 
 class TensorType:
     """A shape and a dtype. With ``tiles``, it describes a tile array: one row for each tile.
 
-    Pass one to ``jit(f).compile`` in place of an array, or return one from a vertex's ``outputs``.
+    With a ``layout``, it describes a global array that lies so. Pass one to ``jit(f).compile`` in
+    place of an array, or return one from a vertex's ``outputs``.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_layout", "_native")
 
     def __init__(
-        self, shape: _checks.Shape, dtype: npt.DTypeLike, tiles: _checks.Integers | None = None
+        self,
+        shape: _checks.Shape,
+        dtype: npt.DTypeLike,
+        tiles: _checks.Integers | Layout | None = None,
+        *,
+        layout: Layout | None = None,
     ) -> None:
+        if isinstance(tiles, Layout):
+            tiles, layout = None, tiles
+        if layout is not None and tiles is not None:
+            message = "TensorType: it has both tiles and a layout"
+            raise failure(
+                ArgumentError, message, "a tile array has tiles, and a global one a layout"
+            )
+        self._layout = None if layout is None else _checked(layout)
         placed = None if tiles is None else _checks.integers(tiles, "tiles")
         self._native = _native.Type(dtype_name(dtype), _checks.shape(shape), placed)
 
     @classmethod
     def _wrap(cls, native: _native.Type) -> "TensorType":
         self = cls.__new__(cls)
-        self._native = native
+        self._native, self._layout = native, None
         return self
+
+    def _on(self, device: _native.Device) -> _native.Type:
+        layout = self._layout
+        return self._native.in_layout(device, native_layout(*layout)) if layout else self._native
+
+    @property
+    def layout(self) -> Layout | None:
+        """The layout that it was given, if it describes a global array."""
+        return self._layout
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,16 +87,28 @@ class TensorType:
         return self.size * self.dtype.itemsize
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorType) and self._native == other._native
+        return (
+            isinstance(other, TensorType)
+            and self._native == other._native
+            and self._layout == other._layout
+        )
 
     def __hash__(self) -> int:
         return hash(self._native)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TensorType, (self.shape, self._native.dtype, self.tiles)
+        return TensorType, (self.shape, self._native.dtype, self._layout or self.tiles)
 
     def __repr__(self) -> str:
-        return f"TensorType({describe(self._native)})"
+        layout = f", layout={self._layout}" if self._layout else ""
+        return f"TensorType({describe(self._native)}{layout})"
+
+
+def _checked(layout: object) -> Layout:
+    if not isinstance(layout, tuple) or len(layout) != 2:
+        message = f"TensorType: the layout is {layout!r}"
+        raise failure(KindError, message, "give tl.Layout(mesh, spec), or an array's layout")
+    return from_native(*native_layout(*layout))
 
 
 def describe(native: _native.Type) -> str:

@@ -42,9 +42,8 @@ def all_reduce(
 ) -> TileShardedArray:
     """Gives each shard the ``"sum"``, ``"prod"``, ``"min"`` or ``"max"`` of its group.
 
-    ``algorithm`` is ``"ring"``, ``"tree"``, ``"scatter_gather"`` or ``"row_column"``. The default is
-    the cheapest
-    that fits.
+    ``algorithm`` is ``"ring"``, ``"tree"``, ``"scatter_gather"`` or ``"row_column"``. The default
+    is the cheapest that fits.
     """
     name = None if algorithm is None else _checks.text(algorithm, "algorithm")
     return _run("all_reduce", x, mesh, axis, lambda it: it.all_reduce(_op(op), name))

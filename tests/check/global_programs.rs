@@ -1,4 +1,5 @@
-//! Random programs on global arrays: what they find in Tilery, what they cover, and how they shrink.
+//! Random programs on global arrays: what they find in Tilery, what they cover, and how they
+//! shrink.
 
 use proptest::prelude::*;
 use tilery::prelude::*;

@@ -119,7 +119,8 @@ fn an_all_to_all_on_a_large_mesh_stays_a_pattern() -> Result<()> {
     };
     let profile =
         device.compile(swap, Placeholder::sharded(DType::U8, [n, n], 0..n)?)?.estimate()?;
-    // Half of a row sends to half of the chip over the middle link. Then a tile copies its own byte.
+    // Half of a row sends to half of the chip over the middle link. Then a tile copies its own
+    // byte.
     assert_eq!(profile.cycles() as usize, 2 * (SIDE - 1) + SIDE / 2 * n / 2 + 123);
     Ok(())
 }

@@ -89,7 +89,7 @@ fn the_choice_follows_the_topology() {
     assert_eq!(winner(&spec("tiles = 256\ntile_topology = 'mesh'"), 16_384), Algorithm::RowColumn);
     assert_eq!(
         winner(&spec("tiles = 1\nchips = 16\nchip_topology = 'ring'"), 32_768),
-        Algorithm::Ring
+        Algorithm::RowColumn
     );
     assert_eq!(
         winner(&spec("tiles = 1\nchips = 64\nchip_topology = 'torus'"), 16_384),

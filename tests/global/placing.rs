@@ -66,7 +66,7 @@ pub fn gives(expected: impl IntoTensor, body: impl Fn(&Device) -> Result<GlobalA
 }
 
 /// Checks the mirror, the eager device and a compiled program. The last two must agree on the
-/// layout.
+/// layout, though it may start at another tile.
 #[track_caller]
 pub fn gives_on(
     spec: Spec,
@@ -78,11 +78,12 @@ pub fn gives_on(
     let device = Device::builder(spec).threads(1).build().unwrap();
     let eager = body(&device).unwrap();
     assert_eq!(eager.to_tensor().unwrap(), expected, "eager: {eager}");
-    let layout = eager.layout();
+    let split = |it: Layout| it.starting_at(0, device.spec().tiles_per_chip());
+    let layout = eager.layout().map(split);
     drop(eager);
     let compiled = device.compile(|device, ()| body(device), ()).unwrap().run(()).unwrap();
     assert_eq!(compiled.to_tensor().unwrap(), expected, "compiled");
-    assert_eq!(compiled.layout(), layout);
+    assert_eq!(compiled.layout().map(split), layout);
     drop(compiled);
     assert!(device.memory_used().iter().all(|&bytes| bytes == 0), "memory leaked");
 }

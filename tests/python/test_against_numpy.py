@@ -42,8 +42,8 @@ INEXACT_NAMES = """
 INEXACT = set(INEXACT_NAMES.split())
 # Near their roots these lose digits, in NumPy too.
 CANCELLING = {"logaddexp", "logaddexp2"}
-# NumPy lets these mistakes pass: a negative count or an index out of range where the result is empty
-# anyway, and any negative length in place of -1.
+# NumPy lets these mistakes pass: a negative count or an index out of range where the result is
+# empty anyway, and any negative length in place of -1.
 STRICTER = re.compile(r"np.(tile|repeat)\(s, \(-1\)|\(-2, 3\)|\(\[\]\), .*\(\[|\]\), .*\(\[\]\)")
 # NumPy gives either of two zeros, by the instructions that the machine has.
 EITHER_ZERO = {"maximum", "minimum", "fmax", "fmin", "max", "min", "amax", "amin", "clip"}

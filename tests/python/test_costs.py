@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import tilery as tl
 
 SPECS = Path(__file__).parents[2] / "examples" / "specs"
@@ -50,7 +49,7 @@ def test_the_example_specs_run_and_call_their_compute_assumed(name):
     x = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 7
     with tl.Device(SPECS / f"{name}.toml") as device, device.profile() as profile:
         np.testing.assert_array_equal(tl.shard(x) @ tl.shard(x), x @ x)
-    assert any(op.operation == "matmul" and op.guessed for op, _ in profile.assumed_ops)
+    assert any(op.operation == "dot_general" and op.guessed for op, _ in profile.assumed_ops)
     assert profile.basis.assumed > 0.5 and sum(profile.basis) == pytest.approx(1)
 
 
@@ -67,7 +66,7 @@ def test_a_product_of_a_large_language_model_is_priced():
 def test_a_roll_has_one_account_of_its_cycles_and_bytes():
     with tl.Device() as device:
         mesh = tl.Mesh(range(1024), x=32, y=32)
-        x = tl.shard(np.zeros((2048, 2048), np.float32), tl.Layout(mesh, "x", "y"))
+        x = tl.shard(np.zeros((2048, 2048), np.float32), mesh, ("x", "y"))
         with device.profile() as profile:
             np.roll(x, 1, 0)
     moved, copied = 2048 * 32 * 4, 2048 * 2016 * 4
@@ -77,7 +76,12 @@ def test_a_roll_has_one_account_of_its_cycles_and_bytes():
     assert f"copies {copied:,} bytes" in finding and f"{profile.cycles:,} cycles in all" in finding
     summary = profile.summary()
     assert "87% compute (87% copying), 13% exchange" in summary
-    assert summary.splitlines()[-1].split()[:4] == [str(profile.cycles), "1", str(moved), str(copied)]
+    assert summary.splitlines()[-1].split()[:4] == [
+        str(profile.cycles),
+        "1",
+        str(moved),
+        str(copied),
+    ]
 
 
 def test_top_k_selects_and_does_not_sort():
@@ -95,7 +99,7 @@ def test_top_k_selects_and_does_not_sort():
 
 def test_a_row_update_in_a_loop_costs_the_same_in_any_array():
     def cycles_a_trip(rows):
-        x = tl.shard(np.zeros((rows, 16), np.float32), tl.Layout(tl.Mesh([0], x=1), None, None))
+        x = tl.shard(np.zeros((rows, 16), np.float32), tl.Mesh([0], x=1))
         fill = tl.jit(
             lambda x, trips: tl.fori_loop(0, trips, lambda i, x: x.at[i].set(1), x),
             static_argnums=1,

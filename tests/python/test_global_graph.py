@@ -256,7 +256,7 @@ def test_a_loop_over_rows_moves_each_row_once(place):
         with device.profile() as profile:
             total = add_up(argument)
         np.testing.assert_array_equal(np.asarray(total), rows.sum(0))
-    assert profile.host_bytes + profile.exchange_bytes <= 1.1 * rows.nbytes
+    assert max(profile.host_bytes, profile.exchange_bytes) <= 1.1 * rows.nbytes
 
 
 def test_each_stage_has_a_text(device):

@@ -3,7 +3,7 @@
 //! A plan depends on the shapes and the spec alone, never on what a device holds, so all three ways
 //! of running add in the same order.
 
-use tilery_ir::{IntoTiles, Tiles};
+use tilery_ir::{IntoTiles, Spec, Tiles};
 use tilery_runtime::Device;
 use tilery_tensor::{Result, ensure};
 
@@ -31,6 +31,18 @@ pub(crate) fn block_counts(len: usize, most: usize) -> impl Iterator<Item = usiz
     let next = move |&count: &usize| (count < most).then(|| most.min(count + (count / 2).max(1)));
     // Blocks that would be all padding are left out.
     std::iter::successors(Some(1), next).map(move |count| len.div_ceil(len.div_ceil(count)))
+}
+
+/// The plan for as many tiles as a chip has, unless that for all the `tiles` is clearly faster.
+pub(crate) fn on_one_chip_if_as_good<P>(
+    spec: &Spec,
+    tiles: usize,
+    plan: impl Fn(usize) -> P,
+    cycles: impl Fn(&P) -> f64,
+) -> P {
+    let (wide, chip) = (plan(tiles), spec.tiles_per_chip());
+    let is_as_good = |near: &P| cycles(near) < cycles(&wide) * AS_GOOD_AS_FASTEST;
+    (tiles > chip).then(|| plan(chip)).filter(is_as_good).unwrap_or(wide)
 }
 
 /// Of the plans that are nearly the fastest, the one that keeps tiles busy for the least time.

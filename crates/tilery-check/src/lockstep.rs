@@ -69,7 +69,8 @@ impl Lockstep {
         if traced {
             return Ok(());
         }
-        // Its tile nodes have been followed. The mirror takes the whole op, and adds in its own order.
+        // Its tile nodes have been followed. The mirror takes the whole op, and adds in its own
+        // order.
         if let NodeKind::Global(node) = kind {
             self.findings().rounded |= splits_sums(node);
             return Ok(());

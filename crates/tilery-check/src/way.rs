@@ -107,7 +107,8 @@ impl Way {
                 donated: *donated,
             };
             let parameters: Vec<_> = subject.arguments.iter().map(parameter).collect();
-            let compiled = call.compile(&parameters, |it| (subject.function)(device, it))?;
+            let compiled =
+                call.compile(&parameters, Default::default(), |it| (subject.function)(device, it))?;
             let inputs: Vec<_> =
                 arguments.iter().map(|value| Input { value, handed_over: true }).collect();
             program.insert(compiled).run(call, &inputs)

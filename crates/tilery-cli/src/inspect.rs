@@ -18,6 +18,9 @@ pub(crate) struct Inspect {
     /// Print the graph, one node a line
     #[arg(long)]
     lowered: bool,
+    /// Print each op's layout and the reason, and each reshard's bytes and cause
+    #[arg(long)]
+    explain: bool,
 }
 
 pub(crate) struct Inspected {
@@ -25,6 +28,7 @@ pub(crate) struct Inspected {
     estimate: Profile,
     schedule: Option<String>,
     lowered: Option<String>,
+    explanation: Option<String>,
 }
 
 impl Inspect {
@@ -37,6 +41,7 @@ impl Inspect {
             estimate: compiled.estimate(&Assumptions::new())?,
             schedule: self.schedule.then(|| compiled.schedule()),
             lowered: self.lowered.then(|| compiled.lowered()),
+            explanation: self.explain.then(|| compiled.explain()).transpose()?,
         })
     }
 }
@@ -44,7 +49,8 @@ impl Inspect {
 impl Outcome for Inspected {
     fn text(&self) -> String {
         let parts = [self.model.text(), self.estimate.summary()];
-        let parts = parts.iter().chain(&self.schedule).chain(&self.lowered);
+        let parts =
+            parts.iter().chain(&self.schedule).chain(&self.lowered).chain(&self.explanation);
         parts.map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
     }
 
@@ -54,6 +60,7 @@ impl Outcome for Inspected {
         fields["assumptions"] = json!(self.estimate.assumptions());
         fields["schedule"] = json!(self.schedule);
         fields["lowered"] = json!(self.lowered);
+        fields["explanation"] = json!(self.explanation);
         fields
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tilery::{
-    Device, Error, ErrorKind, Loader, Result, SourceLine, Spec, Tensor, TensorType, load_tensors,
+    Device, Error, ErrorKind, Loader, Planning, Result, SourceLine, Spec, Tensor, TensorType,
+    load_tensors,
 };
 use tilery_onnx::Model;
 use tilery_programs::{Port, Portable, is_saved_program};
@@ -17,12 +18,16 @@ use crate::progress::Progress;
 pub(crate) struct ModelArguments {
     /// An ONNX model, or a saved .tilery program
     model: PathBuf,
-    /// An input: a .npy, .npz or .safetensors file. Without NAME=, its tensors go by their own names, or else in order
+    /// An input: a .npy, .npz or .safetensors file. Without NAME=, its tensors go by their own
+    /// names, or else in order
     #[arg(short, long, value_name = "[NAME=]FILE")]
     input: Vec<String>,
     /// Fix the size of one of an ONNX model's dimensions
     #[arg(long, value_name = "NAME=SIZE", value_parser = dimension)]
     dim: Vec<(String, usize)>,
+    /// How to plan an ONNX model: each op alone, or the whole program
+    #[arg(long, value_name = "op|program", default_value = "program")]
+    plan: Planning,
     #[command(flatten)]
     device: DeviceFlags,
 }
@@ -110,7 +115,7 @@ impl ModelArguments {
         let with_dims = |model, dims: &[(String, usize)]| {
             dims.iter().try_fold(model, |model: Model, (name, size)| model.with_dim(name, *size))
         };
-        let model = with_dims(tilery_onnx::load(&self.model)?, &self.dim)?;
+        let model = with_dims(tilery_onnx::load(&self.model)?.with_planning(self.plan), &self.dim)?;
         let (mut inputs, mut assumed) = (Vec::new(), Vec::new());
         let program = if has_data {
             let given = model.by_name(self.named_inputs(&model.input_names())?)?;

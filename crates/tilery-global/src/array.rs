@@ -6,10 +6,10 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 use tilery_ir::ValueType;
 use tilery_ir::global::{Destination, Form, GlobalOp, Layout, LazyView, ShardingHints};
-use tilery_runtime::{Device, TileShardedArray, Value, library};
+use tilery_runtime::{Device, Placeholder, TileShardedArray, Value, library};
 use tilery_tensor::{DType, Element, Number, Result, Tensor, TensorType, ensure};
 
-use crate::lower::emit;
+use crate::lower::{Primitives, emit};
 
 /// An ordinary array, whose blocks lie on tiles as a [`Layout`] or the planner says.
 ///
@@ -156,7 +156,18 @@ impl GlobalArray {
     /// For a lazy view, it is the one that the view would be given.
     pub fn layout(&self) -> Option<Layout> {
         self.form.layout.as_ref()?;
-        self.form.inherited_layout().or_else(|| Some(self.plan_copy().ok()?.layout().clone()))
+        let hints = &self.form.hints;
+        let kept = |it: Layout| {
+            if hints.given {
+                Some(it)
+            } else {
+                it.without_copies(hints.chip_axes.unwrap_or(0)).ok()
+            }
+        };
+        self.form
+            .inherited_layout()
+            .and_then(kept)
+            .or_else(|| Some(self.plan_copy().ok()?.layout().clone()))
     }
 
     /// The blocks, padded with zeros, in the row-major order of the mesh.
@@ -183,7 +194,7 @@ impl GlobalArray {
         library("from_shards", || {
             let ty = TensorType::new(blocks.dtype(), shape)?;
             let layout = layout.of_rank(ty.ndim())?;
-            ensure!(blocks.tiles() == layout.tiles(), Tiles,
+            ensure!(blocks.tiles() == layout.mesh().require_tiles()?, Tiles,
                 "the shards are on tiles {}, but the mesh is on {}", blocks.tiles(), layout.tiles();
                 "move them with tile_put_sharded, or make the mesh from their tiles");
             let block = TensorType::new(ty.dtype(), layout.block_shape(ty.shape()))?;
@@ -204,9 +215,31 @@ impl GlobalArray {
         library("reshard", || self.sent_to(Destination::Given(layout.of_rank(self.ndim())?)))
     }
 
+    /// An argument of `compile` that stands for an array in `layout`, so that any size can be
+    /// estimated with no data. Fails as [`reshard`](Self::reshard) does.
+    #[track_caller]
+    pub fn placeholder(
+        device: &Device,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        layout: &Layout,
+    ) -> Result<Placeholder<Self>> {
+        Self::type_in(device, TensorType::new(dtype, shape)?, layout).map(Placeholder::of)
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn type_in(device: &Device, ty: TensorType, layout: &Layout) -> Result<ValueType> {
+        device.call("shard", |call| {
+            let op = GlobalOp::Reshard(Destination::Given(layout.of_rank(ty.ndim())?));
+            Ok(call.planned(op, vec![ValueType::host(ty)], &Primitives)?.results[0]
+                .without_padding())
+        })
+    }
+
     /// On tiles, and not a view.
     pub(crate) fn placed(&self) -> Result<Self> {
-        match self.form.layout.is_some() && self.form.views.is_empty() {
+        match self.form.is_placed() {
             true => Ok(self.clone()),
             false => self.sent_to(Destination::Nearest),
         }

@@ -6,7 +6,8 @@ use ndarray::Axis;
 use tilery_ir::op::resolve_axis;
 use tilery_tensor::{Result, Shape, Tuple, ensure};
 
-/// Some axes of an array: one, an `Axis`, a list, or `..` for all. A negative one counts from the end.
+/// Some axes of an array: one, an `Axis`, a list, or `..` for all. A negative one counts from the
+/// end.
 pub trait Axes {
     #[doc(hidden)]
     fn resolve(self, shape: &[usize]) -> Result<Vec<usize>>;

@@ -129,19 +129,29 @@ impl GlobalArray {
 
         let target_axes = target.map(Layout::mesh_order).unwrap_or_default();
         let sender_axes = stored.map(|layout| layout.splits.concat()).unwrap_or_default();
-        let shares_mesh = target.zip(stored).is_some_and(|(to, from)| to.shares_mesh(from));
+        let common = target.zip(stored).map_or(0, |(to, from)| self.common_axes(from, to));
         let piece = |Nest { extents, receiver, in_window, sender, source }| {
             let receiver = target_axes.iter().copied().zip(&receiver);
             let sender = sender_axes.iter().copied().zip(&sender);
-            // A tile reads its own copy of a block if it has one.
+            // A tile reads its own copy of a block if it has one, or else its chip's.
             let copy =
-                receiver.clone().filter(|(axis, _)| shares_mesh && !sender_axes.contains(axis));
+                receiver.clone().filter(|(axis, _)| *axis < common && !sender_axes.contains(axis));
             let from_shard = stored.map(|layout| shard(layout, copy.chain(sender)));
             let to_shard = target.map(|layout| shard(layout, receiver));
             let from = from_shard.into_iter().chain(source).collect();
             Piece { operand: 0, extents, from, to: to_shard.into_iter().chain(in_window).collect() }
         };
         Ok(nests.into_iter().map(piece).collect())
+    }
+
+    /// How many of the first axes of two meshes are the same: all, those over chips, or none.
+    fn common_axes(&self, stored: &Layout, target: &Layout) -> usize {
+        let over_chips =
+            |&axes: &usize| target.mesh().shape().get(..axes) == stored.mesh().shape().get(..axes);
+        match stored.shares_mesh(target) {
+            true => stored.mesh().shape().len(),
+            false => self.form.hints.chip_axes.filter(over_chips).unwrap_or(0),
+        }
     }
 
     /// Nests over every element of every window, whose sources are positions in this array.

@@ -13,6 +13,8 @@ pub struct Mesh {
     tiles: Tiles,
     names: Arc<[String]>,
     shape: Shape,
+    /// Whether `tiles` numbers whole chips.
+    is_of_chips: bool,
 }
 
 impl Mesh {
@@ -42,7 +44,40 @@ impl Mesh {
             "a mesh of shape {} has {places} places, but there are {} tiles",
             Tuple(&shape), tiles.len();
             "the sizes of the axes must multiply to the number of tiles");
-        Ok(Self { tiles, names: names.into(), shape })
+        Ok(Self { tiles, names: names.into(), shape, is_of_chips: false })
+    }
+
+    /// Arranges a device's first chips along `axes`: `Mesh::of_chips([("data", 4)])`.
+    ///
+    /// A layout on it splits a global array between chips, and leaves the inside of each to the
+    /// planner. Its [`tiles`](Self::tiles) are the numbers of the chips. Fails as
+    /// [`new`](Self::new) does.
+    pub fn of_chips(axes: impl IntoIterator<Item = (impl Into<String>, usize)>) -> Result<Self> {
+        let axes: Vec<(String, usize)> =
+            axes.into_iter().map(|(name, size)| (name.into(), size)).collect();
+        let chips = axes.iter().map(|&(_, size)| size.max(1)).fold(1, usize::saturating_mul);
+        Ok(Self { is_of_chips: true, ..Self::new(0..chips, axes)? })
+    }
+
+    /// Whether its members are whole chips.
+    #[doc(hidden)]
+    pub fn is_of_chips(&self) -> bool {
+        self.is_of_chips
+    }
+
+    /// Fails if its members are whole chips.
+    #[doc(hidden)]
+    pub fn require_tiles(&self) -> Result<&Tiles> {
+        ensure!(!self.is_of_chips, Tiles, "{self} has no tiles of its own";
+            "use it for global arrays, or take the mesh of such an array's layout");
+        Ok(&self.tiles)
+    }
+
+    /// The same grid on as many other tiles.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn on(&self, tiles: Tiles) -> Self {
+        Self { tiles, ..self.clone() }
     }
 
     /// The tiles, in row-major order.
@@ -106,7 +141,8 @@ impl fmt::Display for Mesh {
         let axes = self.names.iter().zip(&self.shape).map(|(name, size)| format!("{name}={size}"));
         let axes = axes.collect::<Vec<_>>().join(", ");
         let gap = if axes.is_empty() { "" } else { " " };
-        write!(f, "Mesh({axes}{gap}on tiles {})", self.tiles)
+        let members = if self.is_of_chips { "chips" } else { "tiles" };
+        write!(f, "Mesh({axes}{gap}on {members} {})", self.tiles)
     }
 }
 
@@ -133,7 +169,7 @@ impl Along {
         let Some((mesh, names)) = &self.0 else {
             return Ok((Mesh::new(tiles, [("all", tiles.len())])?, vec![0]));
         };
-        ensure!(tiles == mesh.tiles(), Tiles,
+        ensure!(tiles == mesh.require_tiles()?, Tiles,
             "the array is on tiles {tiles}, but the mesh is on {}", mesh.tiles();
             "move it with tile_put_sharded, or make the mesh from the array's tiles");
         Ok((mesh.clone(), mesh.find_axes(names)?))

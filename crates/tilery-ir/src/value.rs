@@ -93,7 +93,8 @@ impl ValueType {
         }
     }
 
-    /// Whether the value stands for a plain number, and so takes the dtype of an array that it meets.
+    /// Whether the value stands for a plain number, and so takes the dtype of an array that it
+    /// meets.
     pub fn is_weak(&self) -> bool {
         self.is_everywhere() || self.form().is_some_and(|form| form.is_weak)
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
 use ndarray::{ArrayD, ShapeBuilder};
-use tilery_runtime::{Device, HostArray, Placeholder, Program, on_behalf_of};
+use tilery_runtime::{Device, HostArray, Options, Placeholder, Planning, Program, on_behalf_of};
 use tilery_tensor::{
     Element, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory,
     check_interrupt, ensure, error, io_error, stoppable, try_with_capacity,
@@ -63,11 +63,13 @@ pub struct Model {
     graph: Arc<Graph>,
     sizes: Sizes,
     layout: MemoryOrder,
+    planning: Planning,
     programs: Arc<Mutex<Vec<Compilation>>>,
 }
 
 struct Compilation {
     device: Device,
+    planning: Planning,
     arguments: Vec<Argument>,
     program: Program<Vec<HostArray>>,
 }
@@ -75,7 +77,7 @@ struct Compilation {
 impl Model {
     fn new(graph: Graph) -> Self {
         let (sizes, layout, programs) = Default::default();
-        Self { graph: Arc::new(graph), sizes, layout, programs }
+        Self { graph: Arc::new(graph), sizes, layout, planning: Planning::Program, programs }
     }
 
     /// Like [`load`], for a model that is in memory and has no weight files.
@@ -100,6 +102,12 @@ impl Model {
     #[must_use]
     pub fn with_layout(self, layout: MemoryOrder) -> Self {
         Self { layout, ..self }
+    }
+
+    /// Sets how freely the model is planned. It starts as [`Planning::Program`].
+    #[must_use]
+    pub fn with_planning(self, planning: Planning) -> Self {
+        Self { planning, ..self }
     }
 
     /// The inputs that it takes at run time, which are those with no initializer.
@@ -202,9 +210,9 @@ impl Model {
     ) -> Result<Program<Vec<HostArray>>> {
         // The lock is held while compiling, so that two threads don't both do it.
         let mut programs = device.interruptibly(|| self.lock_programs())?;
-        if let Some(known) =
-            programs.iter().find(|it| it.device == *device && it.arguments == arguments)
-        {
+        if let Some(known) = programs.iter().find(|it| {
+            it.device == *device && it.planning == self.planning && it.arguments == arguments
+        }) {
             return Ok(known.program.clone());
         }
         let placeholders = arguments.iter().filter_map(|argument| match argument {
@@ -215,13 +223,20 @@ impl Model {
         let function = |device: &Device, inputs: &Vec<HostArray>| {
             lower(&self.graph, device, &arguments, inputs)
         };
-        let program = device.compile(function, placeholders).map_err(suggest_chips)?;
+        let options = Options { planning: self.planning, loads_weights: true };
+        let program =
+            device.compile_under(options, function, placeholders).map_err(suggest_chips)?;
         let taken = self.inputs().iter().filter(|input| !input.decides_shape).map(|it| &it.name);
         // A model may list one output twice, and its program's outputs then stay numbered.
         let named = program.clone().with_names(taken.clone(), self.output_names());
         let program =
             named.or_else(|_| program.clone().with_names(taken, program.output_names()))?;
-        programs.push(Compilation { device: device.clone(), arguments, program: program.clone() });
+        programs.push(Compilation {
+            device: device.clone(),
+            planning: self.planning,
+            arguments,
+            program: program.clone(),
+        });
         Ok(program)
     }
 

@@ -1,23 +1,22 @@
-//! Puts a model's constants on the tiles.
+//! A model's constants, which the planner of the program then loads onto the tiles.
 
 use std::cell::Cell;
 
-use tilery_global::GlobalArray;
+use tilery_global::{GlobalArray, IntoGlobal};
 use tilery_runtime::Device;
 use tilery_tensor::{Result, Shortfall, error};
 
 use crate::item::Item;
 
-/// Deals the weights over all the tiles, each starting where the one before it ended.
+/// Keeps count of the weights, so that a model that is too large is refused with its size.
 pub(crate) struct Weights<'a> {
     pub device: &'a Device,
-    next_tile: Cell<usize>,
     bytes: Cell<u64>,
 }
 
 impl<'a> Weights<'a> {
     pub fn new(device: &'a Device) -> Self {
-        Self { device, next_tile: Cell::new(0), bytes: Cell::new(0) }
+        Self { device, bytes: Cell::new(0) }
     }
 
     /// The item as an array of the traced program.
@@ -37,9 +36,7 @@ impl<'a> Weights<'a> {
             return GlobalArray::full(self.device, [], 0, known.dtype())?
                 .broadcast_to(known.shape());
         }
-        let array = GlobalArray::resident(self.device, &known.to_tensor()?, self.next_tile.get())?;
-        self.next_tile.set(self.next_tile.get() + array.as_value().ty().carrier().shard_count());
-        Ok(array)
+        known.to_tensor()?.into_global(self.device)
     }
 
     fn capacity(&self) -> u64 {

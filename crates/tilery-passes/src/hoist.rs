@@ -23,6 +23,25 @@ pub(crate) fn hoist(graph: &mut Graph) {
     }
 }
 
+/// Whether a loop sends host data to the tiles, which is worth hoisting even in plain tile code.
+pub fn uploads_in_a_loop(graph: &Graph) -> bool {
+    graph.nodes.iter().any(|node| {
+        let is_loop = matches!(node.kind, NodeKind::Loop(_));
+        let uploads = |body: &Graph| body.nodes.iter().any(|it| is_upload(body, it));
+        node.kind.graphs().into_iter().any(|it| (is_loop && uploads(it)) || uploads_in_a_loop(it))
+    })
+}
+
+fn is_upload(graph: &Graph, node: &Node) -> bool {
+    matches!(node.kind, NodeKind::Exchange(_))
+        && node.operands.iter().all(|&it| graph[it].tiles().is_none())
+}
+
+/// A user's own exchange stays where it is, unless it only brings data from the host.
+fn may_leave(body: &Graph, node: &Node) -> bool {
+    (is_upload(body, node) || is_movable(body, node)) && !can_fail(node)
+}
+
 /// Moves the invariant nodes of `body` to the end of `outer`. `captured` is what the body's last
 /// inputs are there, and the result is what they are afterwards.
 fn hoist_from(body: &mut Graph, captured: &[ValueId], outer: &mut Graph) -> Vec<ValueId> {
@@ -31,7 +50,7 @@ fn hoist_from(body: &mut Graph, captured: &[ValueId], outer: &mut Graph) -> Vec<
         candidates.iter().copied().zip(captured.iter().copied()).collect();
     for node in std::mem::take(&mut body.nodes) {
         let operands = node.operands.iter().map(|operand| outside.get(operand).copied()).collect();
-        let (Some(operands), true) = (operands, is_movable(body, &node) && !can_fail(&node)) else {
+        let (Some(operands), true) = (operands, may_leave(body, &node)) else {
             body.nodes.push(node);
             continue;
         };
@@ -39,7 +58,8 @@ fn hoist_from(body: &mut Graph, captured: &[ValueId], outer: &mut Graph) -> Vec<
         let moved = Node { operands, results: results.collect(), ..node.clone() };
         outside.extend(node.results.iter().copied().zip(moved.results.iter().copied()));
         outer.nodes.push(moved);
-        // A free node stays too, rather than become a capture. The copy that nothing uses is pruned.
+        // A free node stays too, rather than become a capture. The copy that nothing uses is
+        // pruned.
         match is_free(body, &node) {
             true => body.nodes.push(node),
             false => candidates.extend(node.results),

@@ -1,7 +1,8 @@
 //! The passes that turn a traced graph, with its global ops, into a tile graph.
 //!
 //! No pass changes a bit of any result. None removes, fuses or moves a tile node that the user
-//! asked for: they work on the nodes that lowering generated, and on those that cost nothing.
+//! asked for, except to send host data before a loop rather than on each trip. They work on the
+//! nodes that lowering generated, and on those that cost nothing.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
@@ -11,9 +12,12 @@ mod freedom;
 mod fuse;
 mod hoist;
 mod lower;
+mod preload;
 mod prune;
 mod share;
 
+pub use hoist::uploads_in_a_loop;
+pub use preload::preload;
 use tilery_ir::{Graph, Spec};
 use tilery_tensor::{Result, check_interrupt};
 

@@ -65,6 +65,7 @@ fn copy(
         results: results[..].into(),
         origin,
         is_generated: node.is_generated,
+        is_preloaded: false,
     });
     results
 }

@@ -154,7 +154,8 @@ impl Portable {
     }
 }
 
-/// Verifies and plans a closed graph that comes from elsewhere. `captured` is the data of its captures.
+/// Verifies and plans a closed graph that comes from elsewhere. `captured` is the data of its
+/// captures.
 pub(crate) fn plan(
     device: &Device,
     closed_graph: ClosedGraph,

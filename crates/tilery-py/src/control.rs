@@ -3,6 +3,7 @@
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use tilery_global::control::{self, Leaves};
+use tilery_ir::global::GlobalOp;
 use tilery_tensor::Result;
 
 use crate::boundary::{call, callback};
@@ -21,7 +22,12 @@ pub fn invoke(
 
 #[pyfunction]
 pub fn barrier(py: Python<'_>, device: &Device, arrays: Vec<Py<Value>>) -> PyResult<()> {
-    call(py, &device.0, "tile_data_barrier", |call| call.barrier(&shared(&arrays)?))
+    call(py, &device.0, "tile_data_barrier", |call| {
+        let carrier = |it: &tilery_runtime::Value| {
+            it.reinterpreted(GlobalOp::Bind, it.ty().carrier().clone())
+        };
+        call.barrier(&shared(&arrays)?.iter().map(carrier).collect::<Vec<_>>())
+    })
 }
 
 #[pyfunction]

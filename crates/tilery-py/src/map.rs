@@ -183,7 +183,8 @@ fn on_global_arrays(op: op::Op, operands: &[Operand]) -> Result<GlobalArray> {
     }
 }
 
-/// A number that `jit` has made an argument, on the map's tiles and in the dtype that it would take.
+/// A number that `jit` has made an argument, on the map's tiles and in the dtype that it would
+/// take.
 fn on_tiles(
     call: &Call,
     mapping: &Mapping,

@@ -18,6 +18,16 @@ impl Mesh {
         library_call(py, "Mesh", || tilery_collectives::Mesh::new(tiles.tiles()?, axes).map(Self))
     }
 
+    #[staticmethod]
+    fn of_chips(py: Python<'_>, axes: Vec<(String, usize)>) -> PyResult<Self> {
+        library_call(py, "Mesh.of_chips", || tilery_collectives::Mesh::of_chips(axes).map(Self))
+    }
+
+    #[getter]
+    fn is_of_chips(&self) -> bool {
+        self.0.is_of_chips()
+    }
+
     #[getter]
     fn tiles(&self) -> Vec<usize> {
         self.0.tiles().to_vec()

@@ -26,7 +26,12 @@ fn plain(tensors: Vec<Py<Tensor>>) -> Vec<tilery_tensor::Tensor> {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(py: Python<'_>, source: GivenModel, dims: Vec<(String, usize)>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        source: GivenModel,
+        dims: Vec<(String, usize)>,
+        plan: &str,
+    ) -> PyResult<Self> {
         library_call(py, "load", || {
             let model = match source {
                 GivenModel::Bytes(bytes) => {
@@ -36,7 +41,11 @@ impl Model {
                 }
                 GivenModel::Path(path) => tilery_onnx::load(path)?,
             };
-            dims.iter().try_fold(model, |model, (name, size)| model.with_dim(name, *size)).map(Self)
+            dims.iter()
+                .try_fold(model.with_planning(plan.parse()?), |model, (name, size)| {
+                    model.with_dim(name, *size)
+                })
+                .map(Self)
         })
     }
 

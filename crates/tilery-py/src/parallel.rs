@@ -24,7 +24,8 @@ pub fn in_pool<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send)
         ensure!(!flag.load(Ordering::Relaxed), Interrupted, "the work was interrupted");
         Ok(())
     });
-    // A thread that waits within one call may take up another, which must not heed the first's flag.
+    // A thread that waits within one call may take up another, which must not heed the first's
+    // flag.
     let work =
         || Interrupts::default().apply(|| with_interrupt(Some(&interrupt), || stoppable(work)));
     detached(py, || {

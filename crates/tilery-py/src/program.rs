@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tilery_runtime::{Assumptions, Input, Parameter};
+use tilery_runtime::{Assumptions, Input, Parameter, Planning};
 use tilery_tensor::Result;
 
 use crate::boundary::{call, detached};
@@ -32,6 +32,7 @@ impl Compiled {
         device: &Device,
         types: Vec<Py<Type>>,
         donated: Vec<bool>,
+        plan: &str,
         function: Py<PyAny>,
     ) -> PyResult<Self> {
         let parameters = types
@@ -40,7 +41,9 @@ impl Compiled {
             .map(|(ty, &donated)| Parameter { ty: ty.get().0.clone(), donated });
         let parameters: Vec<_> = parameters.collect();
         let program = call(py, &device.0, "jit", |call| {
-            call.compile(&parameters, |inputs| invoke(&function, (wrapped(inputs),)))
+            call.compile(&parameters, plan.parse::<Planning>()?.into(), |inputs| {
+                invoke(&function, (wrapped(inputs),))
+            })
         })?;
         Ok(Self { program: program.into() })
     }
@@ -78,6 +81,10 @@ impl Compiled {
 
     fn schedule(&self, py: Python<'_>) -> PyResult<String> {
         detached(py, || Ok(self.program.schedule()))
+    }
+
+    fn explain(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || self.program.explain())
     }
 
     fn lowered(&self, py: Python<'_>, after: Option<&str>) -> PyResult<String> {

@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat};
 use tilery_global::GlobalArray;
 use tilery_ir::global::Form;
-use tilery_ir::{Place, ValueType};
+use tilery_ir::{IntoTiles, Place, ValueType};
 use tilery_runtime::{Call, TileShardedArray};
 use tilery_tensor::{Number, Result, error};
 
 use crate::boundary::{call, detached, library_call, raise};
 use crate::device::Device;
 use crate::lists::Integers;
+use crate::mesh::GivenLayout;
 use crate::ownership::Moment;
 use crate::tensor::{Tensor, tensor_type};
 
@@ -64,6 +65,29 @@ impl Type {
     /// Whether an argument of another type can be moved or read to stand in for one of this.
     fn takes(&self, argument: &Value) -> bool {
         self.0.form().is_some() || (*self.0.place() == Place::Host && argument.ty.form().is_some())
+    }
+
+    /// That of a global array of this dtype and shape.
+    fn in_layout(&self, py: Python<'_>, device: &Device, layout: GivenLayout) -> PyResult<Self> {
+        let ty = self.0.whole().clone();
+        library_call(py, "TensorType", || {
+            GlobalArray::type_in(&device.0, ty, &layout.layout()?).map(Self)
+        })
+    }
+
+    /// What a jitted function is compiled once for. An array that the planner placed is moved to
+    /// where the first one lay, so it doesn't matter which tiles it is on.
+    #[getter]
+    fn jit_key(&self) -> PyResult<Self> {
+        let is_movable = |form: &&Arc<Form>| form.is_placed() && form.hints.is_movable();
+        let Some(form) = self.0.form().filter(is_movable) else { return Ok(Self(self.0.clone())) };
+        let key = || {
+            let tiles = (0..form.carrier.shard_count()).into_tiles()?;
+            let layout = form.layout.as_ref().map(|it| it.on(tiles.clone()));
+            let carrier = ValueType::sharded(form.carrier.shard().clone(), tiles)?;
+            ValueType::global(Form { layout, carrier, ..Form::clone(form) }.into())
+        };
+        key().map(Self).map_err(raise)
     }
 
     /// Without the place.

@@ -188,7 +188,8 @@ impl Device {
         with_interrupt(self.0.options.interrupt.as_ref(), work)
     }
 
-    /// The state of every generator that has been used, for [`restore_generators`](Self::restore_generators).
+    /// The state of every generator that has been used, for
+    /// [`restore_generators`](Self::restore_generators).
     #[doc(hidden)]
     pub fn generator_states(&self) -> HashMap<usize, Seeds> {
         self.generators().clone()

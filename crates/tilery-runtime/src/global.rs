@@ -2,46 +2,115 @@
 //! evaluated on the mirror, or run as their tile nodes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
-use tilery_ir::global::{GlobalNode, GlobalOp};
+use tilery_ir::global::{Decision, GlobalNode, GlobalOp, Guidance, Layout};
 use tilery_ir::{Exchange, Graph, NodeKind, Origin, ValueType};
-use tilery_tensor::{Result, TensorType};
+use tilery_tensor::{Result, Tensor, TensorType};
 
 use crate::origin::outside_scopes;
+use crate::spread::roomier_start;
 use crate::trace::{Role, trace};
 use crate::{Call, Device, Input, Value};
 
-/// Emits the tile nodes of an op, given stand-ins for its operands, and returns its results.
-pub type Lowering = fn(&Device, &GlobalOp, Vec<Value>) -> Result<Vec<Value>>;
+/// The library of global ops, which is built on this crate.
+pub trait Lowering: Sync {
+    /// Emits the tile nodes of an op, given stand-ins for its operands, and returns its results.
+    fn lower(
+        &self,
+        device: &Device,
+        op: &GlobalOp,
+        operands: Vec<Value>,
+        guidance: &Guidance,
+    ) -> Result<(Vec<Value>, Option<Decision>)>;
+
+    /// The blocks of host data in `layout`, padded with zeros.
+    fn blocks(&self, data: Value, layout: &Layout) -> Result<Tensor>;
+}
+
+impl tilery_planner::Library for Call<'_> {
+    fn lower(
+        &self,
+        op: &GlobalOp,
+        operands: &[ValueType],
+        guidance: &Guidance,
+    ) -> Result<Arc<GlobalNode>> {
+        self.lowered((op.clone(), operands.into(), guidance.clone()))
+    }
+
+    fn blocks(&self, data: &Tensor, layout: &Layout) -> Result<Tensor> {
+        self.library().blocks(Value::host(self.device, data.clone()), layout)
+    }
+}
 
 impl Call<'_> {
-    /// A global op. `lower` is only called if the device hasn't lowered it for these types before.
-    pub fn global(&self, op: GlobalOp, operands: &[&Value], lower: Lowering) -> Result<Vec<Value>> {
+    /// A global op. It is only lowered if the device hasn't done that for these types before.
+    pub fn global(
+        &self,
+        op: GlobalOp,
+        operands: &[&Value],
+        library: &'static dyn Lowering,
+    ) -> Result<Vec<Value>> {
         self.check_usable(operands.iter().copied())?;
-        let key = (op, operands.iter().map(|operand| operand.ty().clone()).collect());
-        let node = match self.device.0.lowerings.get(&key) {
-            Some(node) => node,
-            None => self.device.0.lowerings.insert(self.lower(key, lower)?),
-        };
+        let mut node =
+            self.planned(op, operands.iter().map(|it| it.ty().clone()).collect(), library)?;
+        if let first_tile @ Some(_) = roomier_start(self.device, &node) {
+            let guidance = Guidance { first_tile, ..Guidance::default() };
+            node = self.lowered((node.op.clone(), node.operands.clone(), guidance))?;
+        }
         self.apply_to(NodeKind::Global(node), operands.iter().copied())
     }
 
-    fn lower(&self, (op, operands): Key, lower: Lowering) -> Result<GlobalNode> {
+    /// What [`global`](Self::global) would do for operands of these types.
+    pub fn planned(
+        &self,
+        op: GlobalOp,
+        operands: Vec<ValueType>,
+        library: &'static dyn Lowering,
+    ) -> Result<Arc<GlobalNode>> {
+        self.device.0.lowerings.library.get_or_init(|| library);
+        self.lowered((op, operands, Guidance::default()))
+    }
+
+    /// Whether any global op has been called on the device.
+    pub(crate) fn can_plan(&self) -> bool {
+        self.device.0.lowerings.library.get().is_some()
+    }
+
+    fn library(&self) -> &'static dyn Lowering {
+        *self.device.0.lowerings.library.get().expect("a global op has been called")
+    }
+
+    /// A lowering within another follows that one's guidance, so it is not kept.
+    fn lowered(&self, key: Key) -> Result<Arc<GlobalNode>> {
+        let cache = &self.device.0.lowerings;
+        match cache.get(&key) {
+            _ if self.device.tracing_role() == Some(Role::Lowering) => {
+                self.lower_anew(key).map(Arc::new)
+            }
+            Some(node) => Ok(node),
+            None => Ok(cache.insert(key.2.clone(), self.lower_anew(key)?)),
+        }
+    }
+
+    fn lower_anew(&self, (op, operands, guidance): Key) -> Result<GlobalNode> {
         let wholes: SmallVec<[TensorType; 3]> =
             operands.iter().map(|ty| ty.whole().clone()).collect();
         op.result_types(&wholes)?;
-        let mut results = Vec::new();
+        let (mut results, mut decision) = (Vec::new(), None);
         let emit = |carriers: Vec<Value>| {
             let stand_ins = carriers.into_iter().zip(&operands).map(|(it, ty)| it.carrying(ty));
-            let outputs = outside_scopes(|| lower(self.device, &op, stand_ins.collect()))?;
+            let outputs;
+            (outputs, decision) = outside_scopes(|| {
+                self.library().lower(self.device, &op, stand_ins.collect(), &guidance)
+            })?;
             results = outputs.iter().map(|output| output.ty().clone()).collect();
             Ok(outputs.iter().map(|output| output.carrier().clone()).collect())
         };
         let carriers = operands.iter().map(|ty| ty.carrier().clone());
         let traced = trace(self.device, &self.origin, Role::Lowering, carriers, emit)?;
-        Ok(GlobalNode::lowered(op, operands, results, traced.graph))
+        Ok(GlobalNode { decision, ..GlobalNode::lowered(op, operands, results, traced.graph) })
     }
 
     /// Makes the calls of a global op's tile nodes.
@@ -85,11 +154,14 @@ pub(crate) fn replay(
     Ok(graph.outputs.iter().filter_map(|id| values[id.index()].clone()).collect())
 }
 
-type Key = (GlobalOp, Vec<ValueType>);
+type Key = (GlobalOp, Vec<ValueType>, Guidance);
 
 /// The ops that a device has lowered. It only saves time, so no thread ever waits for it.
 #[derive(Default)]
-pub(crate) struct LoweringCache(Mutex<Lowered>);
+pub(crate) struct LoweringCache {
+    library: OnceLock<&'static dyn Lowering>,
+    lowered: Mutex<Lowered>,
+}
 
 #[derive(Default)]
 struct Lowered {
@@ -102,19 +174,19 @@ impl LoweringCache {
     const CAPACITY: usize = 16 << 20;
 
     fn get(&self, key: &Key) -> Option<Arc<GlobalNode>> {
-        self.0.try_lock().ok()?.nodes.get(key).cloned()
+        self.lowered.try_lock().ok()?.nodes.get(key).cloned()
     }
 
-    fn insert(&self, node: GlobalNode) -> Arc<GlobalNode> {
+    fn insert(&self, guidance: Guidance, node: GlobalNode) -> Arc<GlobalNode> {
         let (bytes, node) = (node.lowered.as_ref().map_or(0, rough_bytes), Arc::new(node));
         if bytes < Self::CAPACITY
-            && let Ok(mut lowered) = self.0.try_lock()
+            && let Ok(mut lowered) = self.lowered.try_lock()
         {
             if lowered.bytes + bytes > Self::CAPACITY {
                 *lowered = Lowered::default();
             }
             lowered.bytes += bytes;
-            lowered.nodes.insert((node.op.clone(), node.operands.clone()), node.clone());
+            lowered.nodes.insert((node.op.clone(), node.operands.clone(), guidance), node.clone());
         }
         node
     }

@@ -1,7 +1,7 @@
 //! The parts of a device that change, and the locks that let threads share it.
 //!
-//! A run holds a `RunGuard` throughout. The `DeviceState` is locked only for moments, and never while user
-//! code runs, so an array can be dropped or read at any time.
+//! A run holds a `RunGuard` throughout. The `DeviceState` is locked only for moments, and never
+//! while user code runs, so an array can be dropped or read at any time.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,7 +1,7 @@
 //! Integer arguments that a program converts to a narrower dtype.
 //!
-//! An eager op refuses a plain number that doesn't fit its array's dtype. A compiled one only learns
-//! the number when it is run, so it is checked then.
+//! An eager op refuses a plain number that doesn't fit its array's dtype. A compiled one only
+//! learns the number when it is run, so it is checked then.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -22,7 +22,8 @@ thread_local! {
 
 /// Labels everything that `work` asks of any device. Labels nest, joined by `/`.
 ///
-/// Within more than 1,000 scopes, or under a label of more than 1 MiB, every call on a device fails.
+/// Within more than 1,000 scopes, or under a label of more than 1 MiB, every call on a device
+/// fails.
 pub fn scope<T>(name: &str, work: impl FnOnce() -> T) -> T {
     let _scope = Scope::enter(name);
     work()

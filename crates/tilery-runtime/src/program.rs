@@ -6,13 +6,14 @@ use tilery_ir::global::GlobalOp;
 use tilery_ir::{Graph, Origin, ValueType, check_same_types};
 use tilery_machine::{Machine, Plan, Profile};
 use tilery_passes::Pass;
-use tilery_tensor::{ErrorKind, Result, error, stoppable};
+use tilery_tensor::{Result, error, stoppable};
 
 use crate::device::Backend;
 use crate::exec::{Assumptions, Executable, Generators, Interpreter, Runtime};
 use crate::global::replay;
 use crate::locks::Locks;
 use crate::narrowing::Narrowing;
+use crate::planning::Options;
 use crate::trace::{Role, Traced, trace};
 use crate::{Call, Device, Event, Input, Value};
 
@@ -59,6 +60,7 @@ impl Call<'_> {
     pub fn compile(
         &self,
         parameters: &[Parameter],
+        options: Options,
         function: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>,
     ) -> Result<Compiled> {
         let spec = self.device.spec();
@@ -79,21 +81,11 @@ impl Call<'_> {
             donated: parameters.iter().map(|parameter| parameter.donated).collect(),
             captures,
         };
-        if !closed_graph.graph.is_global() {
-            return Compiled::new(self.device, closed_graph);
-        }
-        let lowered_by = |passes: &[Pass]| {
-            let graph = tilery_passes::run(passes, spec, &closed_graph.graph)?;
-            let traced = Some(closed_graph.graph.clone());
-            Compiled::new(self.device, ClosedGraph { graph, traced, ..closed_graph.clone() })
-        };
-        // A check of every op's result needs each of them stored.
-        let fuses = !self.device.checks().finite;
-        let passes: Vec<_> =
-            Pass::ALL.iter().copied().filter(|&it| fuses || it != Pass::Fuse).collect();
-        match lowered_by(&passes) {
-            Err(error) if error.kind() == ErrorKind::TileMemory => lowered_by(Pass::FRUGAL),
-            outcome => outcome,
+        match closed_graph.graph.is_global()
+            || tilery_passes::uploads_in_a_loop(&closed_graph.graph)
+        {
+            true => self.plan(&closed_graph, options),
+            false => Compiled::new(self.device, closed_graph),
         }
     }
 }
@@ -257,6 +249,13 @@ impl Compiled {
     /// Fails if the plan gives one address to two arrays that are alive together.
     pub fn verify_addresses(&self) -> Result<()> {
         self.plan.verify_addresses(self.device.spec())
+    }
+
+    /// Each global op's layout and the reason, and each reshard with its cause.
+    pub fn explain(&self) -> Result<String> {
+        let ClosedGraph { graph, traced, .. } = &self.closed_graph;
+        let text = || Ok(tilery_planner::explain(self.device.spec(), traced.as_ref(), graph));
+        self.device.interruptibly(|| stoppable(text))
     }
 
     /// The graph.

@@ -150,8 +150,14 @@ pub(crate) fn record<'a>(
             traces.iter_mut().rfind(|trace| trace.device == *device).expect("it is tracing");
         let operands = operands.map(|operand| trace.import(operand, origin)).collect();
         let ids = results.iter().map(|ty| trace.graph.declare(ty.clone())).collect();
-        let node =
-            Node { kind, operands, results: ids, origin: origin.clone(), is_generated: false };
+        let node = Node {
+            kind,
+            operands,
+            results: ids,
+            origin: origin.clone(),
+            is_generated: false,
+            is_preloaded: false,
+        };
         let stand_in = |(ty, &id)| Value::new(device, ty, Contents::Traced(trace.id, id));
         let values = results.into_iter().zip(&node.results).map(stand_in).collect();
         trace.graph.nodes.push(node);
@@ -245,8 +251,7 @@ impl Trace {
         origin: Arc<Origin>,
     ) -> ValueId {
         let id = self.graph.declare(result.clone());
-        let (operands, results) = (operands.into(), [id].into());
-        self.graph.nodes.push(Node { kind, operands, results, origin, is_generated: false });
+        self.graph.nodes.push(Node::new(kind, operands, &[id], origin));
         id
     }
 }

@@ -116,6 +116,10 @@ impl Value {
             Contents::Plain(data) => Ok(data.clone()),
             Contents::Resident(shards, _) => shards.to_tensor(self.ty().whole()),
             Contents::Carried(carrier) => carrier.peek(),
+            Contents::Traced(..) if self.ty().is_weak() => Err(error!(Trace,
+                "{} is a traced number, so it has no data to read or branch on", self.ty();
+                "if it sets a shape or a branch, make it static (static_argnames, in Python); \
+                 otherwise branch with cond, while_loop or select")),
             Contents::Traced(..) => Err(error!(Trace,
                 "{} is traced, so it has no data to read or branch on", self.ty();
                 "compute on it with ops, and branch with cond, while_loop or select; \

@@ -30,9 +30,9 @@
 //!
 //! # Speed in debug builds
 //!
-//! Cargo's default dev profile doesn't optimise dependencies, so Tilery runs up to hundreds of times
-//! slower under `cargo run` and `cargo test`. Add these lines to the `Cargo.toml` at the root of your
-//! workspace. Your own vertices are still unoptimised, so use `--release` to time them.
+//! Cargo's default dev profile doesn't optimise dependencies, so Tilery runs up to hundreds of
+//! times slower under `cargo run` and `cargo test`. Add these lines to the `Cargo.toml` at the root
+//! of your workspace. Your own vertices are still unoptimised, so use `--release` to time them.
 //!
 //! ```toml
 //! [profile.dev.package."*"]
@@ -166,8 +166,8 @@ pub use tilery_programs::{
 pub use tilery_report::{ProfileDiff, Report};
 pub use tilery_runtime::{
     Allocation, Arguments, Arrays, Assumptions, Device, DeviceBuilder, Donated, Exchange,
-    HostArray, LoopIndex, Operand, Operands, Placeholder, Program, Random, Ranges, Recording,
-    Route, Rows, Scalar, Source, Tile, TileShardedArray, impl_arrays, route, scope,
+    HostArray, LoopIndex, Operand, Operands, Placeholder, Planning, Program, Random, Ranges,
+    Recording, Route, Rows, Scalar, Source, Tile, TileShardedArray, impl_arrays, route, scope,
 };
 pub use tilery_tensor::{
     DType, Element, Error, ErrorKind, IntoTensor, Number, Result, Shortfall, SourceLine, Tensor,

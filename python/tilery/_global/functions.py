@@ -10,14 +10,17 @@ from .. import _checks
 from .._array import UFUNCS, as_term, device_of, wrap
 from .._dispatch import IMPLEMENTED, implements
 from .._errors import ArgumentError, KindError, failure
+from .._host import dtype_name
 from .._native import Global
 from .array import Axes, DType, GlobalArray, combine, given_axes, given_axis, lift, plain_number
 
 
 @implements(np.full_like)
 def full_like(a: GlobalArray, fill_value: float, dtype: DType = None) -> GlobalArray:
+    number, dtype = plain_number(fill_value, "the value"), a.dtype if dtype is None else dtype
     with a.device:
-        return GlobalArray.full(a.shape, fill_value, a.dtype if dtype is None else dtype)
+        is_bool = dtype_name(dtype) == "bool"
+        return GlobalArray.full(a.shape, bool(number) if is_bool else number, dtype)
 
 
 @implements(np.clip)

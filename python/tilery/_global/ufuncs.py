@@ -7,6 +7,7 @@ import numpy as np
 
 from .._array import UFUNCS, TileShardedArray, Value
 from .._dispatch import IMPLEMENTED
+from .._errors import KindError, failure
 from .._native import Global
 from .array import Axes, DType, combine
 
@@ -41,6 +42,15 @@ def _reduce(name: str) -> Callable[..., Any]:
     return reduce
 
 
+def _accumulate(name: str) -> Callable[..., Any]:
+    def accumulate(array: Any, axis: int = 0) -> Any:
+        if array.ndim == 0:
+            raise failure(KindError, "a 0-d array has nothing to accumulate", "give it an axis")
+        return getattr(array, name)(axis)
+
+    return accumulate
+
+
 for _public, _name in {**{name: name for name in UFUNCS}, **_ALIASES}.items():
     if isinstance(getattr(np, _public), np.ufunc):
         IMPLEMENTED[getattr(np, _public), "__call__"] = _call(_name)
@@ -50,7 +60,7 @@ IMPLEMENTED.update(
     {
         (np.matmul, "__call__"): lambda x, y: combine(Global.matmul, (x, y)),
         (np.divmod, "__call__"): lambda *it: (apply("floor_divide", *it), apply("remainder", *it)),
-        (np.add, "accumulate"): lambda array, axis=0: array.cumsum(axis),
-        (np.multiply, "accumulate"): lambda array, axis=0: array.cumprod(axis),
+        (np.add, "accumulate"): _accumulate("cumsum"),
+        (np.multiply, "accumulate"): _accumulate("cumprod"),
     }
 )

@@ -75,6 +75,10 @@ class Model:
         """The supersteps of ``compile()``, under the names of the model's nodes."""
         return self.compile().schedule()
 
+    def explain(self) -> str:
+        """The layouts and the reshards of ``compile()``, with their reasons."""
+        return self.compile().explain()
+
     def lowered(self) -> str:
         """The graph of ``compile()``."""
         return self.compile().lowered()
@@ -93,13 +97,17 @@ class Model:
 
 
 def load(
-    path_or_bytes: Any, dims: Mapping[str, int] | None = None, layout: str = "row_major"
+    path_or_bytes: Any,
+    dims: Mapping[str, int] | None = None,
+    layout: str = "row_major",
+    *,
+    plan: str = "program",
 ) -> Model:
     """Reads a model from a path, from its bytes, or from an ``onnx.ModelProto``.
 
     ``dims`` fixes the sizes of named dimensions. ``layout`` is ``"row_major"`` or
     ``"column_major"``, for the arrays that ``run`` returns. One ``UnsupportedError`` lists all that
-    Tilery lacks.
+    Tilery lacks. ``plan`` is as for ``jit``.
     """
     if layout not in ("row_major", "column_major"):
         message = f"load: there is no layout {layout!r}"
@@ -118,4 +126,4 @@ def load(
         source = bytes(path_or_bytes)
     else:
         source = _checks.path(path_or_bytes)
-    return Model(_native.Model(source, sizes), layout)
+    return Model(_native.Model(source, sizes, _checks.plan(plan)), layout)

@@ -103,7 +103,8 @@ fn move_entries<T: Real>(front: &mut [T], back: &mut [T]) {
     }
 }
 
-/// Two columns of the symmetric matrix that the lower triangle defines, and two rows of the identity.
+/// Two columns of the symmetric matrix that the lower triangle defines, and two rows of the
+/// identity.
 pub(super) fn take_seats<T: Real>(seats: usize) -> FnVertex {
     let body = move |at: Position,
                      rows: ArrayView2<T>,

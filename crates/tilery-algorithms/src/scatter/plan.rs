@@ -5,7 +5,7 @@ use tilery_machine::{Prices, Shuffle};
 use tilery_tensor::{Result, ensure};
 
 use super::vertices::MASKING;
-use crate::planning::{block_counts, thriftiest};
+use crate::planning::{block_counts, on_one_chip_if_as_good, thriftiest};
 
 /// Each pass is a few nodes of the program.
 const MOST_PASSES: usize = 1 << 16;
@@ -42,8 +42,9 @@ pub(super) struct Costs {
     pub backward: bool,
 }
 
-/// There is a *worker* for each combination of blocks, in the order of [`Axes`]. Workers that differ
-/// only in their rows then merge what they found, and the first few of them each *own* a part.
+/// There is a *worker* for each combination of blocks, in the order of [`Axes`]. Workers that
+/// differ only in their rows then merge what they found, and the first few of them each *own* a
+/// part.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
     pub sizes: Axes,
@@ -56,6 +57,19 @@ impl Plan {
     /// The plan for `tiles` tiles. If nothing fits it is the one that comes nearest, and the device
     /// reports the shortfall.
     pub fn new(spec: &Spec, tiles: usize, sizes: Axes, costs: Costs) -> Result<Self> {
+        let on = |tiles| Self::thriftiest_on(spec, tiles, sizes, costs);
+        let cycles = |plan: &Self| match plan.merging_bytes(costs) as u64 <= spec.tile_bytes() {
+            true => plan.cycles(spec, costs),
+            false => f64::INFINITY,
+        };
+        let best = on_one_chip_if_as_good(spec, tiles, on, cycles);
+        ensure!(best.passes() <= MOST_PASSES, Limit,
+            "it would take {} passes over the source, and the limit is {MOST_PASSES}", best.passes();
+            "give it more tiles, or scatter the source in parts");
+        Ok(best)
+    }
+
+    fn thriftiest_on(spec: &Spec, tiles: usize, sizes: Axes, costs: Costs) -> Self {
         let mut plans = Vec::new();
         for batch in block_counts(sizes.batch, tiles) {
             for columns in block_counts(sizes.columns, tiles / batch) {
@@ -77,11 +91,7 @@ impl Plan {
             let fitting = plans.iter().filter_map(|plan| plan.within(room, costs));
             thriftiest(fitting, |plan| (plan.cycles(spec, costs), plan.workers()))
         });
-        let best = best.unwrap_or(plans[0]);
-        ensure!(best.passes() <= MOST_PASSES, Limit,
-            "it would take {} passes over the source, and the limit is {MOST_PASSES}", best.passes();
-            "give it more tiles, or scatter the source in parts");
-        Ok(best)
+        best.unwrap_or(plans[0])
     }
 
     /// The blocks across the batch and the columns together.

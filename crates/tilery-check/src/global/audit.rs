@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use tilery_global::GlobalArray;
 use tilery_ir::ValueType;
 use tilery_programs::{Deploy, Loader};
-use tilery_runtime::{Device, Donated, Program};
+use tilery_runtime::{Device, Donated, Planning, Program};
 use tilery_tensor::{ErrorKind, Result, error};
 
 use super::RandomGlobalProgram;
@@ -38,8 +38,9 @@ impl RandomGlobalProgram {
     ///
     /// The eager device, the compiled program and its saved file must give the same bits, with no
     /// error, panic or leak. So must the mirror, in each result where no rounding can depend on the
-    /// order of a sum or on an approximate function. Then comes one of: more threads, check mode,
-    /// arguments that are donated, captured or made inside, or compiling on the mirror.
+    /// order of a sum or on an approximate function. The program is held to the mirror again when
+    /// it is planned as a whole. Then comes one of: more threads, check mode, arguments that are
+    /// donated, captured or made inside, or compiling on the mirror.
     ///
     /// `TileMemory` is no fault: that run is made again with `allow_overflow`.
     pub fn check(&self) -> Result<()> {
@@ -52,13 +53,31 @@ impl RandomGlobalProgram {
         let (device, mirror) = (Way::eager(&self.spec, 1), Way::mirror(&self.spec));
         let expected = attempt(&mirror, |device| read(&reference.run(device)?))?;
         let eager = attempt(&device, |device| read(&self.run(device)?))?;
-        let is_exact = self.exact_results();
-        each_result(("eagerly", &eager), (&mirror.name, &expected), |position, pair| {
-            same_as_mirror(&pair, is_exact[position])
-        })?;
-        attempt(&device.compiled(), |device| self.check_compiled(device, &eager))?;
+        self.agrees_with_mirror("eagerly", &eager, &expected)?;
+        let compiled = device.compiled();
+        attempt(&compiled, |device| self.check_planned_whole(device, &expected))
+            .map_err(|error| error.context("with Planning::Program"))?;
+        attempt(&compiled, |device| self.check_compiled(device, &eager))?;
         self.run_trial(&eager, &expected)
             .map_err(|error| error.context(format_args!("in the trial {:?}", self.trial)))
+    }
+
+    fn agrees_with_mirror(&self, here: &str, actual: &Results, mirrored: &Results) -> Result<()> {
+        let is_exact = self.exact_results();
+        each_result((here, actual), ("on the mirror", mirrored), |position, pair| {
+            same_as_mirror(&pair, is_exact[position])
+        })
+    }
+
+    /// Its sums may be in another order than the eager run's, so only the mirror can judge it.
+    fn check_planned_whole(&self, device: &Device, mirrored: &Results) -> Result<()> {
+        let arguments = self.make_arguments(device)?;
+        let function = |device: &Device, inputs: &Arrays| self.call(device, inputs);
+        let program = device.compile_with(Planning::Program, function, arguments.clone())?;
+        program.untyped().verify_addresses()?;
+        let results = read(&program.run(arguments.clone())?)?;
+        self.agrees_with_mirror("compiled", &results, mirrored)?;
+        same("after reloading", &reloaded(&program)?.run(arguments)?, &results)
     }
 
     fn compile(&self, device: &Device, arguments: &Arrays) -> Result<Program<Arrays>> {

@@ -43,7 +43,8 @@ pub(super) struct Statement {
     pub results: Vec<Variable>,
 }
 
-/// A loop's operands end with the carry. Its blocks take the index, or the rows, and then the carry.
+/// A loop's operands end with the carry. Its blocks take the index, or the rows, and then the
+/// carry.
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "nearly every action is an op")]
 pub(super) enum Action {

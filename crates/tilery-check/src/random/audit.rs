@@ -10,7 +10,7 @@ use tilery_tensor::{ErrorKind, Result, SourceLine, ensure, error};
 use super::RandomProgram;
 use super::interpret::Interpreter;
 use super::ledger::Ledger;
-use super::syntax::Action;
+use super::syntax::{Action, Block, Statement};
 use crate::checks::each_result;
 use crate::elements::numbers;
 use crate::lockstep::Lockstep;
@@ -125,6 +125,17 @@ impl RandomProgram {
         self.body.all_statements().iter().any(|it| matches!(it.action, Action::Program { .. }))
     }
 
+    /// Compiling may send such data once, rather than on each trip.
+    fn uploads_in_a_loop(&self) -> bool {
+        let is_upload = |it: &Statement| {
+            matches!(it.node(), Some(NodeKind::Exchange(_)))
+                && it.operands.iter().all(|&operand| self.types[operand].tiles().is_none())
+        };
+        let loops = self.body.all_statements().into_iter();
+        let loops = loops.filter(|it| matches!(it.action, Action::For | Action::While { .. }));
+        loops.flat_map(|it| &it.blocks).flat_map(Block::all_statements).any(is_upload)
+    }
+
     fn check_model(&self, eager: &Run, compiled: &Run, assumptions: &Assumptions) -> Result<()> {
         let Run { profile, program: Some(program), .. } = compiled else { return Ok(()) };
         program.verify_addresses()?;
@@ -132,8 +143,11 @@ impl RandomProgram {
         ensure!(estimate == *profile, Check, "the estimate is\n{estimate}\nbut the run\n{profile}");
 
         let moved = |it: &Profile| [it.exchange_bytes(), it.host_bytes()];
+        // A tile that is left with no work in a loop no longer hears whether the loop goes on.
+        let is_hoisted =
+            self.uploads_in_a_loop() && profile.exchange_bytes() <= eager.profile.exchange_bytes();
         ensure!(
-            moved(profile) == moved(&eager.profile),
+            is_hoisted || moved(profile) == moved(&eager.profile),
             Check,
             "compiling changes the bytes moved from\n{}\nto\n{profile}",
             eager.profile

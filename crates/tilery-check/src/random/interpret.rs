@@ -115,7 +115,9 @@ impl<'a> Interpreter<'a> {
                 let parameter =
                     |(it, &donated): (&Value, _)| Parameter { ty: it.ty().clone(), donated };
                 let parameters: Vec<_> = operands.iter().zip(donated).map(parameter).collect();
-                let program = call.compile(&parameters, |inputs| self.block(&blocks[0], inputs))?;
+                let program = call.compile(&parameters, Default::default(), |inputs| {
+                    self.block(&blocks[0], inputs)
+                })?;
                 program.verify_addresses()?;
                 program.run(call, &handed_over(&operands))
             }

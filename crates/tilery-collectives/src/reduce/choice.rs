@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use tilery_ir::{Spec, ValueType};
+use tilery_ir::{Spec, ValueType, squarest_width};
 use tilery_machine::Prices;
 use tilery_runtime::{Device, Placeholder, TileShardedArray};
 use tilery_tensor::Result;
@@ -62,8 +62,8 @@ pub(super) fn cheapest(
     Ok(method)
 }
 
-/// The methods that apply, each with cycles that it can't beat. A long ring is slow to trace, and its
-/// syncs alone usually rule it out.
+/// The methods that apply, each with cycles that it can't beat. A long ring is slow to trace, and
+/// its syncs alone usually rule it out.
 fn candidates(
     task: &Task,
     spec: &Spec,
@@ -77,7 +77,12 @@ fn candidates(
         candidates.extend([Algorithm::Tree, Algorithm::ScatterGather].map(|it| (it.into(), 0)));
     }
     let width = row_column::network_rows(spec, groups).map(|rows| rows[0][0].len());
-    if only.is_some() || (task.root.is_none() && width.is_some()) {
+    let crosses = members[..size].iter().any(|&it| groups.chip(it) != groups.chip(members[0]));
+    // Where links are shared, even a long line gains by being folded into rows.
+    let can_fold = (crosses || spec.tile_grids().next().is_some())
+        && squarest_width(size) > 2
+        && squarest_width(size) < size;
+    if only.is_some() || (task.root.is_none() && (width.is_some() || can_fold)) {
         let method = Method::from(Algorithm::RowColumn);
         candidates.push((method, 0));
         let syncs = |width: usize| (width as u64).saturating_mul(prices.sync());
@@ -85,7 +90,6 @@ fn candidates(
         candidates.extend(width.filter(|&it| is_short(it)).map(|it| (by_rings, syncs(it))));
     }
     if only.is_none() && task.root.is_none() && is_short(size) {
-        let crosses = members[..size].iter().any(|&it| groups.chip(it) != groups.chip(members[0]));
         let sync = if crosses { prices.sync_across_chips() } else { prices.sync() };
         candidates.push((Algorithm::Ring.into(), (2 * (size as u64 - 1)).saturating_mul(sync)));
     }

@@ -25,7 +25,8 @@ pub enum Algorithm {
     Tree,
     /// Each tile reduces one chunk of all the shards, and then multicasts it.
     ScatterGather,
-    /// Each row of the network reduces in chunks, each column all-reduces one, and the rows share them.
+    /// Each row of the network reduces in chunks, each column all-reduces one, and the rows share
+    /// them.
     RowColumn,
 }
 

@@ -57,7 +57,8 @@ impl Ring {
         (1..n).try_fold(row(0)?, |so_far, step| op.merge(self.pass_on(&so_far)?, &row(step)?))
     }
 
-    /// Row `s` of the result is chunk `position - lag - s`, where a negative one counts from the end.
+    /// Row `s` of the result is chunk `position - lag - s`, where a negative one counts from the
+    /// end.
     fn turn(self, chunks: TileShardedArray, lag: i32) -> Result<TileShardedArray> {
         let (Self(n), device, tiles) = (self, chunks.device().clone(), chunks.tiles().clone());
         let positions: Vec<_> = (0..tiles.len()).map(|shard| (shard % n) as i32 - lag).collect();

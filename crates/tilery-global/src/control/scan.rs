@@ -34,7 +34,8 @@ impl<X: Arrays> Scan<X> {
         Self { reverse: true, ..self }
     }
 
-    /// Runs `(carry, y) = body(carry, row)` for each row, and gives the last carry and the stacked `y`.
+    /// Runs `(carry, y) = body(carry, row)` for each row, and gives the last carry and the stacked
+    /// `y`.
     ///
     /// Even an eager call traces the body once, to learn the types of `y`. Fails if the arrays
     /// differ in length, if the body changes the carry's types, or unless `X` and `Y` hold only

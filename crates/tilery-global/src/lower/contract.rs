@@ -7,7 +7,7 @@ use tilery_tensor::{DType, Result};
 
 use super::accumulator;
 use crate::GlobalArray;
-use crate::plan::{Fold, LoopBlock, Read, ShardingRule};
+use crate::plan::{Fold, InTime, LoopBlock, Read, ShardingRule};
 
 pub(super) fn contract(
     lhs: &GlobalArray,
@@ -41,7 +41,7 @@ pub(super) fn contract(
     // The sum of bools is their or.
     let op = if dtype == DType::Bool { Reduction::Max } else { Reduction::Sum };
     let (partial, priced) = (accumulator(dtype), dot(dtype));
-    let fold = Some(Fold { loops: inner, op, partial, streams: true });
+    let fold = Some(Fold { loops: inner, op, partial, in_time: InTime::Any });
     let cost = |block: &LoopBlock| block.op(&priced);
     ShardingRule { device, lens, reads, dtype, fold, cost: Some(&cost) }.run(
         |partitioning, blocks| {

@@ -44,11 +44,12 @@ pub(super) fn slice(
 
     let x = x.placed()?;
     let layout = x.form.layout.as_ref().expect("it is placed");
+    let hints = ShardingHints { is_weight: false, ..x.form.hints.clone() };
     let blocks = TileShardedArray::from_value(x.stored()?);
     let (parts, block) = (layout.parts(axis), blocks.tile_shape()[axis]);
     if parts == 1 {
         let rows = local_slice(&blocks, scalar(&first), axis, len)?;
-        return GlobalArray::on_tiles(&rows, &shape, layout.clone(), x.form.hints.clone());
+        return GlobalArray::on_tiles(&rows, &shape, layout.clone(), hints);
     }
     // Each tile offers as many rows as could be wanted of it, and the slice lies in a few offers.
     let offered = len.min(block);
@@ -81,7 +82,7 @@ pub(super) fn slice(
             local_slice(&joined, scalar(&skipped), axis, len)?
         }
     };
-    GlobalArray::on_tiles(&rows, &shape, target, x.form.hints.clone())
+    GlobalArray::on_tiles(&rows, &shape, target, ShardingHints { chip_axes: None, ..hints })
 }
 
 pub(super) fn update(

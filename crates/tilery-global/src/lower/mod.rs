@@ -18,12 +18,13 @@ mod top_k;
 mod window;
 
 use tilery_collectives::Reduction;
-use tilery_ir::global::GlobalOp;
+use tilery_ir::global::{Decision, GlobalOp, Guidance, Layout};
 use tilery_ir::op::{Op, resolve_axis};
-use tilery_runtime::{Device, Value};
-use tilery_tensor::{DType, Result, error};
+use tilery_runtime::{Device, Lowering, Value};
+use tilery_tensor::{DType, Result, Tensor, error};
 
 use crate::GlobalArray;
+use crate::plan::guided;
 
 impl GlobalArray {
     /// The one result of a primitive, whose first operand is this array.
@@ -35,7 +36,29 @@ impl GlobalArray {
 /// Runs a primitive, or records it in the trace.
 pub(crate) fn emit(device: &Device, op: GlobalOp, operands: &[&GlobalArray]) -> Result<Vec<Value>> {
     let operands: Vec<_> = operands.iter().map(|operand| &operand.value).collect();
-    device.call(op.name(), |call| call.global(op, &operands, lower))
+    device.call(op.name(), |call| call.global(op, &operands, &Primitives))
+}
+
+/// The lowerings, as the runtime sees them.
+pub(crate) struct Primitives;
+
+impl Lowering for Primitives {
+    fn lower(
+        &self,
+        device: &Device,
+        op: &GlobalOp,
+        operands: Vec<Value>,
+        guidance: &Guidance,
+    ) -> Result<(Vec<Value>, Option<Decision>)> {
+        let (results, decision) = guided(guidance, || lower(device, op, operands));
+        // Each tile has its own random numbers.
+        let is_tied = matches!(op, GlobalOp::Op(op) if op.uses_generator());
+        Ok((results?, decision.map(|it| Decision { is_movable: it.is_movable && !is_tied, ..it })))
+    }
+
+    fn blocks(&self, data: Value, layout: &Layout) -> Result<Tensor> {
+        GlobalArray::of(data).host_blocks(layout)
+    }
 }
 
 /// The operands have passed the op's shape rule.
@@ -54,6 +77,7 @@ fn lower(device: &Device, op: &GlobalOp, operands: Vec<Value>) -> Result<Vec<Val
             return Ok(selected.map(GlobalArray::into_value).into());
         }
         (GlobalOp::Op(op), _) => lower_table_op(device, op, &operands)?,
+        (GlobalOp::ReduceAs(op, dtype), [x]) => reduce::fold(x, op, *dtype)?,
         (&GlobalOp::Adopt(dtype), [x]) => x.converted(dtype)?.with_weakness(true)?,
         (GlobalOp::Pad { widths, fill }, [x]) => paste::pad(x, widths, *fill)?,
         (GlobalOp::Update { corner }, [x, update]) => paste::update(x, update, corner)?,
@@ -76,19 +100,18 @@ fn lower(device: &Device, op: &GlobalOp, operands: Vec<Value>) -> Result<Vec<Val
 
 fn lower_table_op(device: &Device, op: &Op, operands: &[GlobalArray]) -> Result<GlobalArray> {
     let along = |axis: isize| resolve_axis(axis, operands[0].ndim());
-    let fold = |reduction, axes: &[isize]| {
-        let axes: Vec<_> = axes.iter().map(|&axis| along(axis)).collect();
-        reduce::fold(&operands[0], reduction, &axes)
-    };
     match (op, operands) {
         _ if op.is_elementwise() => elementwise::map(op, operands),
         (&Op::BitcastConvertType { new_dtype }, [x]) if new_dtype.width() == x.dtype().width() => {
             elementwise::map(op, operands)
         }
-        (Op::ReduceSum { axes }, _) => fold(Reduction::Sum, axes),
-        (Op::ReduceProd { axes }, _) => fold(Reduction::Prod, axes),
-        (Op::ReduceMin { axes }, _) => fold(Reduction::Min, axes),
-        (Op::ReduceMax { axes }, _) => fold(Reduction::Max, axes),
+        (
+            Op::ReduceSum { .. }
+            | Op::ReduceProd { .. }
+            | Op::ReduceMin { .. }
+            | Op::ReduceMax { .. },
+            [x],
+        ) => reduce::fold(x, op, x.dtype()),
         (&Op::Argmin { axis, index_dtype }, [x]) => {
             reduce::position_of(x, Reduction::Min, along(axis))?.converted(index_dtype)
         }
@@ -148,4 +171,9 @@ pub(crate) fn accumulator(dtype: DType) -> DType {
 /// The narrowest signed dtype that counts the positions on an axis, padding included.
 pub(crate) fn position_dtype(len: usize) -> DType {
     if len < 1 << 30 { DType::I32 } else { DType::I64 }
+}
+
+/// The memory of all the tiles.
+pub(crate) fn device_bytes(device: &Device) -> u64 {
+    device.spec().tile_bytes().saturating_mul(device.num_tiles() as u64)
 }

@@ -4,7 +4,7 @@ use tilery_collectives::assemble;
 use tilery_ir::global::{Destination, Form, Layout, ShardingHints};
 use tilery_ir::{Exchange, Mesh, Run, Runs, Tiles, ValueType};
 use tilery_runtime::Value;
-use tilery_tensor::{Number, Result};
+use tilery_tensor::{Number, Result, ensure};
 
 use crate::GlobalArray;
 use crate::fetch::Window;
@@ -14,19 +14,30 @@ const ZERO: Number = Number::Int(0);
 
 pub(super) fn reshard(x: &GlobalArray, destination: &Destination) -> Result<GlobalArray> {
     match destination {
+        Destination::Given(layout) if layout.mesh().is_of_chips() => {
+            let (needed, chips) = (layout.tiles().len(), x.device().spec().chips());
+            ensure!(needed <= chips, Tiles, "the mesh has {needed} chips, but the device has {chips}";
+                "make the device with more chips, or the mesh with fewer");
+            let partitioning = x.copying().plan_within(Some(layout.clone()))?;
+            moved(x, partitioning.layout(), partitioning.hints().clone())
+        }
         Destination::Given(layout) => moved(x, layout, ShardingHints::given(layout)),
         Destination::Planned => {
             let hints = ShardingHints { given: false, ..x.form.hints.clone() };
             planned(&GlobalArray::bind(&x.value, Form { hints, ..Form::clone(&x.form) })?)
         }
         Destination::Nearest => match x.form.inherited_layout() {
-            Some(layout) => moved(x, &layout, x.form.hints.clone()),
+            Some(layout) if x.form.hints.given => moved(x, &layout, x.form.hints.clone()),
+            Some(layout) => {
+                let hints = ShardingHints { is_weight: false, ..x.form.hints.clone() };
+                moved(x, &layout.without_copies(hints.chip_axes.unwrap_or(0))?, hints)
+            }
             None => planned(x),
         }?
         .with_weakness(x.is_weak()),
         Destination::Like(model) => {
             let form = model.form().expect("the model is a global array");
-            let blocks = x.blocks(form.layout.as_ref().expect("it is on tiles"), None)?;
+            let blocks = x.blocks(form.layout.as_ref().expect("it is on tiles"), form.padding)?;
             let blocks = match form.carrier.shard().shape() {
                 shape if shape == blocks.tile_shape() => blocks,
                 shape => blocks.tile_reshape(shape)?,
@@ -49,8 +60,12 @@ fn moved(x: &GlobalArray, layout: &Layout, hints: ShardingHints) -> Result<Globa
 impl GlobalArray {
     /// Where the array goes if it is placed for its own sake.
     pub(crate) fn plan_copy(&self) -> Result<Partitioning> {
+        self.copying().plan()
+    }
+
+    fn copying(&self) -> ShardingRule<'_> {
         let (device, lens, reads) = (self.device(), self.shape().into(), vec![Read::whole(self)]);
-        ShardingRule { device, lens, reads, dtype: self.dtype(), fold: None, cost: None }.plan()
+        ShardingRule { device, lens, reads, dtype: self.dtype(), fold: None, cost: None }
     }
 }
 

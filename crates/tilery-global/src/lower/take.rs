@@ -7,15 +7,23 @@ use tilery_ir::{IntoMapping, IntoTiles, Tiles};
 use tilery_runtime::{Device, Supplied, TileShardedArray};
 use tilery_tensor::{DType, Result};
 
+use super::device_bytes;
 use crate::GlobalArray;
-use crate::plan::{BlockCost, Fold, LoopBlock, Partitioning, Read, ShardingRule};
+use crate::plan::{BlockCost, Fold, InTime, LoopBlock, Partitioning, Read, ShardingRule};
 
 pub(super) fn take(x: &GlobalArray, indices: &GlobalArray, axis: usize) -> Result<GlobalArray> {
     let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
     let spanned = axis..axis + indices.ndim();
     let loops = (0..axis).chain([shape.len()]).chain(spanned.end..shape.len());
     let reads = [Read::new(x, loops.map(Some)), Read::new(indices, spanned.map(Some))];
-    gather(Op::Take { axis: axis as isize }, reads, &shape, axis, x.ndim() - axis - 1)
+    let in_parts = || match (0..indices.ndim()).max_by_key(|&it| indices.shape()[it]) {
+        _ if x.aval().nbytes() as u64 > device_bytes(x.device()) / 2 => {
+            from_halves(x, indices, axis)
+        }
+        Some(cut) => by_halves(indices, cut, axis + cut, |half| take(x, half, axis)),
+        None => Ok(None),
+    };
+    gather(Op::Take { axis: axis as isize }, reads, &shape, axis, x.ndim() - axis - 1, &in_parts)
 }
 
 pub(super) fn along_axis(
@@ -32,16 +40,42 @@ pub(super) fn along_axis(
             (0..x.ndim()).map(|it| if it == axis { Some(along_axis) } else { along(it) }),
         )
     };
-    gather(local, [loops(x, x.ndim()), loops(indices, axis)], result.shape(), axis, 0)
+    let in_parts = || by_halves(indices, axis, axis, |half| along_axis(x, half, axis));
+    gather(local, [loops(x, x.ndim()), loops(indices, axis)], result.shape(), axis, 0, &in_parts)
+}
+
+/// Takes with one half of the indices and then with the other, if axis `cut` has two.
+fn by_halves(
+    indices: &GlobalArray,
+    cut: usize,
+    joined: usize,
+    take: impl Fn(&GlobalArray) -> Result<GlobalArray>,
+) -> Result<Option<GlobalArray>> {
+    let len @ 2.. = indices.shape()[cut] else { return Ok(None) };
+    let halves =
+        [take(&indices.narrow(cut, 0..len / 2)?)?, take(&indices.narrow(cut, len / 2..len)?)?];
+    super::paste::concatenate(&halves, joined).map(Some)
+}
+
+/// Takes from one half of a table and then from the other, if `axis` has two.
+fn from_halves(x: &GlobalArray, indices: &GlobalArray, axis: usize) -> Result<Option<GlobalArray>> {
+    let len @ 2.. = x.shape()[axis] else { return Ok(None) };
+    let (positions, half) = (positions(indices, len)?, len / 2);
+    let lower = take(&x.narrow(axis, 0..half)?, &positions.minimum(half - 1)?, axis)?;
+    let upper = take(&x.narrow(axis, half..len)?, &(positions.maximum(half)? - half)?, axis)?;
+    let shape = [indices.shape(), &vec![1; x.ndim() - axis - 1]].concat();
+    positions.less(half)?.reshaped(&shape)?.select(lower, upper).map(Some)
 }
 
 /// The last loop runs along the indexed `axis`. The result has `trailing` axes after the indices'.
+/// If the result would fit the device but the work doesn't, it is done `in_parts`.
 fn gather(
     local: Op,
     [source, indices]: [Read; 2],
     shape: &[usize],
     axis: usize,
     trailing: usize,
+    in_parts: &dyn Fn() -> Result<Option<GlobalArray>>,
 ) -> Result<GlobalArray> {
     const MASKING_OPS: u64 = 10;
     const INDEX_COPIES: usize = 4;
@@ -65,10 +99,20 @@ fn gather(
         lens: [shape, &[len]].concat(),
         reads: vec![source, indices.filled(0)],
         dtype: bits,
-        fold: Some(Fold { loops: 1, op: Reduction::Max, partial: bits, streams: false }),
+        fold: Some(Fold { loops: 1, op: Reduction::Max, partial: bits, in_time: InTime::Never }),
         cost: Some(&cost),
     };
-    let taken = rule.run(|partitioning, blocks| {
+    let result_bytes = shape.iter().product::<usize>() * x.dtype().width();
+    let partitioning = match rule.plan_if_it_fits()? {
+        Some(partitioning) => partitioning,
+        None if result_bytes as u64 <= device_bytes(device) / 4
+            && let Some(taken) = in_parts()? =>
+        {
+            return Ok(taken);
+        }
+        None => rule.plan()?,
+    };
+    let taken = rule.run_in(partitioning, |partitioning, blocks| {
         if !partitioning.is_partial() {
             return device.tile_map(local.clone(), blocks);
         }

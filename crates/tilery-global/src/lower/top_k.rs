@@ -58,7 +58,8 @@ pub(super) fn top_k(x: &GlobalArray, k: usize, axis: usize) -> Result<[GlobalArr
     Ok([values, positions.take_along_axis(&chosen, axis as isize)?])
 }
 
-/// For so large a `k` that selecting would leave most entries. Flipping every bit reverses the order.
+/// For so large a `k` that selecting would leave most entries. Flipping every bit reverses the
+/// order.
 fn by_sorting(x: &GlobalArray, k: usize, axis: usize) -> Result<[GlobalArray; 2]> {
     let [flipped, positions] = super::sort::sort(&(!x)?, axis, DType::I32)?;
     Ok([(!flipped.narrow(axis, 0..k)?)?, positions.narrow(axis, 0..k)?.placed()?])

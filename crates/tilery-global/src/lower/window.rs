@@ -7,7 +7,7 @@ use tilery_tensor::{Result, Shape, TensorType};
 
 use super::accumulator;
 use crate::GlobalArray;
-use crate::plan::{Fold, IndexingMap, LoopBlock, Read, ShardingRule};
+use crate::plan::{Fold, InTime, IndexingMap, LoopBlock, Read, ShardingRule};
 
 /// The loops run over the batch, the groups, a group's outputs, space, and a group's inputs.
 pub(super) fn conv(
@@ -24,7 +24,8 @@ pub(super) fn conv(
     let lens = [&[batch, groups, outputs / groups], &space[..], &[inputs]].concat();
     let folded = Some(lens.len() - 1);
 
-    let image = x.reshaped(&[&[batch, groups, inputs], &x.shape()[2..]].concat())?;
+    let image =
+        staged(x, &window)?.reshaped(&[&[batch, groups, inputs], &x.shape()[2..]].concat())?;
     let mut image = Read::new(&image, [Some(0), Some(1), folded]).filled(0);
     image.maps.extend(sliding_maps(&window, 3));
     let grouped = filters.reshaped(&[&[groups, outputs / groups, inputs], size].concat())?;
@@ -48,7 +49,7 @@ pub(super) fn conv(
         LoopBlock { operands, ..*block }.op(&local(filters[0], dtype))
     };
     let partial = accumulator(dtype);
-    let fold = Some(Fold { loops: 1, op: Reduction::Sum, partial, streams: true });
+    let fold = Some(Fold { loops: 1, op: Reduction::Sum, partial, in_time: InTime::Folded });
     let rule = ShardingRule { device, lens, reads, dtype, fold, cost: Some(&cost) };
     let result = rule.run(|partitioning, blocks| {
         let image = blocks[0].tile_reshape(merged(blocks[0].tile_shape(), 1))?;
@@ -72,7 +73,90 @@ pub(super) fn pool(x: &GlobalArray, op: Reduction, whole: &Op) -> Result<GlobalA
     let cost = |block: &LoopBlock| block.op(&local);
     let rule =
         ShardingRule { device, lens, reads: vec![read], dtype, fold: None, cost: Some(&cost) };
-    rule.run(|_, blocks| device.tile_map(local.clone(), blocks))
+    let long = window
+        .iter()
+        .rposition(|axis| axis.size > 1)
+        .filter(|_| op != Reduction::Sum || accumulator(dtype) == dtype);
+    let partitioning = match (rule.plan_if_it_fits()?, long) {
+        (Some(partitioning), _) => partitioning,
+        (None, Some(axis)) if let Some(pooled) = pool_in_parts(x, op, whole, &window, axis)? => {
+            return Ok(pooled);
+        }
+        (None, _) => rule.plan()?,
+    };
+    rule.run_in(partitioning, |_, blocks| device.tile_map(local.clone(), blocks))
+}
+
+/// A small image on the host goes to the tiles first, so that no halo crosses the host link twice.
+fn staged(x: &GlobalArray, window: &[WindowAxis]) -> Result<GlobalArray> {
+    let spec = x.device().spec();
+    let share = (x.aval().nbytes() / spec.tiles_per_chip()) as u64;
+    let overlaps = window.iter().any(|axis| axis.size > axis.stride);
+    match x.form.layout.is_none() && overlaps && (256..spec.tile_bytes() / 16).contains(&share) {
+        true => x.placed(),
+        false => Ok(x.clone()),
+    }
+}
+
+/// For a window that no tile can hold: along `axis` and then along the others. A window on that
+/// axis alone is pooled a half at a time.
+fn pool_in_parts(
+    x: &GlobalArray,
+    op: Reduction,
+    whole: &Op,
+    window: &[WindowAxis],
+    axis: usize,
+) -> Result<Option<GlobalArray>> {
+    let still = |len| WindowAxis {
+        input: len,
+        output: len,
+        size: 1,
+        stride: 1,
+        low: 0,
+        base_dilation: 1,
+        window_dilation: 1,
+    };
+    let by = |x: &GlobalArray, window: &[WindowAxis]| pool(x, op, &with_window(whole, window));
+    let (mut first, mut second, along) = (window.to_vec(), window.to_vec(), window[axis]);
+    if window[..axis].iter().any(|it| it.size > 1) {
+        first[..axis].iter_mut().for_each(|it| *it = still(it.input));
+        second[axis..].iter_mut().for_each(|it| *it = still(it.output));
+        return by(&by(x, &first)?, &second).map(Some);
+    }
+    if (along.size * x.dtype().width()) as u64 <= x.device().spec().tile_bytes() / 4 {
+        return Ok(None);
+    }
+    let half = along.size / 2;
+    first[axis].size = half;
+    second[axis] = WindowAxis {
+        size: along.size - half,
+        low: along.low - (half * along.window_dilation) as isize,
+        ..along
+    };
+    GlobalArray::map(op.binary(), [by(x, &first)?, by(x, &second)?]).map(Some)
+}
+
+/// The pooling op `like`, with another window.
+fn with_window(like: &Op, window: &[WindowAxis]) -> Op {
+    let each = |field: fn(&WindowAxis) -> usize| window.iter().map(field).collect::<Vec<_>>();
+    let amounts = window.iter().map(|it| {
+        let reach =
+            it.output.saturating_sub(1) * it.stride + (it.size - 1) * it.window_dilation + 1;
+        (it.low, reach as isize - it.input as isize - it.low)
+    });
+    let mut op = like.clone();
+    if let Op::ReduceWindowSum {
+        window_dimensions, window_strides, padding, window_dilation, ..
+    }
+    | Op::ReduceWindowMax {
+        window_dimensions, window_strides, padding, window_dilation, ..
+    } = &mut op
+    {
+        (*window_dimensions, *window_strides) = (each(|it| it.size), Some(each(|it| it.stride)));
+        (*padding, *window_dilation) =
+            (Padding::Explicit(amounts.collect()), Some(each(|it| it.window_dilation)));
+    }
+    op
 }
 
 /// How the loops from `first` on move along the spatial axes.

@@ -58,7 +58,8 @@ impl GlobalArray {
     /// The block of shape `sizes` that begins at `starts`, as in `jax.lax`.
     ///
     /// A start is an integer, a loop index or a 0-d array. A negative one has its axis's length
-    /// added, and then each is clamped so that the block lies inside. Fails if the block is too large.
+    /// added, and then each is clamped so that the block lies inside. Fails if the block is too
+    /// large.
     #[track_caller]
     pub fn dynamic_slice(&self, starts: impl Terms, sizes: impl AsRef<[usize]>) -> Result<Self> {
         let starts = starts.into_vec();

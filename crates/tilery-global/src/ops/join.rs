@@ -71,8 +71,8 @@ impl GlobalArray {
         })
     }
 
-    /// A view of `counts` copies of the whole array along each axis. The shorter of `counts` and the
-    /// shape is filled with ones in front.
+    /// A view of `counts` copies of the whole array along each axis. The shorter of `counts` and
+    /// the shape is filled with ones in front.
     #[track_caller]
     pub fn tile(&self, counts: impl AsRef<[usize]>) -> Result<Self> {
         library("tile", || {

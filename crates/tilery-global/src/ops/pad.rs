@@ -62,7 +62,8 @@ impl GlobalArray {
                 "there are amounts for {} axes, but the array is {}", holes.len(), self.aval();
                 "give one for each axis");
             value.to_tensor(self.dtype())?;
-            // Each element leads a row of holes on an axis of its own, and the last row is cut short.
+            // Each element leads a row of holes on an axis of its own, and the last row is cut
+            // short.
             let (mut apart, mut widths, mut merged, mut kept) = (vec![], vec![], vec![], vec![]);
             for (&len, &holes) in self.shape().iter().zip(holes) {
                 let holes = if len > 1 { holes } else { 0 };

@@ -26,7 +26,8 @@ impl GlobalArray {
         })
     }
 
-    /// A view in which the axes `from` stand at the positions `to`, and the others keep their order.
+    /// A view in which the axes `from` stand at the positions `to`, and the others keep their
+    /// order.
     ///
     /// Fails unless both have as many entries.
     #[track_caller]
@@ -118,7 +119,8 @@ impl GlobalArray {
         })
     }
 
-    /// The array with zeros above the diagonal that lies `k` above the main one of its last two axes.
+    /// The array with zeros above the diagonal that lies `k` above the main one of its last two
+    /// axes.
     #[track_caller]
     pub fn tril(&self, k: isize) -> Result<Self> {
         library("tril", || self.above_diagonal()?.less_equal(k)?.select(self, 0))

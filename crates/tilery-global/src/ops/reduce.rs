@@ -8,7 +8,8 @@ use tilery_tensor::{DType, Result, Tuple, ensure};
 
 use super::ufunc::float_or_f64;
 use crate::axes::signed;
-use crate::lower::accumulator;
+use crate::lower::{accumulator, device_bytes};
+use crate::plan::MAX_STEPS;
 use crate::{Axes, GlobalArray, Keep};
 
 impl GlobalArray {
@@ -18,13 +19,13 @@ impl GlobalArray {
     /// Like every reduction, it fails if an axis doesn't exist or is named twice.
     #[track_caller]
     pub fn sum(&self, axes: impl Axes) -> Result<Self> {
-        library("sum", || self.reducing(axes, |axes| self.counted()?.fold(Reduction::Sum, axes)))
+        self.sum_as(axes, self.counting_dtype())
     }
 
     /// The product over `axes`.
     #[track_caller]
     pub fn prod(&self, axes: impl Axes) -> Result<Self> {
-        library("prod", || self.reducing(axes, |axes| self.counted()?.fold(Reduction::Prod, axes)))
+        self.prod_as(axes, self.counting_dtype())
     }
 
     /// The least element over `axes`, or NaN if there is one. Fails if an axis is empty.
@@ -43,7 +44,7 @@ impl GlobalArray {
     #[track_caller]
     pub fn all(&self, axes: impl Axes) -> Result<Self> {
         library("all", || {
-            self.reducing(axes, |axes| self.converted(DType::Bool)?.fold(Reduction::Min, axes))
+            self.reducing(axes, |axes| self.fold_as(DType::Bool, Reduction::Min, axes))
         })
     }
 
@@ -51,28 +52,34 @@ impl GlobalArray {
     #[track_caller]
     pub fn any(&self, axes: impl Axes) -> Result<Self> {
         library("any", || {
-            self.reducing(axes, |axes| self.converted(DType::Bool)?.fold(Reduction::Max, axes))
+            self.reducing(axes, |axes| self.fold_as(DType::Bool, Reduction::Max, axes))
         })
     }
 
     /// The mean over `axes`. That of integers or bools is an `f64`, and that of nothing is NaN.
     #[track_caller]
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
-        library("mean", || self.reducing(axes, |axes| self.as_fractions(|x| x.average(axes, 0))))
+        library("mean", || {
+            self.reducing(axes, |axes| self.average(axes)?.converted(self.fraction_dtype()))
+        })
     }
 
     /// The variance over `axes`: the squared deviations, summed and divided by their count less
     /// `ddof`.
     #[track_caller]
     pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        library("var", || self.reducing(axes, |axes| self.as_fractions(|x| x.variance(axes, ddof))))
+        library("var", || {
+            self.reducing(axes, |axes| self.variance(axes, ddof)?.converted(self.fraction_dtype()))
+        })
     }
 
     /// The square root of [`var`](Self::var).
     #[track_caller]
     pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         library("std", || {
-            self.reducing(axes, |axes| self.as_fractions(|x| x.variance(axes, ddof)?.sqrt()))
+            self.reducing(axes, |axes| {
+                self.variance(axes, ddof)?.sqrt()?.converted(self.fraction_dtype())
+            })
         })
     }
 
@@ -127,14 +134,37 @@ impl GlobalArray {
         library("argmin", || self.reducing(axes, |axes| self.position_of(op, axes)))
     }
 
-    /// In `dtype`, or else in the one that NumPy sums in: 64 bits for integers.
+    /// The dtype that NumPy sums in: 64 bits for integers.
     #[doc(hidden)]
-    pub fn widened(&self, dtype: Option<DType>) -> Result<Self> {
-        self.astype(dtype.unwrap_or(match self.dtype() {
+    pub fn summing_dtype(&self) -> DType {
+        match self.dtype() {
             own if own.is_float() => own,
             own if own.is_unsigned_integer() => DType::U64,
             _ => DType::I64,
-        }))
+        }
+    }
+
+    /// [`sum`](Self::sum) of the elements in `dtype`, with no converted copy of the whole array.
+    #[track_caller]
+    pub fn sum_as(&self, axes: impl Axes, dtype: DType) -> Result<Self> {
+        let op = if dtype == DType::Bool { Reduction::Max } else { Reduction::Sum };
+        library("sum", || self.reducing(axes, |axes| self.fold_as(dtype, op, axes)))
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn prod_as(&self, axes: impl Axes, dtype: DType) -> Result<Self> {
+        let op = if dtype == DType::Bool { Reduction::Min } else { Reduction::Prod };
+        library("prod", || self.reducing(axes, |axes| self.fold_as(dtype, op, axes)))
+    }
+
+    fn fold_as(&self, dtype: DType, op: Reduction, axes: &[usize]) -> Result<Self> {
+        match dtype == self.dtype() {
+            true => self.fold(op, axes),
+            false => {
+                self.apply(GlobalOp::ReduceAs(op.over(signed(axes.iter().copied())), dtype), &[])
+            }
+        }
     }
 
     pub(crate) fn fold(&self, op: Reduction, axes: &[usize]) -> Result<Self> {
@@ -161,7 +191,15 @@ impl GlobalArray {
 
     /// In a dtype that has sums.
     pub(super) fn counted(&self) -> Result<Self> {
-        self.converted(if self.dtype() == DType::Bool { DType::I64 } else { self.dtype() })
+        self.converted(self.counting_dtype())
+    }
+
+    fn counting_dtype(&self) -> DType {
+        if self.dtype() == DType::Bool { DType::I64 } else { self.dtype() }
+    }
+
+    fn fraction_dtype(&self) -> DType {
+        float_or_f64(self.dtype())
     }
 
     fn extreme(&self, op: Reduction, axes: &[usize]) -> Result<Self> {
@@ -179,17 +217,39 @@ impl GlobalArray {
 
     /// Steps that need fractions. Integers become `f64`, and halves stay in `f32` until the last.
     fn as_fractions(&self, steps: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
-        let dtype = float_or_f64(self.dtype());
+        let dtype = self.fraction_dtype();
         steps(&self.astype(accumulator(dtype))?)?.converted(dtype)
     }
 
-    fn average(&self, axes: &[usize], ddof: usize) -> Result<Self> {
-        let count: usize = axes.iter().map(|&axis| self.shape()[axis]).product();
-        self.fold(Reduction::Sum, axes)? / count.saturating_sub(ddof)
+    fn count(&self, axes: &[usize]) -> usize {
+        axes.iter().map(|&axis| self.shape()[axis]).product()
     }
 
+    /// The mean, which for halves is still in `f32`.
+    fn average(&self, axes: &[usize]) -> Result<Self> {
+        self.fold_as(accumulator(self.fraction_dtype()), Reduction::Sum, axes)? / self.count(axes)
+    }
+
+    /// If the deviations would crowd the device, they are summed a stretch at a time.
     fn variance(&self, axes: &[usize], ddof: usize) -> Result<Self> {
-        (self - self.with_axes_of(&self.average(axes, 0)?, axes)?)?.square()?.average(axes, ddof)
+        let mean = self.with_axes_of(&self.average(axes)?, axes)?;
+        let squares =
+            |x: &Self| (x.astype(mean.dtype())? - &mean)?.square()?.fold(Reduction::Sum, axes);
+        let bytes = self.aval().with_dtype(mean.dtype()).nbytes() as u64;
+        let parts = bytes.div_ceil((device_bytes(self.device()) / 8).max(1)).min(MAX_STEPS as u64);
+        let total = match axes.iter().copied().max_by_key(|&axis| self.shape()[axis]) {
+            Some(axis) if parts > 1 => {
+                let (len, stretch) =
+                    (self.shape()[axis], self.shape()[axis].div_ceil(parts as usize));
+                let part =
+                    |start: usize| squares(&self.narrow(axis, start..len.min(start + stretch))?);
+                (stretch..len)
+                    .step_by(stretch)
+                    .try_fold(part(0)?, |total, start| total + part(start)?)?
+            }
+            _ => squares(self)?,
+        };
+        total / self.count(axes).saturating_sub(ddof)
     }
 
     fn check_occupied(&self, axes: &[usize]) -> Result<()> {

@@ -14,7 +14,8 @@ use crate::{Axes, GlobalArray};
 /// Each reshape that has other views on both sides multiplies the pieces of an exchange.
 const MAX_LAZY_RESHAPES: usize = 3;
 
-/// The lengths of a shape: any list of integers, or a tuple of up to six. `M` only tells those apart.
+/// The lengths of a shape: any list of integers, or a tuple of up to six. `M` only tells those
+/// apart.
 pub trait Lengths<M> {
     fn into_vec(self) -> Vec<i128>;
 }

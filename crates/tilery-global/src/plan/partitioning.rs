@@ -1,27 +1,29 @@
 //! Runs an op in the layout that was chosen for it.
 
-use tilery_collectives::{Along, all_reduce};
+use tilery_collectives::Along;
+use tilery_ir::global::ShardingHints;
 use tilery_ir::op::Op;
 use tilery_ir::{IntoMapping, Tiles};
 use tilery_runtime::{Device, Scope, TileShardedArray};
 use tilery_tensor::{DType, Result};
 
-use super::{Read, ShardingRule};
+use super::{Read, ShardingRule, Steps};
 use crate::fetch::fetch;
 use crate::{GlobalArray, Layout};
-use tilery_ir::global::ShardingHints;
 
 /// Where an op runs. While this lives, a scope names the choice in the schedule and the profile.
 pub(crate) struct Partitioning {
     device: Device,
     /// Of the loops.
     layout: Layout,
-    lens: Vec<usize>,
-    kept: usize,
-    /// The trips of each loop on one tile in one step.
+    pub(super) lens: Vec<usize>,
+    pub(super) kept: usize,
+    /// The trips of each loop on one tile, or those of one step of a folded loop.
     block: Vec<usize>,
-    steps: usize,
+    pub(super) steps: Steps,
     hints: ShardingHints,
+    pub(super) leaves_scattered: bool,
+    label: String,
     _scope: Scope,
 }
 
@@ -29,8 +31,9 @@ impl Partitioning {
     pub(super) fn new(
         rule: &ShardingRule,
         layout: Layout,
-        steps: usize,
+        steps: Steps,
         hints: ShardingHints,
+        leaves_scattered: bool,
     ) -> Self {
         let parts: Vec<_> = (0..rule.lens.len()).map(|it| layout.parts(it)).collect();
         let mut label = match layout.tiles().len() {
@@ -41,17 +44,23 @@ impl Partitioning {
                 format!("split {} on {tiles} tiles", grid.join("x"))
             }
         };
-        label.extend((steps > 1).then(|| format!(" in {steps} steps")));
+        label.extend((steps.count > 1).then(|| format!(" in {} steps", steps.count)));
         Self {
             device: rule.device.clone(),
             layout,
             lens: rule.lens.clone(),
             kept: rule.kept(),
-            block: rule.block(&parts, steps),
+            block: rule.block(&parts, if rule.accumulates(steps) { steps } else { Steps::ONE }),
             steps,
             hints,
+            leaves_scattered,
             _scope: Scope::enter(&label),
+            label,
         }
+    }
+
+    pub(super) fn label(&self) -> String {
+        self.label.clone()
     }
 
     pub fn layout(&self) -> &Layout {
@@ -73,10 +82,10 @@ impl Partitioning {
 
     /// Whether a tile's result has yet to be merged with others.
     pub fn is_partial(&self) -> bool {
-        self.partials() * self.steps > 1
+        self.partials() > 1 || (self.steps.count > 1 && self.steps.along >= self.kept)
     }
 
-    fn partials(&self) -> usize {
+    pub(super) fn partials(&self) -> usize {
         (self.kept..self.lens.len()).map(|it| self.layout.parts(it)).product()
     }
 
@@ -123,14 +132,6 @@ impl Partitioning {
         let layout = self.layout.pick((0..self.kept).map(Some));
         GlobalArray::on_tiles(blocks, &self.lens[..self.kept], layout, self.hints.clone())
     }
-
-    /// The partial results, stacked along a new first axis.
-    pub fn stacked(&self, blocks: &TileShardedArray) -> Result<GlobalArray> {
-        let (kept, folded) = self.layout.splits.split_at(self.kept);
-        let layout = self.layout.with_splits([&[folded.concat()], kept].concat());
-        let shape = [&[self.partials()], &self.lens[..self.kept]].concat();
-        GlobalArray::on_tiles(blocks, &shape, layout, self.hints.clone())
-    }
 }
 
 impl ShardingRule<'_> {
@@ -139,43 +140,19 @@ impl ShardingRule<'_> {
         &self,
         compute: impl Fn(&Partitioning, Vec<TileShardedArray>) -> Result<TileShardedArray>,
     ) -> Result<GlobalArray> {
-        let partitioning = self.plan()?;
-        let step = |step: usize| {
-            let operands = self
-                .reads
-                .iter()
-                .map(|read| partitioning.fetch(&self.during(read, step, partitioning.steps)?));
-            compute(&partitioning, operands.collect::<Result<_>>()?)
-        };
-        let mut blocks = step(0)?;
-        let Some(fold) = self.fold.filter(|_| partitioning.is_partial()) else {
-            return partitioning.result(&blocks);
-        };
-        for next in 1..partitioning.steps {
-            blocks = self.device.tile_map(fold.op.binary().in_place(), (blocks, step(next)?))?;
-        }
-
-        let merged = match (partitioning.partials(), partitioning.hints.given) {
-            (1, _) => partitioning.result(&blocks)?,
-            (_, true) => partitioning.result(&all_reduce(
-                &blocks,
-                fold.op,
-                partitioning.along(partitioning.kept..self.lens.len()),
-            )?)?,
-            (_, false) => partitioning.stacked(&blocks)?.fold(fold.op, &[0])?,
-        };
-        drop(blocks);
-        merged.converted(self.dtype)
+        self.run_in(self.plan()?, compute)
     }
 
-    /// The part of an operand that one step reads.
-    fn during(&self, read: &Read, step: usize, steps: usize) -> Result<Read> {
-        let is_streamed = |map: &Option<super::IndexingMap>| {
-            steps > 1 && map.map(|it| it.along) == self.streamed()
-        };
-        let Some(axis) = read.maps.iter().position(is_streamed) else { return Ok(read.clone()) };
-        let len = read.array.shape()[axis];
-        let bound = |step: usize| (step * len.div_ceil(steps)).min(len);
-        Ok(Read { array: read.array.narrow(axis, bound(step)..bound(step + 1))?, ..read.clone() })
+    /// [`run`](Self::run), once the op is planned.
+    pub fn run_in(
+        &self,
+        partitioning: Partitioning,
+        compute: impl Fn(&Partitioning, Vec<TileShardedArray>) -> Result<TileShardedArray>,
+    ) -> Result<GlobalArray> {
+        let blocks = self.stepped(&partitioning, &compute)?;
+        match self.fold.filter(|_| partitioning.is_partial()) {
+            Some(fold) => partitioning.merged(blocks, fold.op, self.dtype),
+            None => partitioning.result(&blocks),
+        }
     }
 }

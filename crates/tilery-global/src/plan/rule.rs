@@ -30,8 +30,17 @@ pub(crate) struct Fold {
     pub op: Reduction,
     /// The dtype of results that have yet to be merged.
     pub partial: DType,
-    /// Whether the loops may also be split in time. The work then can't know where it is in them.
-    pub streams: bool,
+    pub in_time: InTime,
+}
+
+/// The loops that may also be split in time. The work then can't know where it is in them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum InTime {
+    Never,
+    /// A folded loop, whose steps add to a running total.
+    Folded,
+    /// Or one of the result's, whose steps are joined. Each axis of a block must be one loop.
+    Any,
 }
 
 /// An operand.
@@ -60,6 +69,8 @@ pub(crate) struct LoopBlock<'a> {
     pub result: &'a TensorType,
     /// The number of parts of each loop.
     pub parts: &'a [usize],
+    /// The tiles that it exchanges with.
+    pub tiles: usize,
 }
 
 /// What a block takes, beside the memory for its operands and its result.
@@ -73,27 +84,6 @@ impl ShardingRule<'_> {
     /// The number of the result's axes.
     pub fn kept(&self) -> usize {
         self.lens.len() - self.fold.map_or(0, |fold| fold.loops)
-    }
-
-    /// The loop that is split in time, if any is.
-    pub fn streamed(&self) -> Option<usize> {
-        self.fold.filter(|fold| fold.streams)?;
-        (self.kept()..self.lens.len()).max_by_key(|&it| self.lens[it])
-    }
-
-    /// The trips of each loop that one tile makes in one of `steps` steps.
-    pub fn block(&self, parts: &[usize], steps: usize) -> Vec<usize> {
-        let streamed = self.streamed();
-        let trips = |(it, len): (usize, &usize)| {
-            len.div_ceil(if Some(it) == streamed { steps } else { 1 }).div_ceil(parts[it])
-        };
-        self.lens.iter().enumerate().map(trips).collect()
-    }
-
-    /// A folded loop leaves fewer partial results than it had trips, so merging them comes to an
-    /// end.
-    pub fn most_parts(&self, it: usize) -> usize {
-        (self.lens[it] / if it < self.kept() { 1 } else { 2 }).max(1)
     }
 }
 
@@ -123,6 +113,11 @@ impl Read {
         })
     }
 
+    /// The axis that a loop runs along.
+    pub fn axis_of(&self, along: usize) -> Option<usize> {
+        self.maps.iter().position(|map| map.is_some_and(|it| it.along == along))
+    }
+
     /// The operand's layout, when the loops have `layout`.
     pub fn layout(&self, layout: &Layout) -> Layout {
         layout.pick(self.maps.iter().map(|map| Some(map.as_ref()?.along)))
@@ -150,6 +145,6 @@ impl LoopBlock<'_> {
 
     /// The cycles of an exchange that brings each tile `bytes`.
     pub fn exchange(&self, bytes: usize) -> u64 {
-        Prices(self.spec).shuffle(Shuffle::even(self.parts.iter().product(), bytes as u64))
+        Prices(self.spec).shuffle(Shuffle::even(self.tiles, bytes as u64))
     }
 }

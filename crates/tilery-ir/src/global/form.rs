@@ -31,12 +31,21 @@ pub struct ShardingHints {
     pub home: Option<Tiles>,
     /// Whether the layout is the user's, and so is kept as long as it fits.
     pub given: bool,
+    /// If the user split it over whole chips, how many of its mesh's first axes run over those.
+    pub chip_axes: Option<usize>,
+    /// Whether it is a constant of the program, which could be loaded in any layout.
+    pub is_weight: bool,
 }
 
 impl ShardingHints {
     /// For a layout that the user chose.
     pub fn given(layout: &Layout) -> Self {
-        Self { home: Some(Tiles::union([layout.tiles()])), given: true }
+        Self { home: Some(Tiles::union([layout.tiles()])), given: true, ..Self::default() }
+    }
+
+    /// Whether the planner chose the tiles, so that others of the chip would do as well.
+    pub fn is_movable(&self) -> bool {
+        self.home.is_none() && self.chip_axes.is_none()
     }
 }
 
@@ -57,6 +66,20 @@ impl Form {
     ) -> Self {
         let views = ViewChain::none(shape);
         Self { carrier, layout: Some(layout), views, padding: None, hints, is_weak: false }
+    }
+
+    /// The form of a value that is a global array, or is host data.
+    pub fn of(ty: &ValueType) -> Option<Self> {
+        match ty.place() {
+            Place::Global(form) => Some(Self::clone(form)),
+            Place::Host => Some(Self::unplaced(ty.clone())),
+            Place::Everywhere | Place::Tiles(_) => None,
+        }
+    }
+
+    /// Whether it is on tiles, and is no view.
+    pub fn is_placed(&self) -> bool {
+        self.layout.is_some() && self.views.is_empty()
     }
 
     /// Whether the array is just its carrier, which is host data.
@@ -88,6 +111,8 @@ impl Form {
             }
             None => *carrier.place() == Place::Host && *carrier.whole() == stored,
         };
+        let mesh_axes = layout.as_ref().map(|it| it.mesh().shape().len());
+        ensure!(self.hints.chip_axes <= mesh_axes, Shape, "its mesh lacks the axes over chips");
         ensure!(is_carried, Shape, "{carrier} doesn't hold the blocks of {stored}");
         for (position, view) in views.chain.iter().enumerate() {
             let seen = TensorType::new(stored.dtype(), &view.shape)?;

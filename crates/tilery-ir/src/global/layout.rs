@@ -4,7 +4,7 @@ use std::fmt;
 
 use tilery_tensor::{Result, Shape, Tuple, ensure};
 
-use crate::{Mesh, Tiles};
+use crate::{Mesh, Run, Runs, Tiles};
 
 /// How an array lies on a mesh: each of its axes is split over some mesh axes, or is whole.
 ///
@@ -128,9 +128,11 @@ impl Layout {
         self.with_splits(splits).on_axes(&self.mesh.other_axes(&dropped))
     }
 
-    /// The layout of the tiles that hold the first copy of each block.
-    pub fn without_copies(&self) -> Result<Self> {
-        let copying = self.mesh.other_axes(&self.splits.concat());
+    /// The layout of the tiles that hold the first copy of each block. Copies along the first
+    /// `chip_axes` of the mesh stay.
+    pub fn without_copies(&self, chip_axes: usize) -> Result<Self> {
+        let mut copying = self.mesh.other_axes(&self.splits.concat());
+        copying.retain(|&axis| axis >= chip_axes);
         if copying.is_empty() {
             Ok(self.clone())
         } else {
@@ -144,6 +146,57 @@ impl Layout {
         let sizes =
             kept.iter().map(|&kept| (&self.mesh.axis_names()[kept], self.mesh.shape()[kept]));
         Self::new(&Mesh::new(tiles, sizes)?, self.spec())
+    }
+
+    /// The same layout, turned round its chip until it starts at `first`, which may be on another
+    /// chip. One that spans chips stays where it is.
+    #[must_use]
+    pub fn starting_at(&self, first: usize, tiles_per_chip: usize) -> Self {
+        let (runs, size) = (self.tiles().runs(), tiles_per_chip);
+        let (old, chip) = (runs.at(0), first - first % size);
+        let is_on_one_chip = self.tiles().spans().iter().all(|it| {
+            it.tiles.start / size == old / size && (it.tiles.end - 1) / size == old / size
+        });
+        if old == first || !is_on_one_chip {
+            return self.clone();
+        }
+        let turned = |tile: usize| chip + (tile + size - old + first) % size;
+        let is_whole = |run: &Run| turned(run.bounds().start) <= turned(run.bounds().end - 1);
+        let runs: Runs = match runs.runs().all(|run| is_whole(&run)) {
+            true => runs.runs().map(|run| Run { first: turned(run.first), ..run }).collect(),
+            false => runs.iter().map(turned).collect(),
+        };
+        self.on(runs.into())
+    }
+
+    /// The same split on as many other tiles.
+    #[must_use]
+    pub fn on(&self, tiles: Tiles) -> Self {
+        Self { mesh: self.mesh.on(tiles), splits: self.splits.clone() }
+    }
+
+    /// From a layout on a mesh of chips, the one in which each chip also cuts axis `i` in
+    /// `parts[i]`.
+    pub fn within_chips(&self, parts: &[usize], tiles_per_chip: usize) -> Result<Self> {
+        let (mut splits, each) = (self.splits.clone(), parts.iter().product::<usize>());
+        let mut axes: Vec<_> =
+            self.mesh.axis_names().iter().cloned().zip(self.mesh.shape().to_vec()).collect();
+        let mut names =
+            (0..).map(|it| format!("m{it}")).filter(|it| !self.mesh.axis_names().contains(it));
+        for (split, &parts) in splits.iter_mut().zip(parts).filter(|&(_, &parts)| parts > 1) {
+            split.push(axes.len());
+            axes.extend(names.next().map(|name| (name, parts)));
+        }
+        let on_chip = |chip: usize| Run::from(chip * tiles_per_chip..chip * tiles_per_chip + each);
+        let tiles: Tiles = self.tiles().iter().map(on_chip).collect::<Runs>().into();
+        Ok(Self { mesh: Mesh::new(tiles, axes)?, splits })
+    }
+
+    /// The inverse of [`within_chips`](Self::within_chips), given the axes of the mesh of chips.
+    pub fn between_chips(&self, chip_axes: usize) -> Result<Self> {
+        let axes = self.mesh.axis_names().iter().zip(self.mesh.shape().to_vec()).take(chip_axes);
+        let outer = |axes: &Vec<usize>| axes.iter().copied().filter(|&it| it < chip_axes).collect();
+        Ok(Self { mesh: Mesh::of_chips(axes)?, splits: self.splits.iter().map(outer).collect() })
     }
 
     /// Whether the meshes differ in nothing but names.

@@ -5,12 +5,14 @@
 //! op on whole arrays, beside the tile nodes that the planner lowered it to.
 
 mod form;
+mod guidance;
 mod layout;
 mod node;
 mod op;
 mod view;
 
 pub use form::{Form, ShardingHints};
+pub use guidance::{Allowance, Decision, Guidance, Reason, Strategy};
 pub use layout::Layout;
 pub use node::GlobalNode;
 pub use op::{Destination, GlobalOp};

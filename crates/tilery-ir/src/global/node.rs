@@ -2,7 +2,7 @@
 
 use tilery_tensor::{Result, TensorType, ensure};
 
-use super::GlobalOp;
+use super::{Decision, GlobalOp};
 use crate::{Code, Graph, NodeKind, Spec, ValueType, check_same_types};
 
 /// What an op means, beside how it runs. The mirror follows `op`, and the tiles follow `lowered`.
@@ -17,16 +17,18 @@ pub struct GlobalNode {
     /// Tile nodes, from the operands' carriers to the results'. A free op has none: its result
     /// shares its operand's carrier.
     pub lowered: Option<Graph>,
+    /// How the planner split it, if it had to.
+    pub decision: Option<Decision>,
 }
 
 impl GlobalNode {
     /// An op that only sees its operand's carrier in another way.
     pub fn free(op: GlobalOp, operand: ValueType, result: ValueType) -> Self {
-        Self { op, operands: vec![operand], results: vec![result], lowered: None }
+        Self { op, operands: vec![operand], results: vec![result], lowered: None, decision: None }
     }
 
-    /// A node whose tile nodes count the op's useful operations once, without padding, copies or the
-    /// merging of partial results. The first map that runs the op itself carries the count.
+    /// A node whose tile nodes count the op's useful operations once, without padding, copies or
+    /// the merging of partial results. The first map that runs the op itself carries the count.
     pub fn lowered(
         op: GlobalOp,
         operands: Vec<ValueType>,
@@ -34,7 +36,9 @@ impl GlobalNode {
         mut graph: Graph,
     ) -> Self {
         let mut uncounted = match &op {
-            GlobalOp::Op(op) => Some((op.name(), op.flops(&wholes(&operands), &wholes(&results)))),
+            GlobalOp::Op(op) | GlobalOp::ReduceAs(op, _) => {
+                Some((op.name(), op.flops(&wholes(&operands), &wholes(&results))))
+            }
             _ => None,
         };
         for node in &mut graph.nodes {
@@ -45,7 +49,7 @@ impl GlobalNode {
                 map.flops = Some(own.map_or(0, |(_, flops)| flops));
             }
         }
-        Self { op, operands, results, lowered: Some(graph) }
+        Self { op, operands, results, lowered: Some(graph), decision: None }
     }
 
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {

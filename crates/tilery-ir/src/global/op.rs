@@ -13,6 +13,8 @@ use crate::{Exchange, ValueType};
 pub enum GlobalOp {
     /// A row of the op table, with the meaning that it would have on one huge tile.
     Op(Op),
+    /// A reduction of the table, of the operand in another dtype. That is never stored whole.
+    ReduceAs(Op, DType),
     /// A plain number, in the dtype of an array that it has met.
     Adopt(DType),
     /// A lazy view.
@@ -82,7 +84,7 @@ impl GlobalOp {
     /// The name in errors and in the text form.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Op(op) => op.name(),
+            Self::Op(op) | Self::ReduceAs(op, _) => op.name(),
             Self::Adopt(_) => "adopt",
             Self::View(_) => "view",
             Self::Pad { .. } => "pad",
@@ -108,6 +110,7 @@ impl GlobalOp {
             (Self::Bind | Self::Blocks, [_]) => Ok(None),
             (Self::Reshard(_) | Self::Read, [x]) => one(x.clone()),
             (Self::Op(op), _) => op.result_shapes(operands).map(Some),
+            (Self::ReduceAs(op, dtype), [x]) => op.result_shapes(&[x.with_dtype(*dtype)]).map(Some),
             (Self::Adopt(dtype), [x]) => one(x.with_dtype(*dtype)),
             (Self::View(view), [x]) => {
                 ensure!(view.is_within(x.shape()), Shape, "{view} reaches outside {x}");
@@ -183,6 +186,7 @@ impl fmt::Display for GlobalOp {
         let name = self.name();
         match self {
             Self::Op(op) => op.fmt(f),
+            Self::ReduceAs(op, dtype) => write!(f, "{op} as {dtype}"),
             Self::View(view) => view.fmt(f),
             Self::Pad { widths, fill } => write!(f, "{name} widths={widths:?} fill={fill}"),
             Self::Update { corner } => write!(f, "{name} corner={corner:?}"),

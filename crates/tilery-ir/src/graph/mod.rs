@@ -53,6 +53,11 @@ impl Graph {
         ValueId(self.types.len() as u32 - 1)
     }
 
+    /// Changes a value's type. Its definition and its uses must suit the new one.
+    pub fn retype(&mut self, value: ValueId, ty: ValueType) {
+        self.types[value.index()] = ty;
+    }
+
     /// Adds an input after the others.
     pub fn add_input(&mut self, ty: ValueType) -> ValueId {
         let id = self.declare(ty);

@@ -24,6 +24,8 @@ pub struct Node {
     pub origin: Arc<Origin>,
     /// Whether lowering made it. Passes leave the user's own tile nodes alone.
     pub is_generated: bool,
+    /// Whether it is an exchange of constants that is done once, when the program is loaded.
+    pub is_preloaded: bool,
 }
 
 /// The call in the user's program that an operation came from.
@@ -211,4 +213,17 @@ fn counts_type(arrays: &[&ValueType]) -> Result<ValueType> {
         error!(Argument, "there is no array to say which tiles' clocks to read"; "give at least one")
     })?;
     ValueType::sharded(TensorType::scalar(DType::U64), first.require_tiles()?.clone())
+}
+
+impl Node {
+    /// A node that the user asked for.
+    pub fn new(
+        kind: NodeKind,
+        operands: &[ValueId],
+        results: &[ValueId],
+        origin: Arc<Origin>,
+    ) -> Self {
+        let (operands, results) = (operands.into(), results.into());
+        Self { kind, operands, results, origin, is_generated: false, is_preloaded: false }
+    }
 }

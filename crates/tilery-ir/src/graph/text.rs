@@ -37,6 +37,9 @@ impl Graph {
             let types: Vec<_> = node.results.iter().map(|&id| self[id].to_string()).collect();
             line = format!("{} = {line} : {}", list(&node.results).trim_start(), types.join(", "));
         }
+        if node.is_preloaded {
+            line += ", when loaded";
+        }
         if let Some(scope) = &node.origin.scope {
             line = format!("{line}  in {scope:?}");
         }

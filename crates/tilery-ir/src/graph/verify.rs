@@ -6,7 +6,8 @@ use super::{Graph, NodeKind, ValueId, check_same_types};
 use crate::{Code, Map, Spec};
 
 impl Graph {
-    /// Fails unless every value is defined once, before its uses, with the type that its node gives.
+    /// Fails unless every value is defined once, before its uses, with the type that its node
+    /// gives.
     pub fn verify(&self, spec: &Spec) -> Result<()> {
         let mut defined = Defined(vec![false; self.value_count()]);
         defined.define(&self.inputs)?;
@@ -80,6 +81,7 @@ mod tests {
             results: [output].into(),
             origin: Arc::new(origin),
             is_generated: false,
+            is_preloaded: false,
         });
         graph.outputs.push(output);
         graph

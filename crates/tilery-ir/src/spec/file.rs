@@ -16,7 +16,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 const MOST_NETWORKS: usize = 8;
 
 impl Spec {
-    /// Reads a spec from a TOML file. Fails as [`from_toml`](Self::from_toml) does, naming the file.
+    /// Reads a spec from a TOML file. Fails as [`from_toml`](Self::from_toml) does, naming the
+    /// file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read = std::fs::File::open(path)
@@ -32,7 +33,8 @@ impl Spec {
         spec.map_err(|error| error.context(path.display()))
     }
 
-    /// Starts from the preset that the key `preset` names, or from `mk2`, and applies the other keys.
+    /// Starts from the preset that the key `preset` names, or from `mk2`, and applies the other
+    /// keys.
     ///
     /// Fails, naming the key, if one is unknown or has a value of the wrong kind or out of range.
     pub fn from_toml(text: &str) -> Result<Self> {

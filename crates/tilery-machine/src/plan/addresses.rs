@@ -97,22 +97,22 @@ fn largest_first(requests: &[Request]) -> Vec<u64> {
     let mut order: Vec<_> = (0..requests.len()).collect();
     order.sort_by_key(|&index| Reverse((requests[index].bytes, requests[index].life.len())));
     let mut addresses = vec![0u64; requests.len()];
-    let mut placed: Vec<usize> = Vec::new();
+    // Each block's addresses and life, in the order of the addresses.
+    let mut placed: Vec<(Range<u64>, Range<Moment>)> = Vec::new();
     for index in order {
         stop_point(placed.len());
         let Request { bytes, life } = &requests[index];
         let mut address = 0u64;
-        for &other in &placed {
-            let rival = &requests[other];
-            if rival.life.start < life.end && life.start < rival.life.end {
-                if address.saturating_add(*bytes) <= addresses[other] {
-                    break;
-                }
-                address = address.max(addresses[other].saturating_add(rival.bytes));
+        for (taken, _) in placed.iter().filter(|(_, it)| it.start < life.end && life.start < it.end)
+        {
+            if address.saturating_add(*bytes) <= taken.start {
+                break;
             }
+            address = address.max(taken.end);
         }
         addresses[index] = address;
-        placed.insert(placed.partition_point(|&other| addresses[other] <= address), index);
+        let position = placed.partition_point(|(taken, _)| taken.start <= address);
+        placed.insert(position, (address..address.saturating_add(*bytes), life.clone()));
     }
     addresses
 }

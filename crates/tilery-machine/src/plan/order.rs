@@ -2,7 +2,15 @@
 
 use std::collections::HashMap;
 
-use tilery_ir::{Graph, Node, NodeKind, ValueId};
+use tilery_ir::{Graph, Node, NodeKind, Spec, ValueId};
+
+use crate::Prices;
+
+/// The memory that early exchanges may hold on a tile, as the bytes that arrive in this many syncs.
+/// Beyond that, a shared sync saves too little to be worth the memory.
+const SYNCS_WORTH_HELD: u64 = 32;
+/// The share of a tile that they may hold at most.
+const TILE_SHARE_HELD: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
@@ -19,15 +27,19 @@ pub(super) enum Phase {
 }
 
 /// `syncs` says which nodes are exchanges that make tiles wait.
-pub(super) fn phases(graph: &Graph, syncs: &[bool], order: Order) -> Vec<Phase> {
+pub(super) fn phases(spec: &Spec, graph: &Graph, syncs: &[bool], order: Order) -> Vec<Phase> {
     let mut phases = Vec::new();
     let mut start = 0;
+    let budget = Prices(spec)
+        .bytes_in_a_sync()
+        .saturating_mul(SYNCS_WORTH_HELD)
+        .min(spec.tile_bytes() / TILE_SHARE_HELD);
     for stretch in graph
         .nodes
         .chunk_by(|a, b| order == Order::SharedSupersteps && !is_fence(a) && !is_fence(b))
     {
         let syncs = &syncs[start..][..stretch.len()];
-        let levels = supersteps(stretch, syncs);
+        let levels = supersteps(graph, stretch, syncs, budget);
         let mut nodes: Vec<_> = (0..stretch.len()).collect();
         nodes.sort_by_key(|&node| (levels[node], !syncs[node]));
         for together in nodes.chunk_by(|&a, &b| syncs[a] && syncs[b] && levels[a] == levels[b]) {
@@ -53,16 +65,31 @@ fn is_fence(node: &Node) -> bool {
 
 /// The superstep of each node.
 ///
-/// An exchange goes as early as it can. Other nodes stay where they were written, unless an
-/// exchange needs them sooner: moving them up would only keep their results alive for longer.
-fn supersteps(nodes: &[Node], syncs: &[bool]) -> Vec<usize> {
+/// An exchange goes as early as it can, while the results that wait for their use fit the `budget`.
+/// Other nodes stay where they were written, unless an exchange needs them sooner: moving them up
+/// would only keep their results alive for longer.
+fn supersteps(graph: &Graph, nodes: &[Node], syncs: &[bool], budget: u64) -> Vec<usize> {
     let earlier = dependencies(nodes);
     let (mut earliest, mut levels) = (Vec::new(), Vec::new());
     let mut reached = 0;
-    for (earlier, &syncs) in earlier.iter().zip(syncs) {
-        let level =
+    // The first superstep that follows all the computing so far, and the bytes held through each.
+    let (mut in_turn, mut held) = (0, Vec::<u64>::new());
+    for ((node, earlier), &syncs) in nodes.iter().zip(&earlier).zip(syncs) {
+        let mut level =
             earlier.iter().map(|&node| earliest[node]).max().unwrap_or(0) + usize::from(syncs);
+        if syncs && level < in_turn {
+            let result = &graph[node.results[0]];
+            let bytes = result.tiles().map_or(0, |_| result.shard().nbytes() as u64);
+            held.resize(in_turn, 0);
+            let with_room = held[level..].iter_mut().rev().take_while(|it| **it + bytes <= budget);
+            level = in_turn - with_room.map(|it| *it += bytes).count();
+        }
         reached = level.max(reached);
+        if matches!(node.kind, NodeKind::Map(_))
+            && node.results.iter().any(|&it| graph[it].tiles().is_some())
+        {
+            in_turn = reached + 1;
+        }
         earliest.push(level);
         levels.push(if syncs { level } else { reached });
     }

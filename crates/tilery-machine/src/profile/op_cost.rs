@@ -80,7 +80,7 @@ impl OpCost {
         }
     }
 
-    pub(super) fn add(&mut self, other: &Self, times: u64) {
+    pub(crate) fn add(&mut self, other: &Self, times: u64) {
         let add =
             |total: &mut u64, each: u64| *total = total.saturating_add(each.saturating_mul(times));
         add(&mut self.calls, other.calls);

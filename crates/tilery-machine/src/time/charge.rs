@@ -72,6 +72,17 @@ impl Charge {
         }
     }
 
+    /// The total of an operation that is not a loop or a branch, with nothing to overlap it.
+    ///
+    /// An exchange that picks its rows is taken to pick the first.
+    pub fn alone(spec: &Spec, operation: &Operation) -> OpCost {
+        let picked = operation.results.first().map(|it| Run::repeat(0, it.shard_count()).into());
+        let mut total = OpCost::once(operation.origin);
+        let charges = Self::of(spec, operation, picked.as_ref());
+        charges.iter().flat_map(|it| it.calls(spec)).for_each(|call| total.add(&call, 1));
+        total
+    }
+
     /// What anything but an exchange, a loop or a branch costs.
     pub(crate) fn of_local(spec: &Spec, operation: &Operation) -> Vec<Self> {
         let Operation { kind, origin, operands, results } = operation;

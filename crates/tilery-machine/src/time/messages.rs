@@ -108,8 +108,8 @@ impl Message {
         }
     }
 
-    /// Calls `visit` with sources, receivers, a fan-out and some bytes. Each source multicasts those
-    /// bytes to each chunk of that many receivers.
+    /// Calls `visit` with sources, receivers, a fan-out and some bytes. Each source multicasts
+    /// those bytes to each chunk of that many receivers.
     pub(super) fn multicasts(&self, mut visit: impl FnMut(&[usize], &[usize], usize, u64)) {
         match &self.pattern {
             Pattern::Rows { rows, bytes } => {

@@ -47,9 +47,20 @@ impl Prices<'_> {
         self.0.rates().sync_cycles
     }
 
-    /// A sync of tiles on several chips. It has wires of its own, so it costs one hop at any distance.
+    /// A sync of tiles on several chips. It has wires of its own, so it costs one hop at any
+    /// distance.
     pub fn sync_across_chips(self) -> u64 {
         self.sync() + self.latency_between_chips(1)
+    }
+
+    /// The bytes that a tile could receive in the time of a sync.
+    pub fn bytes_in_a_sync(self) -> u64 {
+        self.sync().max(1) * self.0.rates().exchange_bytes * self.0.tile_networks()
+    }
+
+    /// Bringing `bytes` from other chips into one.
+    pub fn onto_one_chip(self, bytes: u64) -> u64 {
+        self.exchange(Bottlenecks::default(), Bottlenecks { port: bytes, link: 0, hops: 1 })
     }
 
     /// Copying bytes within a tile.
@@ -128,8 +139,8 @@ impl Prices<'_> {
     }
 }
 
-/// When a grid's first `nodes` all send evenly to each other: the bytes on the busiest link for each
-/// byte that a node receives, and the longest route.
+/// When a grid's first `nodes` all send evenly to each other: the bytes on the busiest link for
+/// each byte that a node receives, and the longest route.
 fn evenly(grid: &Grid, nodes: usize) -> (f64, usize) {
     let far_corner = nodes.max(1).next_multiple_of(nodes.clamp(1, grid.columns)) - 1;
     let on_axis = |(axis, last): (&GridAxis, usize)| {

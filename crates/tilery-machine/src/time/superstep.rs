@@ -120,7 +120,8 @@ fn participants(exchange: &Traffic) -> impl Iterator<Item = Range<usize>> {
     sent.iter().chain(received).map(|(tiles, _)| tiles.clone())
 }
 
-/// The tiles of an exchange, and then its channels, as ranges that say which of the two they number.
+/// The tiles of an exchange, and then its channels, as ranges that say which of the two they
+/// number.
 fn resources(spec: &Spec, exchange: &Traffic) -> impl Iterator<Item = (bool, Range<usize>)> {
     let channels = channels(spec, &exchange.tiles, &exchange.chips).map(|it| (true, it));
     participants(exchange).map(|tiles| (false, tiles)).chain(channels)

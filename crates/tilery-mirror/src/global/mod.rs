@@ -41,6 +41,9 @@ impl Mirror {
             GlobalOp::View(_) | GlobalOp::Bind | GlobalOp::Reshard(_) | GlobalOp::Read => {
                 Ok(vec![x])
             }
+            GlobalOp::ReduceAs(op, dtype) => {
+                self.whole_op(op.clone(), &self.whole_op(Op::convert(*dtype), &[x])?)
+            }
             GlobalOp::Adopt(dtype) => self.whole_op(Op::convert(*dtype), &[x]),
             GlobalOp::Pad { widths, fill } => {
                 let amounts = widths.iter().map(|&(low, high)| (low as isize, high as isize, 0));

@@ -158,7 +158,12 @@ impl<'a> Reader<'a> {
         let form = Form {
             layout: layout.transpose()?,
             views: ViewChain { stored: global.stored.into(), chain: chain.collect() },
-            hints: ShardingHints { home, given: global.given },
+            hints: ShardingHints {
+                home,
+                given: global.given,
+                chip_axes: global.chip_axes,
+                is_weight: false,
+            },
             ..Form::unplaced(carrier.clone())
         };
         form.verify()?;
@@ -176,6 +181,7 @@ impl<'a> Reader<'a> {
             ids.iter().map(|&id| entry(&declared, id, "value")).collect::<Result<Vec<_>>>()
         };
         (graph.inputs, graph.outputs) = (values(&stored.inputs)?, values(&stored.outputs)?);
+        let mut constants = std::collections::HashSet::new();
         for node in stored.nodes {
             check_interrupt()?;
             let (operands, results) = (values(&node.operands)?, values(&node.results)?);
@@ -183,8 +189,21 @@ impl<'a> Reader<'a> {
                 self.kind(node.does, &graph.types(&operands), &graph.types(&results), depth)?;
             check_operands(&kind, &graph.types(&operands))?;
             let origin = entry(&self.origins, node.origin, "origin")?;
-            let (operands, results) = (operands.into(), results.into());
-            graph.nodes.push(Node { kind, operands, results, origin, is_generated: false });
+            let is_constant = |value| constants.contains(value);
+            let can_preload = matches!(kind, NodeKind::Exchange(Exchange::Pieces { .. }))
+                && operands.iter().all(is_constant);
+            ensure!(
+                !node.preloaded || can_preload,
+                File,
+                "only an exchange of constants can be preloaded"
+            );
+            if matches!(kind, NodeKind::Constant(_)) {
+                constants.extend(results.iter().copied());
+            }
+            graph.nodes.push(Node {
+                is_preloaded: node.preloaded,
+                ..Node::new(kind, &operands, &results, origin)
+            });
         }
         check_vertex_order(&graph)?;
         Ok(graph)

@@ -50,6 +50,9 @@ stored! {
         pub views: Vec<GlobalView>,
         pub home: Option<Id>,
         pub given: bool,
+        /// Version 1 lacks it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub chip_axes: Option<usize>,
     }
 
     pub struct Layout {
@@ -101,6 +104,9 @@ stored! {
         pub operands: Vec<Id>,
         pub results: Vec<Id>,
         pub origin: Id,
+        /// Version 1 lacks it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub preloaded: bool,
     }
 
     pub enum Kind {

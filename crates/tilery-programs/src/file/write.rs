@@ -117,7 +117,14 @@ impl Writer {
             });
             let home = form.hints.home.as_ref().map(|tiles| self.tiles(tiles));
             let (stored, given) = (form.views.stored.to_vec(), form.hints.given);
-            schema::Global { stored, layout, views: views.collect(), home, given }
+            schema::Global {
+                stored,
+                layout,
+                views: views.collect(),
+                home,
+                given,
+                chip_axes: form.hints.chip_axes,
+            }
         });
         schema::Port { name: name.clone(), global }
     }
@@ -136,6 +143,7 @@ impl Writer {
                 operands: ids(&node.operands),
                 results: ids(&node.results),
                 origin: self.origin(&node.origin),
+                preloaded: node.is_preloaded,
             });
         }
         let (inputs, outputs) = (ids(&graph.inputs), ids(&graph.outputs));

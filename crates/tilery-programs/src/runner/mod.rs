@@ -67,8 +67,8 @@ impl RunnerBuilder {
 
     /// Starts the runner's thread.
     ///
-    /// Fails if a name is unknown or doesn't suit its option, if the batched tensors differ in their
-    /// rows, or unless the queue's depth is 1 to 2^20.
+    /// Fails if a name is unknown or doesn't suit its option, if the batched tensors differ in
+    /// their rows, or unless the queue's depth is 1 to 2^20.
     pub fn build(self) -> Result<Runner> {
         let Self { program, device, queue_depth, fix_points, batched } = self;
         ensure!((1..=MAX_QUEUE_DEPTH).contains(&queue_depth), Limit,
@@ -128,8 +128,8 @@ impl Runner {
 
     /// Queues a job, and returns at once unless the queue is full.
     ///
-    /// The inputs are buffers or any host data, and may be changed as soon as this returns. Fails if
-    /// the inputs or outputs don't suit the program in number, dtype or shape.
+    /// The inputs are buffers or any host data, and may be changed as soon as this returns. Fails
+    /// if the inputs or outputs don't suit the program in number, dtype or shape.
     #[track_caller]
     pub fn execute_async(
         &self,

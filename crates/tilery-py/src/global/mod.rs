@@ -96,8 +96,8 @@ functions! {
     round(x: Array, decimals: isize) => x.round(decimals.clamp(-999, 999) as i32);
     isclose(x: Array, y: Term, rtol: f64, atol: f64, equal_nan: bool) => x.isclose(y, rtol, atol, equal_nan);
 
-    sum(x: Array, axes: Axes, dtype: Option<Named>) => or_as(x.widened(dtype)?.sum(axes)?, dtype);
-    prod(x: Array, axes: Axes, dtype: Option<Named>) => or_as(x.widened(dtype)?.prod(axes)?, dtype);
+    sum(x: Array, axes: Axes, dtype: Option<Named>) => x.sum_as(axes, dtype.unwrap_or(x.summing_dtype()));
+    prod(x: Array, axes: Axes, dtype: Option<Named>) => x.prod_as(axes, dtype.unwrap_or(x.summing_dtype()));
     mean(x: Array, axes: Axes, dtype: Option<Named>) => or_as(or_as(x, dtype)?.mean(axes)?, dtype);
     var(x: Array, axes: Axes, ddof: usize) => x.var(axes, ddof);
     std(x: Array, axes: Axes, ddof: usize) => x.std(axes, ddof);
@@ -109,8 +109,8 @@ functions! {
     argmin(x: Array, axes: Axes) => x.argmin(axes);
     norm(x: Array, order: f64, axes: Axes) => x.norm(order, axes);
     matrix_norm(x: Array, order: f64, axes: Axes) as "norm" => x.matrix_norm(order, axes);
-    cumsum(x: Array, axis: isize, dtype: Option<Named>) => or_as(x.widened(dtype)?.cumsum(axis)?, dtype);
-    cumprod(x: Array, axis: isize, dtype: Option<Named>) => or_as(x.widened(dtype)?.cumprod(axis)?, dtype);
+    cumsum(x: Array, axis: isize, dtype: Option<Named>) => or_as(x.astype(dtype.unwrap_or(x.summing_dtype()))?.cumsum(axis)?, dtype);
+    cumprod(x: Array, axis: isize, dtype: Option<Named>) => or_as(x.astype(dtype.unwrap_or(x.summing_dtype()))?.cumprod(axis)?, dtype);
     diff(x: Array, times: usize, axis: isize) => x.diff(times, axis);
     sort(x: Array, axis: isize) => x.sort(axis);
     argsort(x: Array, axis: isize) => x.argsort(axis);

@@ -98,13 +98,8 @@ fn op(op: v1::Op) -> OpCost {
     (cost.calls, cost.cycles, cost.guessed) = (op.calls, op.cycles, op.guessed);
     (cost.exchange_bytes, cost.host_bytes) = (op.exchange_bytes, op.host_bytes);
     (cost.copied_bytes, cost.forced_bytes) = (op.copied_bytes, op.forced_bytes);
-    // An early file only knows of guesses, and counts a call's copies with its exchanges.
-    let parts = op.parts.unwrap_or(v1::CycleParts {
-        measured: 0,
-        assumed: if op.guessed { op.cycles } else { 0 },
-        exchange: if op.exchange_bytes > 0 { op.cycles } else { 0 },
-        lacks_estimate: op.guessed,
-    });
+    let parts =
+        op.parts.unwrap_or(v1::CycleParts::implied(op.cycles, op.guessed, op.exchange_bytes));
     (cost.measured_cycles, cost.assumed_cycles) = (parts.measured, parts.assumed);
     (cost.exchange_cycles, cost.lacks_estimate) = (parts.exchange, parts.lacks_estimate);
     cost.link_bytes = op.link_bytes;

@@ -18,9 +18,9 @@ pub struct Document {
     pub device_cycles: u64,
     pub supersteps: u64,
     /// In `f16`, and in any other dtype.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub flops: [u64; 2],
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub copy_cycles: u64,
     pub assumptions: Vec<String>,
     pub tiles: Tiles,
@@ -38,7 +38,7 @@ pub struct Device {
     pub chips: usize,
     pub tile_bytes: u64,
     pub clock_hz: f64,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub peak_flops: [u64; 2],
 }
 
@@ -77,18 +77,31 @@ pub struct Op {
     pub host_bytes: u64,
     pub copied_bytes: u64,
     pub forced_bytes: u64,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub link_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parts: Option<CycleParts>,
 }
 
-/// Parts of an op's cycles. Early files lack them.
-#[derive(Serialize, Deserialize)]
+/// Parts of an op's cycles. They are left out when they are those that are implied.
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct CycleParts {
     pub measured: u64,
     pub assumed: u64,
     pub exchange: u64,
     pub lacks_estimate: bool,
+}
+
+impl CycleParts {
+    /// An early file only knows of guesses, and counts a call's copies with its exchanges.
+    pub fn implied(cycles: u64, guessed: bool, exchange_bytes: u64) -> Self {
+        Self {
+            measured: 0,
+            assumed: if guessed { cycles } else { 0 },
+            exchange: if exchange_bytes > 0 { cycles } else { 0 },
+            lacks_estimate: guessed,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -182,4 +195,10 @@ pub struct Step {
     pub results: Vec<usize>,
     /// The operand, the tile that it leaves and the tile that it reaches.
     pub moves: Vec<(usize, Option<usize>, Option<usize>)>,
+}
+
+/// A field that early files lack is left out when it is zero, so those files are saved as they
+/// came.
+fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -68,7 +68,8 @@ fn op(op: &OpCost) -> v1::Op {
             assumed: op.assumed_cycles,
             exchange: op.exchange_cycles,
             lacks_estimate: op.lacks_estimate,
-        }),
+        })
+        .filter(|it| *it != v1::CycleParts::implied(op.cycles, op.guessed, op.exchange_bytes)),
     }
 }
 

@@ -118,6 +118,13 @@ impl Placeholder<HostArray> {
     }
 }
 
+impl<A> Placeholder<A> {
+    #[doc(hidden)]
+    pub fn of(ty: ValueType) -> Self {
+        Self(ty, PhantomData)
+    }
+}
+
 impl<A: Arrays> Arguments for Placeholder<A> {
     type Traced = A;
 

@@ -8,8 +8,8 @@ use super::structure::{Purpose, TreeDef};
 use super::{Arrays, LoopIndex, Operand, TileShardedArray};
 use crate::{Call, Device, Value};
 
-/// A bound of a loop, or a predicate: a plain number, a loop index, or an array of any kind that has
-/// one element.
+/// A bound of a loop, or a predicate: a plain number, a loop index, or an array of any kind that
+/// has one element.
 pub trait Scalar {
     #[doc(hidden)]
     fn into_scalar(self) -> Result<Supplied>;
@@ -75,9 +75,9 @@ impl Device {
 
     /// Runs `carry = body(carry)` for as long as `test(&carry)` holds.
     ///
-    /// The predicate is one `bool`, on one shard or in a global array, or comes from a loop index. It is sent to every
-    /// tile that the loop uses; to find those, even an eager call traces both closures once. Fails
-    /// if the body changes the carry's shapes, dtypes or tiles.
+    /// The predicate is one `bool`, on one shard or in a global array, or comes from a loop index.
+    /// It is sent to every tile that the loop uses; to find those, even an eager call traces both
+    /// closures once. Fails if the body changes the carry's shapes, dtypes or tiles.
     #[track_caller]
     pub fn while_loop<C: Arrays, P: Scalar>(
         &self,

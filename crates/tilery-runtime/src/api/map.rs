@@ -121,8 +121,8 @@ pub(super) fn supplied(operands: impl Operands) -> Supply {
 
 /// A tile array, a loop index or a plain number.
 ///
-/// A number or a loop index takes the dtype of the other operands, if it fits. Pass an array by value to give it up
-/// to an in-place op.
+/// A number or a loop index takes the dtype of the other operands, if it fits. Pass an array by
+/// value to give it up to an in-place op.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of a tile op",
     note = "an operand is a `TileShardedArray`, a `LoopIndex` or a number; put host data on \

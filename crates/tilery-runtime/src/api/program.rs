@@ -11,7 +11,7 @@ use tilery_tensor::{Result, ensure};
 use super::arguments::Collected;
 use super::structure::{Purpose, TreeDef};
 use super::{Arguments, Arrays};
-use crate::{Assumptions, Compiled, Device, Input, Value};
+use crate::{Assumptions, Compiled, Device, Input, Options, Planning, Value};
 
 impl Device {
     /// Traces `function` for arguments of these types, schedules it and gives it addresses.
@@ -25,12 +25,34 @@ impl Device {
         function: impl FnOnce(&Self, &A::Traced) -> Result<R>,
         arguments: A,
     ) -> Result<Program<R>> {
+        self.compile_with(Planning::Op, function, arguments)
+    }
+
+    /// [`compile`](Self::compile), with a choice of how freely to plan the global arrays.
+    #[track_caller]
+    pub fn compile_with<A: Arguments, R: Arrays>(
+        &self,
+        planning: Planning,
+        function: impl FnOnce(&Self, &A::Traced) -> Result<R>,
+        arguments: A,
+    ) -> Result<Program<R>> {
+        self.compile_under(planning.into(), function, arguments)
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn compile_under<A: Arguments, R: Arrays>(
+        &self,
+        options: Options,
+        function: impl FnOnce(&Self, &A::Traced) -> Result<R>,
+        arguments: A,
+    ) -> Result<Program<R>> {
         self.call("compile", |call| {
             let collected = Collected::of(self, arguments)?;
             let tree = collected.tree();
             let parameters = { collected }.parameters;
             let mut results = TreeDef::default();
-            let compiled = call.compile(&parameters, |inputs| {
+            let compiled = call.compile(&parameters, options, |inputs| {
                 let outputs;
                 (results, outputs) =
                     TreeDef::of(function(self, &tree.rebuild(inputs))?, Purpose::Keep)?;
@@ -81,7 +103,8 @@ impl<R> Program<R> {
         self.compiled.device()
     }
 
-    /// The name of each array that it takes: `input0`, `input1` and so on, unless it was given others.
+    /// The name of each array that it takes: `input0`, `input1` and so on, unless it was given
+    /// others.
     pub fn input_names(&self) -> &[String] {
         &self.input_names
     }
@@ -158,6 +181,13 @@ impl<R: Arrays> Program<R> {
     /// The supersteps in order with their costs, and the addresses on the fullest tile.
     pub fn schedule(&self) -> String {
         self.compiled.schedule()
+    }
+
+    /// Each global op's layout and the reason for it, and each reshard's bytes, cause and line.
+    ///
+    /// Fails only if it is interrupted.
+    pub fn explain(&self) -> Result<String> {
+        self.compiled.explain()
     }
 
     /// The graph, one node a line.

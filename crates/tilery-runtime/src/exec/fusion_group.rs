@@ -1,8 +1,8 @@
 //! A run of nodes that the host computes together, a few shards at a time.
 //!
-//! Every node of a fusion group has the same number of shards, and shard `i` of one needs only shard `i`
-//! of those before it. So a value that nothing reads later lives in per-thread scratch, and stays
-//! in cache.
+//! Every node of a fusion group has the same number of shards, and shard `i` of one needs only
+//! shard `i` of those before it. So a value that nothing reads later lives in per-thread scratch,
+//! and stays in cache.
 
 use std::cell::Cell;
 use std::ops::Range;

@@ -21,7 +21,8 @@ pub(super) struct FusionPass<'a> {
     /// For each value, whether it is a constant or an arrangement of constants.
     is_fixed: Vec<bool>,
     actions: Vec<Action>,
-    /// The nodes of the fusion group that is being gathered. Other actions may still go ahead of it.
+    /// The nodes of the fusion group that is being gathered. Other actions may still go ahead of
+    /// it.
     open: Vec<Item<'a>>,
     /// What to free after that fusion group.
     dead: Vec<Key>,

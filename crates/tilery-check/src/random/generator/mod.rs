@@ -1,7 +1,8 @@
 //! Writes a random program, a statement at a time.
 //!
-//! The generator proposes nodes and lets the shape rules decide: a proposal that they refuse, or that
-//! is too large, is left out. Operands are recent variables, so that values flow through chains.
+//! The generator proposes nodes and lets the shape rules decide: a proposal that they refuse, or
+//! that is too large, is left out. Operands are recent variables, so that values flow through
+//! chains.
 
 mod control;
 mod maps;

@@ -127,7 +127,7 @@ impl<'a> Scheduler<'a> {
         let syncs = graph.nodes.iter().zip(&traffic).map(|(node, traffic)| {
             is_pick(node) || traffic.as_ref().is_some_and(Traffic::needs_sync)
         });
-        for phase in phases(graph, &syncs.collect::<Vec<_>>(), self.order) {
+        for phase in phases(self.spec, graph, &syncs.collect::<Vec<_>>(), self.order) {
             stop_point(self.spec.num_tiles());
             match phase {
                 Phase::Exchanges(nodes) => self.exchanges(&mut frame, &nodes, &mut traffic),
@@ -147,7 +147,8 @@ impl<'a> Scheduler<'a> {
 
     fn traffic(&self, graph: &Graph, node: &Node) -> Option<Traffic> {
         stop_point(self.spec.num_tiles());
-        let is_known = matches!(node.kind, NodeKind::Exchange(_)) && !is_pick(node);
+        let is_known =
+            matches!(node.kind, NodeKind::Exchange(_)) && !is_pick(node) && !node.is_preloaded;
         is_known.then(|| Traffic::of(self.spec, &Operation::of(graph, node), None))
     }
 
@@ -224,8 +225,8 @@ impl<'a> Scheduler<'a> {
                     }
                     _ => frame.run(&[position], Price::Fixed(placement.copies)),
                 }
-                if let NodeKind::Constant(constant) = kind {
-                    self.constant(frame, node.results[0], constant, &placement.results[0]);
+                if node.is_preloaded || matches!(kind, NodeKind::Constant(_)) {
+                    self.constant(frame, node, &placement.results[0]);
                 }
                 placement.results.into_vec()
             }
@@ -235,14 +236,9 @@ impl<'a> Scheduler<'a> {
     }
 
     /// A constant is loaded with the program, so it is there from start to end.
-    fn constant(
-        &mut self,
-        frame: &mut Frame,
-        id: ValueId,
-        constant: &Constant,
-        storage: &StorageRef,
-    ) {
-        if let Constant::Everywhere(scalar) = constant {
+    fn constant(&mut self, frame: &mut Frame, node: &Node, storage: &StorageRef) {
+        if let NodeKind::Constant(Constant::Everywhere(scalar)) = &node.kind {
+            let id = node.results[0];
             frame
                 .integers
                 .extend(scalar.number(0).and_then(|it| it.to_integer()).map(|it| (id, it)));

@@ -34,7 +34,8 @@ pub(super) struct Transfer {
 /// Neighbouring shards that fetch alike, so that one copy serves them all.
 pub(super) struct TransferBatch {
     pub shards: Range<usize>,
-    /// The first shard's transfers in order, and how far each one's source moves for the next shard.
+    /// The first shard's transfers in order, and how far each one's source moves for the next
+    /// shard.
     pub transfers: SmallVec<[(Transfer, Stride); 1]>,
     /// Whether the transfers leave nothing for the fill.
     pub is_covered: bool,

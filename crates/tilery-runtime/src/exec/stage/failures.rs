@@ -1,5 +1,5 @@
-//! Picks one error from a fusion group, the same one at any thread count: that of the first stage to
-//! fail, on the lowest tile where it does.
+//! Picks one error from a fusion group, the same one at any thread count: that of the first stage
+//! to fail, on the lowest tile where it does.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -42,7 +42,8 @@ enum Kernel {
 }
 
 impl Stage {
-    /// The stages for a fusion group's nodes. Neighbouring element-wise ops of one size become one stage.
+    /// The stages for a fusion group's nodes. Neighbouring element-wise ops of one size become one
+    /// stage.
     pub fn all(
         spec: &Spec,
         items: &[Item],
