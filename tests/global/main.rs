@@ -11,3 +11,4 @@ mod graph;
 mod placing;
 mod planner;
 mod views;
+mod whole_programs;

@@ -9,6 +9,7 @@ import sysconfig
 import numpy as np
 import pytest
 import tilery as tl
+from onnx_models import model, node
 
 REFERENCE = np.linspace(-1, 1, 12, dtype=np.float32).reshape(3, 4)
 ACTUAL = REFERENCE + np.eye(3, 4, dtype=np.float32) / 4
@@ -68,3 +69,12 @@ def test_json_stays_valid_without_finite_values(tilery):
 def test_the_module_runs_too():
     printed = subprocess.check_output([sys.executable, "-m", "tilery", "--version"], text=True)
     assert printed.split() == ["tilery", tl.__version__]
+
+
+@pytest.mark.parametrize(("plan", "reason"), [("op", "a weight is in"), ("program", "is loaded")])
+def test_inspect_explains_a_plan(tilery, tmp_path, plan, reason):
+    weights = {"w": np.ones((64, 64), np.float32)}
+    proto = model([node("MatMul", "x,w")], {"x": np.ones((32, 64), np.float32)}, weights=weights)
+    (tmp_path / "dense.onnx").write_bytes(proto.SerializeToString())
+    done = tilery(f"inspect dense.onnx --explain --plan {plan}")
+    assert "Layouts" in done.stdout and reason in done.stdout

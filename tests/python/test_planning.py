@@ -287,3 +287,17 @@ def test_a_wide_product_is_made_a_stretch_at_a_time(plan):
         placed = (tl.shard(np.zeros((1024, it), np.float16)) for it in (1024, 65_536))
         program = tl.jit(np.matmul, plan=plan).compile(*placed)
         assert "concatenate" in program.lowered() and program.estimate().utilisation > 0.4
+
+
+@pytest.mark.parametrize("shape", [(64, 48), (400, 48), (64, 37)])
+def test_a_sum_over_chips_that_is_wanted_split_crosses_once(shape):
+    mesh, data = tl.Mesh.of_chips(c=4), RANDOM.normal(size=shape).astype(np.float32)
+
+    def scattered(h):
+        return (h.T @ h).reshard(mesh, ("c", None))
+
+    with tl.Device(tiles=8, chips=4):
+        h = tl.shard(data, mesh, ("c", None))
+        np.testing.assert_array_equal(tl.jit(scattered)(h), scattered(h))
+        np.testing.assert_allclose(scattered(h), data.T @ data, atol=1e-3)
+        assert tl.jit(scattered).compile(h).estimate().link_bytes == 3 * 4 * shape[1] ** 2

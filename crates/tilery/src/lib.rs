@@ -104,13 +104,14 @@ pub mod collectives {
 /// let device = Device::new(Spec::mk2());
 /// let x = shard(&device, array![[1f32, 3.], [5., 5.]], None)?;
 /// let shares = (&x / x.sum(Keep(1))?)?;
-/// assert_eq!(shares.at((1, ..)).set(0.0)?.to_tensor()?, [[0.25f32, 0.75], [0., 0.]].into_tensor()?);
+/// let first = shares.at((1, ..)).set(0.0)?;
+/// assert_eq!(first.to_tensor()?, array![[0.25f32, 0.75], [0., 0.]].into_tensor()?);
 ///
 /// let zeros = GlobalArray::full(&device, [2], 0, DType::F32)?;
 /// let step = |total: GlobalArray, row: GlobalArray| Ok(((&total + row)?, total));
 /// let (total, before) = Scan::over(x).run(&device, zeros, step)?;
 /// assert_eq!(total.to_tensor()?, [6f32, 8.].into_tensor()?);
-/// assert_eq!(before.to_tensor()?, [[0f32, 0.], [1., 3.]].into_tensor()?);
+/// assert_eq!(before.to_tensor()?, array![[0f32, 0.], [1., 3.]].into_tensor()?);
 /// # Ok::<(), Error>(())
 /// ```
 pub mod global {

@@ -17,6 +17,9 @@ use crate::groups::Groups;
 const REMEMBERED: usize = 32;
 /// A ring is only tried if tracing it lists at most this many shards.
 const MOST_RING_VISITS: usize = 1 << 24;
+/// Rows and columns take several estimates, so large calls try them only on a 2-D network.
+const MOST_SHARDS_IN_ROWS: usize = 1 << 16;
+const MOST_SHARDS_FOLDED: usize = 1 << 12;
 
 type Question = (Task, ValueType, Spec, Option<Algorithm>);
 
@@ -78,11 +81,14 @@ fn candidates(
     }
     let width = row_column::network_rows(spec, groups).map(|rows| rows[0][0].len());
     let crosses = members[..size].iter().any(|&it| groups.chip(it) != groups.chip(members[0]));
-    // Where links are shared, even a long line gains by being folded into rows.
-    let can_fold = (crosses || spec.tile_grids().next().is_some())
-        && squarest_width(size) > 2
-        && squarest_width(size) < size;
-    if only.is_some() || (task.root.is_none() && (width.is_some() || can_fold)) {
+    let is_mesh = spec.tile_grids().next().is_some();
+    let is_planar = is_mesh || spec.chip_grid().is_some_and(|it| it.columns < spec.chips());
+    let has_rows = width.is_some() && (is_planar || members.len() <= MOST_SHARDS_IN_ROWS);
+    // Where links are shared, even a line gains by being folded into rows.
+    let can_fold = (crosses || is_mesh)
+        && members.len() <= MOST_SHARDS_FOLDED
+        && (3..size).contains(&squarest_width(size));
+    if only.is_some() || (task.root.is_none() && (has_rows || can_fold)) {
         let method = Method::from(Algorithm::RowColumn);
         candidates.push((method, 0));
         let syncs = |width: usize| (width as u64).saturating_mul(prices.sync());

@@ -6,7 +6,7 @@ use tilery_runtime::TileShardedArray;
 use tilery_tensor::{DType, Result};
 
 use super::Partitioning;
-use crate::GlobalArray;
+use crate::{GlobalArray, Layout};
 
 /// Below this, one all-reduce is quicker than scattering the result and gathering it again.
 const LEAST_SCATTERED_BYTES: usize = 4096;
@@ -30,6 +30,14 @@ impl Partitioning {
         let is_split = |axes: &[usize]| axes.iter().any(|&it| self.layout().mesh().shape()[it] > 1);
         let merged = match (is_split(&users), is_split(&own)) {
             (false, false) => self.result(&blocks)?,
+            (true, _) if let Some(chips) = self.chips_to_scatter_over(dtype)? => {
+                let partials = match is_split(&own) {
+                    true => self.stacked_by(&blocks, &[users, own])?.fold(op, &[1])?,
+                    false => self.stacked_by(&blocks, &[users])?,
+                };
+                drop(blocks);
+                return self.across_chips(&partials, &chips, op, dtype);
+            }
             (true, false) => return self.everywhere(blocks, op, dtype),
             (false, true) => self.stacked(&blocks)?.fold(op, &[0])?,
             (true, true) => {
@@ -38,6 +46,34 @@ impl Partitioning {
         };
         drop(blocks);
         merged.converted(dtype)
+    }
+
+    /// The loops' layout on the user's mesh of chips, if the result is worth dealing over it.
+    fn chips_to_scatter_over(&self, dtype: DType) -> Result<Option<Layout>> {
+        let chips = self.hints().chip_axes.map(|it| self.layout().between_chips(it)).transpose()?;
+        let bytes = self.lens[..self.kept].iter().product::<usize>() * dtype.width();
+        Ok(chips.filter(|_| bytes >= LEAST_SCATTERED_BYTES))
+    }
+
+    /// Each chip merges some rows of all the chips' `partials`, and then they share the rows.
+    fn across_chips(
+        &self,
+        partials: &GlobalArray,
+        chips: &Layout,
+        op: Reduction,
+        dtype: DType,
+    ) -> Result<GlobalArray> {
+        let (kept, folded) = chips.splits.split_at(self.kept);
+        let mut dealt = [&[Vec::new()], kept].concat();
+        let long =
+            (0..self.kept).find(|&it| self.lens[it] >= partials.shape()[0] * chips.parts(it));
+        dealt[1 + long.unwrap_or(0)].extend(folded.concat());
+        let scattered =
+            partials.reshard(&chips.with_splits(dealt))?.fold(op, &[0])?.converted(dtype)?;
+        match self.leaves_scattered {
+            true => Ok(scattered),
+            false => scattered.reshard(&chips.with_splits(kept.into())),
+        }
     }
 
     /// A large result is scattered by rows and then gathered, which a reshard that follows can
