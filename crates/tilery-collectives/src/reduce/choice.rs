@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use tilery_ir::{Spec, ValueType, squarest_width};
-use tilery_machine::Prices;
+use tilery_machine::{Prices, Shuffle};
 use tilery_runtime::{Device, Placeholder, TileShardedArray};
 use tilery_tensor::Result;
 
@@ -46,7 +46,7 @@ pub(super) fn cheapest(
 
     let device = Device::builder(spec.clone()).allow_overflow(true).build()?;
     let mut best: Option<((u64, u64), Method)> = None;
-    for (method, least_cycles) in candidates(task, spec, groups, only) {
+    for (method, least_cycles) in candidates(task, x, groups, only) {
         if best.is_some_and(|(cost, _)| cost <= (0, least_cycles)) {
             continue;
         }
@@ -69,15 +69,19 @@ pub(super) fn cheapest(
 /// its syncs alone usually rule it out.
 fn candidates(
     task: &Task,
-    spec: &Spec,
+    x: &TileShardedArray,
     groups: &Groups,
     only: Option<Algorithm>,
 ) -> Vec<(Method, u64)> {
+    let spec = x.device().spec();
     let (size, prices, members) = (groups.size(), Prices(spec), groups.members());
     let is_short = |len: usize| len <= ring::MAX_SHARDS && len * members.len() <= MOST_RING_VISITS;
     let mut candidates = Vec::new();
     if only.is_none() {
-        candidates.extend([Algorithm::Tree, Algorithm::ScatterGather].map(|it| (it.into(), 0)));
+        let tree = (Algorithm::Tree.into(), least_tree_cycles(task, x, size));
+        let chunks = (Algorithm::ScatterGather.into(), 0);
+        // The first wins a tie, but on a pod it matters more that the tree can be ruled out unseen.
+        candidates.extend(if size > MOST_SHARDS_IN_ROWS { [chunks, tree] } else { [tree, chunks] });
     }
     let width = row_column::network_rows(spec, groups).map(|rows| rows[0][0].len());
     let crosses = members[..size].iter().any(|&it| groups.chip(it) != groups.chip(members[0]));
@@ -100,4 +104,13 @@ fn candidates(
         candidates.push((Algorithm::Ring.into(), (2 * (size as u64 - 1)).saturating_mul(sync)));
     }
     candidates
+}
+
+/// Each level of a tree merges two whole shards, of which one crosses unless tiles repeat.
+fn least_tree_cycles(task: &Task, x: &TileShardedArray, size: usize) -> u64 {
+    let (spec, shard) = (x.device().spec(), [x.tile_aval().clone()]);
+    let merge = task.op.binary().cycles(spec, &[shard[0].clone(), shard[0].clone()], &shard);
+    let is_apart = x.tiles().spans().iter().all(|it| it.shards == 1);
+    let send = is_apart.then(|| Prices(spec).shuffle(Shuffle::even(1, shard[0].nbytes() as u64)));
+    merge.saturating_add(send.unwrap_or(0)).saturating_mul(size.ilog2().into())
 }
