@@ -3,6 +3,11 @@
 const { profile, summary, diff } = JSON.parse(document.getElementById("data").textContent);
 const { device, ops, memory } = profile;
 
+// The JSON form leaves out the parts that an op's other figures imply.
+for (const op of ops) {
+  op.parts ??= { assumed: op.guessed ? op.cycles : 0, exchange: op.exchange_bytes ? op.cycles : 0, lacks_estimate: op.guessed };
+}
+
 /** A number for each tile, from its run-length form. */
 function perTile(series) {
   const values = new Float64Array(device.tiles);
