@@ -14,8 +14,8 @@ import struct
 import sys
 import sysconfig
 import types
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -96,12 +96,20 @@ def attributes(value: object) -> dict[str, Any]:
     return found
 
 
-@functools.lru_cache(maxsize=256)
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def remembered(function: _Function) -> _Function:
+    """``lru_cache``, but keeping the function's signature for type checkers."""
+    return cast(_Function, functools.lru_cache(maxsize=1024)(function))
+
+
+@remembered
 def _has_dict(kind: type) -> bool:
     return any("__dict__" in vars(base) for base in kind.__mro__)
 
 
-@functools.lru_cache(maxsize=256)
+@remembered
 def _slots(kind: type) -> list[tuple[str, Any]]:
     members = (
         it for base in kind.__mro__ if "__slots__" in vars(base) for it in vars(base).items()
@@ -109,7 +117,7 @@ def _slots(kind: type) -> list[tuple[str, Any]]:
     return [(name, it) for name, it in members if isinstance(it, types.MemberDescriptorType)]
 
 
-@functools.cache
+@remembered
 def is_library(module: str | None) -> bool:
     """Whether a module is Python's, Tilery's or an installed package's, rather than the user's."""
     package = str(module).partition(".")[0]

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ._exact import SIMPLE, attributes, exact, is_library
+from ._exact import SIMPLE, attributes, exact, is_library, remembered
 
 Address = tuple[int, str | None]
 """The identity of an object, and the name of a variable in it if only that is meant."""
@@ -29,7 +29,7 @@ CONTENTS = ...
 
 _NUMBERS_AND_TEXT = SIMPLE | {float, complex}
 _SEQUENCES = (tuple, list, set, frozenset, collections.deque)
-_OPEN_CLASSES = (
+_OPEN_CLASSES: tuple[type, ...] = (
     *(types.FunctionType, types.SimpleNamespace, argparse.Namespace, np.vectorize),
     *(collections.UserDict, collections.UserList, collections.ChainMap),
 )
@@ -217,7 +217,7 @@ class Snapshot:
         return found
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def _names_used(code: types.CodeType) -> tuple[tuple[str, str], ...]:
     """The opcode and the name of each use of a global, an attribute or an outer variable."""
 

@@ -204,7 +204,7 @@ def _split(tree: Any) -> tuple[Any, Extras | None]:
 
 def _is_label(field: object) -> bool:
     """Whether a field of a dataclass is something that could never be an array."""
-    is_function = callable(field) and not _is_container(field)
+    is_function = bool(callable(field)) and not _is_container(field)
     return is_function or isinstance(field, str | bytes | enum.Enum | np.dtype)
 
 

@@ -228,7 +228,6 @@ impl Comparison {
     }
 
     /// The tile of each entry of axis 0.
-    #[cfg(feature = "pictures")]
     pub(crate) fn tiles(&self) -> Option<&[usize]> {
         self.sides.iter().flatten().find_map(|side| side.tiles.as_deref())
     }
