@@ -78,20 +78,34 @@ def test_weight_gathers_stay_near_their_uses():
     assert compiled.fullest_tile[1] <= 1.1 * eager.fullest_tile[1]
 
 
-@pytest.mark.parametrize("columns", [64, 67])
-def test_a_sum_that_is_wanted_split_is_a_reduce_scatter(columns):
-    mesh, data = tl.Mesh(range(4), c=4), RANDOM.normal(size=(32, columns)).astype(np.float32)
+def scattered_gram(data, mesh, atol):
+    """Checks ``h.T @ h`` with its rows split like those of ``h``. Gives ``h`` and the estimate."""
 
     def scattered(h):
         return (h.T @ h).reshard(mesh, ("c", None))
 
+    h = tl.shard(data, mesh, ("c", None))
+    np.testing.assert_array_equal(tl.jit(scattered)(h), scattered(h))
+    np.testing.assert_allclose(scattered(h), data.T @ data, atol=atol)
+    return h, tl.jit(scattered).compile(h).estimate()
+
+
+@pytest.mark.parametrize("columns", [64, 67])
+def test_a_sum_that_is_wanted_split_is_a_reduce_scatter(columns):
+    mesh, data = tl.Mesh(range(4), c=4), RANDOM.normal(size=(32, columns)).astype(np.float32)
     with tl.Device(tiles=1, chips=4):
-        h = tl.shard(data, mesh, ("c", None))
-        np.testing.assert_array_equal(tl.jit(scattered)(h), scattered(h))
-        np.testing.assert_allclose(scattered(h), data.T @ data, atol=1e-4)
-        half = tl.jit(scattered).compile(h).estimate().exchange_bytes
+        h, estimate = scattered_gram(data, mesh, atol=1e-4)
+        half = estimate.exchange_bytes
         whole = tl.jit(lambda h: h.T @ h).compile(h).estimate().exchange_bytes
     assert half == 3 * 4 * -(-columns // 4) * columns * 4 and whole > 1.9 * half
+
+
+@pytest.mark.parametrize("shape", [(64, 48), (400, 48), (64, 37)])
+def test_a_sum_over_chips_that_is_wanted_split_crosses_once(shape):
+    mesh, data = tl.Mesh.of_chips(c=4), RANDOM.normal(size=shape).astype(np.float32)
+    with tl.Device(tiles=8, chips=4):
+        _, estimate = scattered_gram(data, mesh, atol=1e-3)
+    assert estimate.link_bytes == 3 * 4 * shape[1] ** 2
 
 
 @pytest.mark.parametrize("plan", ["op", "program"])
@@ -287,17 +301,3 @@ def test_a_wide_product_is_made_a_stretch_at_a_time(plan):
         placed = (tl.shard(np.zeros((1024, it), np.float16)) for it in (1024, 65_536))
         program = tl.jit(np.matmul, plan=plan).compile(*placed)
         assert "concatenate" in program.lowered() and program.estimate().utilisation > 0.4
-
-
-@pytest.mark.parametrize("shape", [(64, 48), (400, 48), (64, 37)])
-def test_a_sum_over_chips_that_is_wanted_split_crosses_once(shape):
-    mesh, data = tl.Mesh.of_chips(c=4), RANDOM.normal(size=shape).astype(np.float32)
-
-    def scattered(h):
-        return (h.T @ h).reshard(mesh, ("c", None))
-
-    with tl.Device(tiles=8, chips=4):
-        h = tl.shard(data, mesh, ("c", None))
-        np.testing.assert_array_equal(tl.jit(scattered)(h), scattered(h))
-        np.testing.assert_allclose(scattered(h), data.T @ data, atol=1e-3)
-        assert tl.jit(scattered).compile(h).estimate().link_bytes == 3 * 4 * shape[1] ** 2
