@@ -29,16 +29,14 @@ impl Planner<'_> {
             // Only a user has reason to repeat work on copies.
             let chip_axes = leader.0.array.form.hints.chip_axes;
             let layout = self.combined(leader, &known);
-            let layout =
-                if given { layout } else { layout.without_copies(chip_axes.unwrap_or(0))? };
-            let between_chips = chip_axes.map(|it| layout.between_chips(it)).transpose()?;
-            let ends = |it: usize| {
-                given
-                    || it < self.kept()
-                    || layout.parts(it) / self.chip_parts(it) <= self.most_parts(it)
+            let layout = match given {
+                true => layout,
+                false => self
+                    .with_ending_folds(layout, chip_axes)
+                    .without_copies(chip_axes.unwrap_or(0))?,
             };
+            let between_chips = chip_axes.map(|it| layout.between_chips(it)).transpose()?;
             if between_chips == self.between_chips
-                && (0..self.lens.len()).all(ends)
                 && choices.iter().all(|it| it.layout.as_ref() != Some(&layout))
             {
                 let parts = (0..self.lens.len()).map(|it| layout.parts(it)).collect();
@@ -48,6 +46,17 @@ impl Planner<'_> {
             }
         }
         Ok(choices)
+    }
+
+    /// Where each tile holds one trip of a folded loop, the first of them takes all the trips.
+    fn with_ending_folds(&self, layout: Layout, chip_axes: Option<usize>) -> Layout {
+        let mut splits = layout.splits.clone();
+        for (it, axes) in splits.iter_mut().enumerate().skip(self.kept()) {
+            if layout.parts(it) / self.chip_parts(it) > self.most_parts(it) {
+                axes.retain(|&axis| axis < chip_axes.unwrap_or(0));
+            }
+        }
+        layout.with_splits(splits)
     }
 
     /// The loops' split over a mesh of chips that leaves the most bytes on their chips, unless an

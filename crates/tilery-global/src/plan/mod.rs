@@ -9,6 +9,7 @@ mod guided;
 mod inherit;
 mod merge;
 mod partitioning;
+mod rows;
 mod rule;
 mod search;
 mod steps;

@@ -63,10 +63,12 @@ impl Planner<'_> {
         let fastest = fastest(&choices, room).unwrap_or(0);
         let margin =
             if strategy == Strategy::Thrifty { (fastest / 10).saturating_add(slack) } else { 0 };
-        choices.retain(|choice| choice.cycles <= fastest.saturating_add(margin));
+        let is_good_enough =
+            |it: &Choice| it.cycles <= fastest.saturating_add(margin) && it.bytes <= room;
+        choices.retain(is_good_enough);
         let preferred =
             choices.into_iter().min_by_key(|it| (it.layout.is_none(), it.tiles(), it.cycles));
-        Ok(preferred.expect("one tile is always a choice"))
+        self.with_long_rows(preferred.expect("one tile is always a choice"), budget, is_good_enough)
     }
 
     /// Adds ways that split a loop in time, while the `fastest_way` so far needs more than `room`.
@@ -125,7 +127,7 @@ impl Planner<'_> {
     }
 
     /// Whether the strategy forbids splitting a loop.
-    fn stays_whole(&self, it: usize) -> bool {
+    pub(super) fn stays_whole(&self, it: usize) -> bool {
         self.guidance.strategy == Strategy::WholeRows && it >= self.kept().min(self.lens.len() - 1)
     }
 
@@ -154,7 +156,7 @@ impl Planner<'_> {
     }
 
     /// Where little else differs, few and outer loops are split: their exchanges are the simplest.
-    fn grid(&self, parts: &[usize], steps: Steps) -> Result<Choice> {
+    pub(super) fn grid(&self, parts: &[usize], steps: Steps) -> Result<Choice> {
         let all_parts = parts.iter().enumerate().map(|(it, parts)| parts * self.chip_parts(it));
         let mut choice = self.price(all_parts.collect(), steps, None)?;
         let split = parts.iter().enumerate().filter(|&(_, &parts)| parts > 1);
