@@ -36,7 +36,8 @@ from ._scatter import scatter_reduce, scatter_reduce_backward
 from ._spec import Spec
 from ._stats import Histogram, Stats, stats
 from ._types import TensorType
-from ._vertex import Context, Vertex, vertex
+from ._vertex import Vertex, vertex
+from ._vertex.context import Context
 
 if typing.TYPE_CHECKING:
     from . import puzzles

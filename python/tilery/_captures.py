@@ -40,6 +40,7 @@ class Captures:
     def __init__(self) -> None:
         self._known: dict[Address, Part] = {}
         self._calls: list[_Traced] = []
+        self._watched: list[Callable[..., Any]] = []
         self._parts: set[Part] = set()
         self._at_end_of_trace: list[Part] = []
         self._static: dict[Hashable, list[Part]] = {}
@@ -58,7 +59,8 @@ class Captures:
         for key, value in static.items():
             self._static[key] = list(Snapshot({str(key): value}, self._known).parts.values())
             self._at_end_of_trace += self._static[key]
-        for function in {id(it.function): it.function for it in self._calls}.values():
+        functions = [*(it.function for it in self._calls), *self._watched]
+        for function in {id(it): it for it in functions}.values():
             self._at_end_of_trace += Snapshot({"": function}, self._known).parts.values()
         self._parts.update(self._at_end_of_trace)
 
@@ -70,6 +72,10 @@ class Captures:
     def add(self, call: VertexCall) -> None:
         self._calls.append(_Traced(call, self._known))
         self._parts.update(self._calls[-1].snapshot.parts.values())
+
+    def watch(self, function: Callable[..., Any]) -> None:
+        """Notes a vertex that never runs again, but whose variables went into the program."""
+        self._watched.append(function)
 
     def is_stale(self) -> bool:
         """Whether a static argument, or what a vertex closes over, changed after the trace."""

@@ -27,6 +27,7 @@ __all__ = [
     "Spec",
     "Stats",
     "Tensor",
+    "Trace",
     "Type",
     "Ufunc",
     "Value",
@@ -236,6 +237,19 @@ class Checks:
     def mirrors(self) -> None: ...
     def matches(self, expected: list[Tensor]) -> None: ...
     def placements(self, counts: list[int]) -> None: ...
+
+@final
+class Trace:
+    def __new__(
+        cls,
+        device: Device,
+        name: str,
+        shards: Sequence[Type],
+        function: Callable[[list[Value]], list[Value]],
+        in_place: Sequence[tuple[int, int]],
+        cycles: int | None,
+        scratch: int | None,
+    ) -> Self: ...
 
 @final
 class Compiled:

@@ -17,7 +17,7 @@ from ._exact import exact
 from ._profile import Profile
 from ._spec import Spec
 from ._types import TensorType
-from ._vertex import BoundVertex, Vertex
+from ._vertex import Vertex
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +116,10 @@ class Program:
                 chosen = Device(Spec._wrap(spec), threads=chosen.threads, host=chosen.is_host)
             return chosen._native
 
-        binders = [(it.name, functools.partial(BoundVertex, it)) for it in supplied]
+        def bind(vertex: Vertex, params: dict[str, Any]) -> object:
+            return vertex._bind(params, chosen.is_host)
+
+        binders = [(it.name, functools.partial(bind, it)) for it in supplied]
         loaded = _native.Portable.load(_checks.path(path), choose, binders)
         program = cls._flat(chosen, loaded.compiled, loaded.inputs, loaded.outputs)
         program._loaded = loaded

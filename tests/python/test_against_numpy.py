@@ -225,6 +225,9 @@ CALLS = {
     **{name: [f"np.{name}(s)"] for name in ("ravel", "copy", "shape", "ndim", "flatnonzero")},
     **{name: [f"np.{name}(s, DTYPE)"] for name in ("zeros_like", "ones_like")},
     **{name: [f"np.{name}([s, b])", f"np.{name}([s, d, a])"] for name in ("vstack", "hstack")},
+    "column_stack": ["np.column_stack([s, b])", "np.column_stack([s, d, a])"],
+    "empty_like": ["np.zeros_like(np.empty_like(s, DTYPE))"],
+    **{name: [f"np.{name}(s)"] for name in ("fliplr", "flipud")},
     **{name: [f"np.{name}([s, b], AXIS)", f"np.{name}([a, d])"] for name in ("stack",)},
     **{name: [f"np.{name}(a, c)", f"np.{name}(a, d)"] for name in ("dot", "outer", "matmul")},
     **{

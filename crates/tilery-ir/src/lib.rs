@@ -20,6 +20,7 @@ mod param;
 mod runs;
 mod spec;
 mod tiles;
+mod traced;
 mod value;
 mod vertex;
 mod view;
@@ -39,6 +40,7 @@ pub use spec::{
     Grid, GridAxis, Ground, MAX_TILE_BYTES, MAX_TILES, Rates, Spec, Subsystem, squarest_width,
 };
 pub use tiles::{Integer, IntoTiles, Span, Tiles};
+pub use traced::{Trace, Traceable, TracedVertex};
 pub use value::{Place, ValueType};
 pub use vertex::{
     FnVertex, InPlace, Position, Scratch, Shard, Signature, Vertex, VertexCall, VertexFn, vertex,

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tilery_tensor::{DType, Result, TensorType, ensure, error};
+use tilery_tensor::{DType, Error, Result, TensorType, ensure, error};
 
 use crate::op::Op;
 use crate::{
-    FnVertex, Graph, IntoTiles, NodeKind, Place, Tiles, ValueType, Vertex, VertexCall,
-    check_same_types,
+    FnVertex, Graph, IntoTiles, NodeKind, Place, Tiles, Traceable, TracedVertex, ValueType, Vertex,
+    VertexCall, check_same_types,
 };
 
 /// An op or a vertex, with the options of `tile_map`. See [`IntoMapping`].
@@ -23,6 +23,7 @@ pub struct Mapping {
 enum Callee {
     Op(Op),
     Vertex(Arc<dyn Vertex>),
+    Trace(Traceable),
 }
 
 /// What `tile_map` can run: an [`Op`], a [`Vertex`], or either with options.
@@ -72,6 +73,13 @@ impl<V: Vertex> IntoMapping for V {
     }
 }
 
+#[doc(hidden)]
+impl IntoMapping for Traceable {
+    fn into_mapping(self) -> Mapping {
+        Mapping::of(Callee::Trace(self))
+    }
+}
+
 impl IntoMapping for &FnVertex {
     fn into_mapping(self) -> Mapping {
         self.clone().into_mapping()
@@ -88,6 +96,7 @@ impl Mapping {
         match &self.work {
             Callee::Op(op) => op.name(),
             Callee::Vertex(vertex) => vertex.name(),
+            Callee::Trace(trace) => &trace.name,
         }
     }
 
@@ -103,7 +112,7 @@ impl Mapping {
             Callee::Op(op) => {
                 op.number_dtype(position, strong).or(op.number_dtype(position, typed))
             }
-            Callee::Vertex(_) => typed.iter().find_map(|&dtype| dtype),
+            Callee::Vertex(_) | Callee::Trace(_) => typed.iter().find_map(|&dtype| dtype),
         }
     }
 
@@ -111,7 +120,7 @@ impl Mapping {
     pub fn weak_dtype(&self, position: usize, own: DType, strong: &[Option<DType>]) -> DType {
         match &self.work {
             Callee::Op(op) => op.weak_dtype(position, own, strong),
-            Callee::Vertex(_) => own,
+            Callee::Vertex(_) | Callee::Trace(_) => own,
         }
     }
 
@@ -123,6 +132,10 @@ impl Mapping {
             Callee::Vertex(vertex) => {
                 common_tiles(tiles.as_ref(), operands)?;
                 Code::Vertex(Arc::new(VertexCall::new(vertex, shard_types(operands).into_vec())?))
+            }
+            Callee::Trace(Traceable { trace, .. }) => {
+                let tiles = common_tiles(tiles.as_ref(), operands)?.ok_or_else(nowhere_to_run)?;
+                Code::Traced(Arc::new(trace(&shard_types(operands))?.on(tiles, operands)?))
             }
         };
         Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place, flops: None })
@@ -154,6 +167,19 @@ pub enum Code {
     /// Element-wise ops on shards of one shape, as one vertex. The graph takes the map's operands,
     /// and its last node gives the result. The values in between never reach the tile's memory.
     Fused(Arc<Graph>),
+    /// A user's vertex, as built-in ops.
+    Traced(Arc<TracedVertex>),
+}
+
+impl Code {
+    /// The ops that it is made of, if it is several.
+    pub fn body(&self) -> Option<&Graph> {
+        match self {
+            Self::Fused(body) => Some(body),
+            Self::Traced(vertex) => Some(&vertex.body),
+            Self::Op(_) | Self::Vertex(_) => None,
+        }
+    }
 }
 
 impl Map {
@@ -165,8 +191,10 @@ impl Map {
     /// Each operand that is given up, with the result that takes over its memory.
     pub fn in_place_pairs(&self) -> SmallVec<[(usize, usize); 2]> {
         let mut pairs = SmallVec::new();
-        if let Code::Vertex(call) = &self.code {
-            pairs.extend(call.signature.in_place_pairs());
+        match &self.code {
+            Code::Vertex(call) => pairs.extend(call.signature.in_place_pairs()),
+            Code::Traced(vertex) => pairs.extend(vertex.in_place.iter().copied()),
+            Code::Op(_) | Code::Fused(_) => {}
         }
         if self.in_place && pairs.iter().all(|&(operand, result)| operand != 0 && result != 0) {
             pairs.push((0, 0));
@@ -178,7 +206,7 @@ impl Map {
     pub fn is_elementwise(&self) -> bool {
         match &self.code {
             Code::Op(op) => op.is_elementwise(),
-            Code::Vertex(_) => false,
+            Code::Vertex(_) | Code::Traced(_) => false,
             Code::Fused(_) => true,
         }
     }
@@ -200,6 +228,7 @@ impl Map {
             Code::Op(op) => op.result_shapes(&shard_types(operands))?,
             Code::Vertex(call) => call.outputs().cloned().collect(),
             Code::Fused(body) => vec![fused_result(body, tiles, operands)?],
+            Code::Traced(vertex) => vertex.results(tiles, operands)?,
         };
         let results: Vec<_> = match tiles {
             Some(tiles) => {
@@ -207,10 +236,7 @@ impl Map {
                 shards.into_iter().map(on_tiles).collect::<Result<_>>()?
             }
             None if self.is_elementwise() => vec![ValueType::everywhere(shards[0].dtype())],
-            None => {
-                return Err(error!(Tiles, "no operand is on tiles, so there is nowhere to run";
-                    "give the tiles: `tiles=` in Python, `.on(tiles)` in Rust"));
-            }
+            None => return Err(nowhere_to_run()),
         };
         for (operand, result) in self.in_place_pairs() {
             check_in_place(operands.get(operand).copied(), results.get(result))?;
@@ -222,6 +248,11 @@ impl Map {
 /// The type of one shard of each value.
 pub fn shard_types(values: &[&ValueType]) -> SmallVec<[TensorType; 3]> {
     values.iter().map(|value| value.shard().clone()).collect()
+}
+
+fn nowhere_to_run() -> Error {
+    error!(Tiles, "no operand is on tiles, so there is nowhere to run";
+        "give the tiles: `tiles=` in Python, `.on(tiles)` in Rust")
 }
 
 fn common_tiles<'a>(

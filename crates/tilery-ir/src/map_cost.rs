@@ -68,15 +68,11 @@ impl Map {
                 Cycles::new(cycles(op, spec, &operands, &results), here(op.ground(&operands)))
             }
             Code::Vertex(call) => Cycles::new(call.cycles(spec), here(call.ground())),
-            Code::Fused(body) => {
-                let launch = Op::launch_cycles(spec, operands.len());
-                let ops = body.nodes.iter().filter_map(|node| Some((node.kind.op()?, node)));
-                ops.fold(Cycles::new(launch, here(Ground::Measured)), |cycles, (op, node)| {
-                    let types = |values| shard_types(&body.types(values));
-                    let (operands, results) = (types(&node.operands), types(&node.results));
-                    cycles.and(op.work(spec, &operands, &results), here(op.ground(&operands)))
-                })
-            }
+            Code::Fused(body) => as_one_vertex(spec, body),
+            Code::Traced(vertex) => match vertex.cycles {
+                Some(cycles) => Cycles::new(cycles, here(Ground::Estimated)),
+                None => as_one_vertex(spec, &vertex.body),
+            },
         }
     }
 
@@ -93,21 +89,38 @@ impl Map {
                     _ => Flops { f16: 0, other: count },
                 }
             }
-            (Code::Fused(body), ..) => body.nodes.iter().fold(Flops::default(), |sum, node| {
-                let NodeKind::Map(map) = &node.kind else { return sum };
-                sum.plus(
-                    map.useful_flops(&body.types(&node.operands), &body.types(&node.results)),
-                    1,
-                )
-            }),
+            (code, ..) if let Some(body) = code.body() => {
+                body.nodes.iter().fold(Flops::default(), |sum, node| {
+                    let NodeKind::Map(map) = &node.kind else { return sum };
+                    sum.plus(
+                        map.useful_flops(&body.types(&node.operands), &body.types(&node.results)),
+                        1,
+                    )
+                })
+            }
             _ => Flops::default(),
         }
     }
 }
 
+/// The work of all the ops, with one launch.
+fn as_one_vertex(spec: &Spec, body: &Graph) -> Cycles {
+    let here = |ground| spec.ground(Subsystem::Compute, ground);
+    let launch = Cycles::new(Op::launch_cycles(spec, body.inputs.len()), here(Ground::Measured));
+    let ops = body.nodes.iter().filter_map(|node| Some((node.kind.op()?, node)));
+    ops.fold(launch, |cycles, (op, node)| {
+        let types = |values| shard_types(&body.types(values));
+        let (operands, results) = (types(&node.operands), types(&node.results));
+        cycles.and(op.work(spec, &operands, &results), here(op.ground(&operands)))
+    })
+}
+
 impl NodeKind {
     /// Fails if the host would take hours over one shard. An estimate doesn't ask.
     pub fn check_host_work(&self, operands: &[&ValueType], results: &[&ValueType]) -> Result<()> {
+        if let Self::Map(Map { code: Code::Traced(vertex), .. }) = self {
+            return vertex.body.check_host_work();
+        }
         match self.op().filter(|op| !op.is_elementwise()) {
             Some(op) => op.check_host_work(&shard_types(operands), &shard_types(results)),
             None => Ok(()),

@@ -100,6 +100,13 @@ impl Runs {
         placed.run.skip(position - placed.position)
     }
 
+    /// The runs from `position` on, which must be in range.
+    #[inline]
+    pub fn runs_from(&self, position: usize) -> impl Iterator<Item = Run> {
+        let later = &self.0[self.0.partition_point(|placed| placed.position <= position) - 1..];
+        later.iter().map(move |it| it.run.skip(position.saturating_sub(it.position)))
+    }
+
     #[inline]
     fn holder(&self, position: usize) -> Placed {
         self.0[self.0.partition_point(|placed| placed.position <= position) - 1]
@@ -123,6 +130,16 @@ impl Runs {
     /// The values at `positions`, which must all be in range.
     #[must_use]
     pub fn select(&self, positions: &Runs) -> Self {
+        // Scaling distinct values keeps the runs as they are.
+        if let [Placed { run: only, .. }] = *self.0
+            && only.step != 0
+        {
+            let scaled = |&Placed { position, run }: &Placed| {
+                let (first, step) = (only.at(run.first), only.step.wrapping_mul(run.step));
+                Placed { position, run: Run { first, step, len: run.len } }
+            };
+            return Self(positions.0.iter().map(scaled).collect());
+        }
         let mut selected = Builder::default();
         for mut wanted in positions.runs() {
             while wanted.len > 0 {

@@ -9,6 +9,7 @@
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
 mod elementwise;
+mod few;
 mod prefetch;
 mod simd;
 mod strided;
@@ -16,7 +17,8 @@ mod structured;
 mod value;
 
 pub use elementwise::Elementwise;
+pub use few::copy_few;
 pub use prefetch::prefetch;
 pub use simd::SimdLevel;
-pub use strided::{CopyAxis, copy_strided, fill};
+pub use strided::{CopyAxis, Gather, copy_strided, fill};
 pub use structured::{Accumulator, Kernel};

@@ -31,7 +31,7 @@ impl SimdLevel {
 
     /// Runs `body` with this level's instructions. Only what is inlined into it gets them.
     #[inline(always)]
-    pub(crate) fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+    pub fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
         self.0.dispatch(body)
     }
 }

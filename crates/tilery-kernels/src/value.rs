@@ -3,6 +3,8 @@
 use bytemuck::Pod;
 use tilery_tensor::DType;
 
+use crate::SimdLevel;
+
 /// An integer, `f32` or `f64`. Other dtypes are converted to one of these to be computed with.
 pub trait Value: Pod + PartialOrd + Send + Sync {
     const IS_FLOAT: bool;
@@ -38,6 +40,19 @@ pub fn canonicalizer<T: Value>() -> impl Fn(T) -> T + Copy {
     let nan = std::hint::black_box(T::NAN);
     #[inline(always)]
     move |value| if value.is_unordered() { nan } else { value }
+}
+
+pub fn has_nan<T: Value>(level: SimdLevel, values: &[T]) -> bool {
+    level.vectorize(
+        #[inline(always)]
+        || {
+            let mut found = 0;
+            for value in values {
+                found |= u32::from(value.is_unordered());
+            }
+            found != 0
+        },
+    )
 }
 
 macro_rules! integers {
@@ -127,6 +142,17 @@ pub fn working_dtype(dtype: DType) -> DType {
         DType::Bool => DType::U8,
         DType::F16 | DType::BF16 => DType::F32,
         other => other,
+    }
+}
+
+/// The bits of a float's infinity, which are those of its exponent.
+pub fn infinity_bits(dtype: DType) -> Option<u64> {
+    match dtype {
+        DType::F16 => Some(0x7c00),
+        DType::BF16 => Some(0x7f80),
+        DType::F32 => Some(0x7f80 << 16),
+        DType::F64 => Some(0x7ff0 << 48),
+        _ => None,
     }
 }
 

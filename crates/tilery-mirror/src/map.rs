@@ -18,7 +18,7 @@ impl Mirror {
         operands: &[Tensor],
         results: &[ValueType],
     ) -> Result<Vec<Tensor>> {
-        if let Code::Fused(body) = &map.code {
+        if let Some(body) = map.code.body() {
             return self.run(body, operands.to_vec());
         }
         let shard_types: Vec<_> = results.iter().map(|ty| ty.shard().clone()).collect();
@@ -37,7 +37,7 @@ impl Mirror {
             let outputs = match &map.code {
                 Code::Op(op) => stoppable(|| self.op(op, tile, &inputs, &shard_types))
                     .map_err(|e| position.locate(e)),
-                Code::Fused(_) => unreachable!("its ops have run one by one"),
+                Code::Fused(_) | Code::Traced(_) => unreachable!("its ops have run one by one"),
                 Code::Vertex(call) => vertex(call, position, &inputs),
             };
             match outputs {

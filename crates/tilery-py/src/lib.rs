@@ -5,8 +5,6 @@
 //!
 //! This crate is internal to Tilery.
 
-#![forbid(unsafe_code)]
-
 mod algorithms;
 mod boundary;
 mod collectives;
@@ -17,6 +15,7 @@ mod device;
 mod files;
 mod global;
 mod lists;
+mod machine_code;
 mod map;
 mod mesh;
 mod movement;
@@ -30,6 +29,7 @@ mod runner;
 mod stats;
 mod tensor;
 mod testing;
+mod traced;
 mod value;
 mod vertex;
 
@@ -59,6 +59,7 @@ mod _native {
         stats::Stats,
         tensor::{Tensor, check_size},
         testing::{Checks, check_budget},
+        traced::Trace,
         value::{Type, Value},
     };
 

@@ -12,7 +12,7 @@ use crate::boundary::call;
 use crate::device::Device;
 use crate::lists::Integers;
 use crate::value::{Plain, Value, wrapped};
-use crate::vertex::PythonVertex;
+use crate::vertex;
 
 /// One row of the op table.
 #[pyclass(frozen, get_all, module = "tilery._native")]
@@ -111,7 +111,7 @@ pub fn map(
     call(py, &device.0, name, |call| {
         let mut is_elementwise = false;
         let mut mapping = match vertex {
-            Some(adapter) => PythonVertex { name: name.to_owned(), params, adapter }.into_mapping(),
+            Some(adapter) => vertex::mapping(name, params, adapter)?,
             None => {
                 let op = op::Op::from_name(name, &params)?;
                 is_elementwise = op.is_elementwise();

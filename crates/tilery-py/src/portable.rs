@@ -47,7 +47,7 @@ impl Portable {
         for (name, bind) in vertices {
             loader = loader.vertex_with(name.clone(), move |params| {
                 let adapter = callback(|py| bind.call1(py, (dict(py, params)?,)))?;
-                Ok(PythonVertex { name: name.clone(), params: params.clone(), adapter })
+                Ok(PythonVertex::new(name.clone(), params.clone(), adapter))
             });
         }
         library_call(py, "load", || loader.load_portable(&path).map(Self))

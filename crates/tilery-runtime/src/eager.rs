@@ -34,8 +34,12 @@ pub(crate) fn run(
     let reservation = locks.try_state()?.machine.reserve(&operation, &held)?;
 
     let keys = inputs.len()..inputs.len() + results.len();
-    let item =
-        Item { operation, operands: (0..keys.start).collect(), results: keys.clone().collect() };
+    let item = Item {
+        operation,
+        operands: (0..keys.start).collect(),
+        results: keys.clone().collect(),
+        team: None,
+    };
     let runtime = Runtime { threads: device.threads(), cancellation: &cancellation, generators };
     let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
     if let Err(error) = device.checks().action(spec, &item).and_then(compute) {

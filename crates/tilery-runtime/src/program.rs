@@ -6,7 +6,7 @@ use tilery_ir::global::GlobalOp;
 use tilery_ir::{Graph, Origin, ValueType, check_same_types};
 use tilery_machine::{Machine, Plan, Profile};
 use tilery_passes::Pass;
-use tilery_tensor::{Result, error, stoppable};
+use tilery_tensor::{Result, ensure, error, stoppable};
 
 use crate::device::Backend;
 use crate::exec::{Assumptions, Executable, Generators, Interpreter, Runtime};
@@ -87,6 +87,21 @@ impl Call<'_> {
             true => self.plan(&closed_graph, options),
             false => Compiled::new(self.device, closed_graph),
         }
+    }
+}
+
+impl Call<'_> {
+    /// The graph of `function`, with no plan. Fails if it uses an array that is no argument.
+    pub fn trace_only(
+        &self,
+        inputs: Vec<ValueType>,
+        function: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>,
+    ) -> Result<Graph> {
+        let Traced { graph, captures } =
+            trace(self.device, &self.origin, Role::Program, inputs, function)?;
+        ensure!(captures.is_empty(), Trace, "it uses an array that is not one of its operands";
+            "pass the array as an operand");
+        Ok(graph)
     }
 }
 

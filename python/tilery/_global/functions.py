@@ -16,11 +16,14 @@ from .array import Axes, DType, GlobalArray, combine, given_axes, given_axis, li
 
 
 @implements(np.full_like)
-def full_like(a: GlobalArray, fill_value: float, dtype: DType = None) -> GlobalArray:
+def full_like(
+    a: GlobalArray, fill_value: float, dtype: DType = None, *, shape: _checks.Shape | None = None
+) -> GlobalArray:
+    shape = a.shape if shape is None else shape
     number, dtype = plain_number(fill_value, "the value"), a.dtype if dtype is None else dtype
     with a.device:
         is_bool = dtype_name(dtype) == "bool"
-        return GlobalArray.full(a.shape, bool(number) if is_bool else number, dtype)
+        return GlobalArray.full(shape, bool(number) if is_bool else number, dtype)
 
 
 @implements(np.clip)
@@ -106,6 +109,11 @@ def vstack(tup: Sequence[object]) -> GlobalArray:
 def hstack(tup: Sequence[object]) -> GlobalArray:
     parts = [it if it.ndim else it.ravel() for it in lift(*tup)]
     return concatenate(parts, min(parts[0].ndim - 1, 1))
+
+
+@implements(np.column_stack)
+def column_stack(tup: Sequence[object]) -> GlobalArray:
+    return concatenate([it if it.ndim > 1 else it.reshape(it.size, 1) for it in lift(*tup)], 1)
 
 
 @implements(np.split)
@@ -263,7 +271,10 @@ IMPLEMENTED.update(
         np.transpose: lambda a, axes=None: a.transpose(axes),
         np.dot: lambda a, b: combine(Global.dot, (a, b)),
         np.outer: lambda a, b: combine(Global.outer, (a, b)),
-        np.zeros_like: lambda a, dtype=None: full_like(a, 0, dtype),
-        np.ones_like: lambda a, dtype=None: full_like(a, 1, dtype),
+        np.fliplr: lambda m: flip(m, 1),
+        np.flipud: lambda m: flip(m, 0),
+        np.zeros_like: lambda a, dtype=None, *, shape=None: full_like(a, 0, dtype, shape=shape),
+        np.ones_like: lambda a, dtype=None, *, shape=None: full_like(a, 1, dtype, shape=shape),
     }
 )
+IMPLEMENTED[np.empty_like] = IMPLEMENTED[np.zeros_like]

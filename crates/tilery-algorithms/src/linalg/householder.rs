@@ -13,7 +13,7 @@ use tilery_runtime::{Device, LoopIndex, TileShardedArray};
 use tilery_tensor::Result;
 
 use super::grid::{Grid, Locator};
-use super::real::{Real, add_scaled, costing, largest, sum_over};
+use super::real::{Real, add_scaled, costing, largest, sum_over, vectorized};
 
 pub(super) struct Householder<'a, T> {
     device: &'a Device,
@@ -170,12 +170,20 @@ pub(super) fn project_columns<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, a: &[T], u: &[T], k: &[i32], dots: &mut [T]| {
         let skipped = rows_above(place, at, u.len(), k[0]);
         let columns = place.columns(at, dots.len()).zip(a.chunks_exact(u.len()));
-        for (dot, (j, column)) in dots.iter_mut().zip(columns) {
-            *dot = match j < k[0] as usize {
-                true => T::zero(),
-                false => sum_over(&column[skipped..], &u[skipped..], |a, u| a * u),
-            };
+        if skipped == u.len() {
+            return dots.fill(T::zero());
         }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (dot, (j, column)) in dots.iter_mut().zip(columns) {
+                    *dot = match j < k[0] as usize {
+                        true => T::zero(),
+                        false => sum_over(&column[skipped..], &u[skipped..], |a, u| a * u),
+                    };
+                }
+            },
+        );
     };
     costing(1, vertex("householder.project_columns", body))
         .param("down", place.down)
@@ -185,11 +193,19 @@ pub(super) fn project_columns<T: Real>(place: Locator) -> FnVertex {
 pub(super) fn update_columns<T: Real>(place: Locator) -> FnVertex {
     let body = move |at: Position, mut a: InPlace<T>, u: &[T], dots: &[T], k: &[i32]| {
         let skipped = rows_above(place, at, u.len(), k[0]);
-        for (column, &dot) in a.chunks_exact_mut(u.len()).zip(dots) {
-            if !dot.is_zero() {
-                add_scaled(&mut column[skipped..], -dot, &u[skipped..]);
-            }
+        if skipped == u.len() {
+            return;
         }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (column, &dot) in a.chunks_exact_mut(u.len()).zip(dots) {
+                    if !dot.is_zero() {
+                        add_scaled(&mut column[skipped..], -dot, &u[skipped..]);
+                    }
+                }
+            },
+        );
     };
     costing(2, vertex("householder.update_columns", body)).param("down", place.down)
 }

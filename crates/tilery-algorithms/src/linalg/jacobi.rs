@@ -17,7 +17,7 @@ use tilery_machine::Prices;
 use tilery_runtime::{Device, Exchange, TileShardedArray, route, scope};
 use tilery_tensor::{DType, Result, TensorType, ensure};
 
-use super::real::{Real, costing, largest};
+use super::real::{Real, costing, largest, vectorized};
 
 /// Each is one shard on the first tile, except for the vectors.
 pub(super) struct Solution {
@@ -157,6 +157,29 @@ fn turn<T: Real>(p: &mut T, q: &mut T, [sine, half_tangent]: [T; 2]) {
     (*p, *q) = (*p - sine * (*q + half_tangent * *p), *q + sine * (*p - half_tangent * *q));
 }
 
+/// Turns each pair of seats in some lines. Copies of a few entries at a time show the compiler that
+/// nothing overlaps, so that it vectorises.
+#[inline(always)]
+fn turn_rows<T: Real>(lines: &mut [T], rotations: &[[T; 2]]) {
+    const AT_ONCE: usize = 16;
+    let (whole, rest) = rotations.as_chunks::<AT_ONCE>();
+    for line in lines.chunks_exact_mut(2 * rotations.len()) {
+        let (front, back) = line.split_at_mut(rotations.len());
+        let ((fronts, front), (backs, back)) =
+            (front.as_chunks_mut::<AT_ONCE>(), back.as_chunks_mut::<AT_ONCE>());
+        for ((front, back), rotations) in fronts.iter_mut().zip(backs).zip(whole) {
+            let (mut p, mut q) = (*front, *back);
+            for seat in 0..AT_ONCE {
+                turn(&mut p[seat], &mut q[seat], rotations[seat]);
+            }
+            (*front, *back) = (p, q);
+        }
+        for ((p, q), &rotation) in front.iter_mut().zip(back).zip(rest) {
+            turn(p, q, rotation);
+        }
+    }
+}
+
 /// Applies a shard's own rotation to its columns and everyone's to its rows, which then move on.
 pub(super) fn rotate<T: Real>() -> FnVertex {
     let body = |at: Position, mut a: InPlace<T>, mut v: InPlace<T>, rotations: &[T]| {
@@ -165,13 +188,17 @@ pub(super) fn rotate<T: Real>() -> FnVertex {
         let block = own_block(at, a.len());
         let [pp, pq, _, qq] = block.map(|entry| a[entry]);
 
-        let (p, q) = a.split_at_mut(2 * pairs);
-        p.iter_mut().zip(q).for_each(|(p, q)| turn(p, q, own));
-        for line in a.chunks_exact_mut(2 * pairs).chain(v.chunks_exact_mut(2 * pairs)) {
-            let (front, back) = line.split_at_mut(pairs);
-            let entries = front.iter_mut().zip(back);
-            entries.zip(rotations).for_each(|((p, q), &rotation)| turn(p, q, rotation));
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                let (p, q) = a.split_at_mut(2 * pairs);
+                for (p, q) in p.iter_mut().zip(q) {
+                    turn(p, q, own);
+                }
+                turn_rows(&mut a, rotations);
+                turn_rows(&mut v, rotations);
+            },
+        );
 
         // The block's new entries are known without cancellation.
         let change = pq * (own[0] / (T::one() - own[0] * own[1]));

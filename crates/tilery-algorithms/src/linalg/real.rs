@@ -2,6 +2,7 @@
 
 use ndarray::NdFloat;
 use tilery_ir::FnVertex;
+use tilery_kernels::SimdLevel;
 use tilery_machine::Prices;
 use tilery_tensor::Element;
 
@@ -18,7 +19,14 @@ pub(super) fn costing(each: u64, vertex: FnVertex) -> FnVertex {
     })
 }
 
+/// Runs `body` with the host's widest vectors. Only what is inlined into it gets them.
+#[inline(always)]
+pub(super) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    SimdLevel::best().vectorize(body)
+}
+
 /// The sum of `term` over pairs of elements, in lanes so that the host can vectorise it.
+#[inline(always)]
 pub(super) fn sum_over<T: Real>(x: &[T], y: &[T], term: impl Fn(T, T) -> T) -> T {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
     let mut lanes = [T::zero(); 16];
@@ -32,6 +40,7 @@ pub(super) fn sum_over<T: Real>(x: &[T], y: &[T], term: impl Fn(T, T) -> T) -> T
 }
 
 /// `y += factor * x`.
+#[inline(always)]
 pub(super) fn add_scaled<T: Real>(y: &mut [T], factor: T, x: &[T]) {
     y.iter_mut().zip(x).for_each(|(y, &x)| *y += factor * x);
 }

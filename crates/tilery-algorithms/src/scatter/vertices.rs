@@ -3,6 +3,7 @@
 //! A *cell* is one output row of one batch entry, and has a summary for each column of the block.
 //! A shard of summaries has the shape `(cells, columns, words)`.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -22,6 +23,8 @@ const INITIAL: u32 = 1;
 pub(super) const MASKING: u64 = 3;
 /// The addresses that the host sifts at a time, each of which a byte can number.
 const BATCH: usize = 256;
+/// Among no more blocks of cells than this, so many rows are a tile's own that sifting is wasted.
+const FEW_BLOCKS: usize = 3;
 
 /// Where a worker's blocks lie in the whole scatter.
 #[derive(Clone, Copy)]
@@ -258,6 +261,19 @@ fn fold<F: Fold>(pass: Pass) -> FnVertex {
         let turn = |line: usize| (first_turn + line / batch.max(1)) as u32;
         let add = |summary: &mut F, value, line| *summary = summary.merge(F::of(value, turn(line)));
         match columns {
+            1 if cells.len() * FEW_BLOCKS
+                > addresses.iter().take(BATCH).max().map_or(0, |&it| it as usize) =>
+            {
+                // Other tiles' rows go to a summary that is dropped, which needs no branch.
+                let mut dropped = [F::empty(); 8];
+                for (line, (&address, &value)) in addresses.iter().zip(src).enumerate() {
+                    let cell = (address as usize).wrapping_sub(cells.start);
+                    let (own, other) =
+                        (summaries.len().saturating_sub(1).min(cell), &mut dropped[line % 8]);
+                    let Some(own) = summaries.get_mut(own) else { return };
+                    add(select_unpredictable(cell < cells.len(), own, other), value, line);
+                }
+            }
             1 => for_each_own(addresses, cells, |line, cell| {
                 add(&mut summaries[cell], src[line], line)
             }),

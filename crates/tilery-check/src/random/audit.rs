@@ -259,7 +259,7 @@ impl RandomProgram {
         self.body.all_statements().iter().any(|statement| match statement.node() {
             Some(NodeKind::Map(map)) => match &map.code {
                 Code::Op(op) => op.uses_generator(),
-                Code::Fused(_) => false,
+                Code::Fused(_) | Code::Traced(_) => false,
                 Code::Vertex(call) => call.params["reads_tile"] == true.into(),
             },
             _ => false,

@@ -213,7 +213,7 @@ fn piece(Piece { extents, from, to, .. }: &Piece, source: Variable) -> String {
 fn mapping(Map { code, tiles, sync, in_place, .. }: &Map) -> String {
     let mut text = match code {
         Code::Op(it) => op(it),
-        Code::Fused(_) => unreachable!("only a pass fuses ops"),
+        Code::Fused(_) | Code::Traced(_) => unreachable!("no random program has a body"),
         Code::Vertex(call) => {
             let fields = list(call.params.iter().map(|(name, value)| format!("{name}: {value}")));
             format!("SampleVertex {{ {fields} }}")

@@ -33,6 +33,13 @@ pub struct Stride {
     pub element: isize,
 }
 
+impl Stride {
+    /// In elements, where shards of `size` of them lie end to end.
+    pub fn flattened(self, size: usize) -> isize {
+        self.shard * size as isize + self.element
+    }
+}
+
 impl std::ops::Add for Stride {
     type Output = Self;
 

@@ -21,7 +21,9 @@ impl Display for Graph {
                 writeln!(f, "  {name}:")?;
                 write_indented(f, graph)?;
             }
-            if let NodeKind::Map(Map { code: Code::Fused(body), .. }) = &node.kind {
+            if let NodeKind::Map(map) = &node.kind
+                && let Some(body) = map.code.body()
+            {
                 write_indented(f, body)?;
             }
         }
@@ -80,6 +82,7 @@ impl Display for NodeKind {
                     Code::Op(op) => write!(f, "map {op}")?,
                     Code::Vertex(call) => write!(f, "map {call:?}")?,
                     Code::Fused(_) => f.write_str("map fused")?,
+                    Code::Traced(vertex) => write!(f, "map traced vertex {:?}", vertex.name)?,
                 }
                 write!(f, "{}{}", flag(*sync, " synced"), flag(*in_place, " in place"))
             }

@@ -3,7 +3,7 @@
 use tilery_tensor::{Result, check_interrupt, ensure};
 
 use super::{Graph, NodeKind, ValueId, check_same_types};
-use crate::{Code, Map, Spec};
+use crate::Spec;
 
 impl Graph {
     /// Fails unless every value is defined once, before its uses, with the type that its node
@@ -20,7 +20,7 @@ impl Graph {
                 node.kind.graphs().iter().try_for_each(|graph| graph.verify(spec))?;
                 match &node.kind {
                     NodeKind::Global(global) => global.verify(spec)?,
-                    NodeKind::Map(Map { code: Code::Fused(body), .. }) => body.verify(spec)?,
+                    NodeKind::Map(map) if let Some(body) = map.code.body() => body.verify(spec)?,
                     _ => {}
                 }
                 let expected = node.kind.result_types(spec, &self.types(&node.operands))?;

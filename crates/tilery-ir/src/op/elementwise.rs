@@ -14,9 +14,12 @@
 /// | `single` | `f16`, `bf16`, `f32` | `f32` |
 /// | `double` | `f64` | `f64` |
 /// | `wide` | all floats | `f64`, one element at a time |
+/// | `patched_single`, `patched_double` | as `single` and `double` | the same |
 /// | `stored` | all floats | the dtype itself |
 /// | `int` | all integers | the dtype itself |
 /// | `bool` | `bool` | `bool` |
+///
+/// A patched kernel is a pair: a quick result, and a closure for wherever that is NaN.
 ///
 /// Only `tilery-kernels` expands the kernels, so they may use whatever is in scope there.
 #[macro_export]
@@ -81,9 +84,15 @@ macro_rules! elementwise_ops {
             double: double::logistic(x)
         }
         /// The sine.
-        Sin = sin(x), SIN, Ulps(4) => { wide: libm::sin(x) }
+        Sin = sin(x), SIN, Ulps(4) => {
+            patched_single: (trigonometry::single::sin(x), || libm::sinf(x)),
+            patched_double: (trigonometry::double::sin(x), || libm::sin(x))
+        }
         /// The cosine.
-        Cos = cos(x), SIN, Ulps(4) => { wide: libm::cos(x) }
+        Cos = cos(x), SIN, Ulps(4) => {
+            patched_single: (trigonometry::single::cos(x), || libm::cosf(x)),
+            patched_double: (trigonometry::double::cos(x), || libm::cos(x))
+        }
         /// The tangent.
         Tan = tan(x), TAN, Ulps(4) => { wide: libm::tan(x) }
         /// The inverse sine.
@@ -149,9 +158,16 @@ macro_rules! elementwise_ops {
         /// `x` to the power `y`, as C's `pow`.
         ///
         /// An integer to a negative power is 0, except that 1 gives 1, and -1 gives 1 or -1.
-        Pow = pow(x, y), POW, Ulps(4) => { wide: libm::pow(x, y), int: x.power(y) }
+        Pow = pow(x, y), POW, Ulps(4) => {
+            patched_single: (single::pow(x, y), || libm::powf(x, y)),
+            double: libm::pow(x, y),
+            int: x.power(y)
+        }
         /// The angle of the point whose ordinate is `x` and whose abscissa is `y`, as C's `atan2`.
-        Atan2 = atan2(x, y), ATAN2, Ulps(4) => { wide: libm::atan2(x, y) }
+        Atan2 = atan2(x, y), ATAN2, Ulps(4) => {
+            patched_single: (trigonometry::atan2(x.into(), y.into()) as f32, || libm::atan2f(x, y)),
+            patched_double: (trigonometry::atan2(x, y), || libm::atan2(x, y))
+        }
         /// `sqrt(x * x + y * y)`, without overflow on the way.
         Hypot = hypot(x, y), SQRT, Ulps(4) => { wide: libm::hypot(x, y) }
         /// `log(exp(x) + exp(y))`, without overflow on the way.

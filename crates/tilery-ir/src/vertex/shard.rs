@@ -87,10 +87,17 @@ impl<'a> Shard<'a> {
         self.call.outputs()
     }
 
-    /// Every operand as it was before the call, in-place ones included.
+    /// Every operand as it was before the call. In-place ones may be empty, unless the signature
+    /// asks for their originals.
     #[doc(hidden)]
     pub fn input_bytes(&self) -> &'a [&'a [u8]] {
         self.inputs
+    }
+
+    /// Takes the bytes of every output that hasn't been taken.
+    #[doc(hidden)]
+    pub fn output_bytes(&mut self) -> impl Iterator<Item = &'a mut [u8]> {
+        self.outputs.iter_mut().filter_map(Option::take)
     }
 
     /// An operand's elements, row-major. An in-place operand is read through its output instead.

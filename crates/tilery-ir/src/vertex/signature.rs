@@ -16,6 +16,7 @@ pub struct Signature {
     estimate: Option<Estimate>,
     is_assumed: bool,
     on_driving_thread: bool,
+    reads_originals: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +90,12 @@ impl Signature {
         Self { on_driving_thread: true, ..self }
     }
 
+    /// Keeps in-place operands as they were in [`Shard::input_bytes`](super::Shard::input_bytes).
+    #[doc(hidden)]
+    pub fn reading_originals(self) -> Self {
+        Self { reads_originals: true, ..self }
+    }
+
     pub(super) fn check(&self, operands: &[TensorType]) -> Result<()> {
         let workers = self.worker_count();
         ensure!((1..=WORKERS).contains(&workers), Argument,
@@ -146,6 +153,11 @@ impl super::VertexCall {
     /// The operand that an output starts as, if it is in place.
     pub fn starts_as(&self, output: usize) -> Option<usize> {
         self.signature.in_place_pairs().find(|pair| pair.1 == output).map(|pair| pair.0)
+    }
+
+    /// Each in-place operand whose old values needn't be kept, with the output that it becomes.
+    pub fn overwritten_operands(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.signature.in_place_pairs().filter(|_| !self.signature.reads_originals)
     }
 
     /// The tables that every shard can read.

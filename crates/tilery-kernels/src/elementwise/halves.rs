@@ -56,7 +56,7 @@ const SUBNORMAL_BASE: f32 = 0.5;
 // `half` converts a slice with a call for every eight elements, which takes several times as long
 // as most ops. These conversions have no branches, so they vectorise.
 
-fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
+pub fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
     let halves = cast::<u16>(halves);
     let done = match dtype {
         #[cfg(target_arch = "x86_64")]
@@ -76,7 +76,7 @@ fn widen(level: SimdLevel, dtype: DType, halves: &[u8], singles: &mut [f32]) {
     );
 }
 
-fn narrow(level: SimdLevel, dtype: DType, singles: &[f32], halves: &mut [u8]) {
+pub fn narrow(level: SimdLevel, dtype: DType, singles: &[f32], halves: &mut [u8]) {
     let halves = cast_mut::<u16>(halves);
     let done = match dtype {
         #[cfg(target_arch = "x86_64")]
@@ -115,6 +115,6 @@ fn narrow_f16(bits: u32) -> u32 {
 
 /// `bits >> by`, rounded to nearest even. The canonical NaN survives it.
 #[inline(always)]
-fn shift_to_even(bits: u32, by: u32) -> u32 {
+pub fn shift_to_even(bits: u32, by: u32) -> u32 {
     bits.wrapping_add((1 << (by - 1)) - 1 + (bits >> by & 1)) >> by
 }

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::Loop;
 use crate::SimdLevel;
-use crate::value::{Value, canonicalizer, cast, cast_mut};
+use crate::value::{Value, canonicalizer, cast, cast_mut, has_nan};
 
 /// What a scalar function returns, and how that is stored.
 pub trait Output: Sized {
@@ -51,6 +51,23 @@ pub fn portable<T: Pod, R: Output, const N: usize>(
     function: impl Fn([T; N]) -> R + Copy + Send + Sync + 'static,
 ) -> Loop {
     Arc::new(move |inputs, output| apply(function, inputs, output))
+}
+
+/// Runs `quick`, and then has `slow` do again each element that came out as NaN.
+pub fn patched<T: Value, const N: usize>(
+    level: SimdLevel,
+    quick: Loop,
+    slow: impl Fn([T; N]) -> T + Send + Sync + 'static,
+) -> Loop {
+    Arc::new(move |inputs, output| {
+        quick(inputs, output);
+        let (results, canonical) = (cast_mut::<T>(output), canonicalizer());
+        if has_nan(level, results) {
+            for (at, result) in results.iter_mut().enumerate().filter(|it| it.1.is_unordered()) {
+                *result = canonical(slow(array::from_fn(|operand| cast(inputs[operand])[at])));
+            }
+        }
+    })
 }
 
 #[inline(always)]

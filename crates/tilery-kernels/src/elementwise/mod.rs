@@ -13,6 +13,8 @@ mod select;
 mod single;
 mod special;
 mod table;
+mod trigonometry;
+mod widened;
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,7 +23,7 @@ use tilery_ir::op::Op;
 use tilery_tensor::{DType, TensorType};
 
 use crate::SimdLevel;
-use crate::value::{cast_mut, with_width};
+use crate::value::{cast_mut, infinity_bits, with_width};
 
 /// A loop over operands and a result that have the same number of elements.
 type Loop = Arc<dyn Fn(&[&[u8]], &mut [u8]) + Send + Sync>;
@@ -80,13 +82,7 @@ impl fmt::Debug for Elementwise {
 
 /// Replaces each subnormal with a zero of the same sign.
 pub(crate) fn flush(dtype: DType, elements: &mut [u8]) {
-    let exponent: u64 = match dtype {
-        DType::F16 => 0x7c00,
-        DType::BF16 => 0x7f80,
-        DType::F32 => 0x7f80 << 16,
-        DType::F64 => 0x7ff0 << 48,
-        _ => return,
-    };
+    let Some(exponent) = infinity_bits(dtype) else { return };
     with_width!(dtype.width(), Bits => {
         for bits in cast_mut::<Bits>(elements) {
             let sign = *bits & !(Bits::MAX >> 1);

@@ -4,6 +4,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
+use super::double;
 use super::polynomial::polynomial;
 
 /// What `LN_2` lacks of the true value.
@@ -113,4 +114,14 @@ pub fn erf(x: f32) -> f32 {
     let near = polynomial(size * size, ERF).mul_add(size, size);
     let far = 1.0 - exp(polynomial(size - 1.0, LOG_ERFC));
     (if size < 1.0 { near } else { far }).copysign(x)
+}
+
+/// It gives NaN in the corners that C's `pow` has rules for.
+#[inline(always)]
+pub fn pow(x: f32, y: f32) -> f32 {
+    // The logarithm needs more digits than the result has.
+    let size = double::exp(f64::from(y) * double::log(x.abs().into())) as f32;
+    let by_parity = if (0.5 * y).trunc() == 0.5 * y { size } else { -size };
+    let of_negative = if y.trunc() == y { by_parity } else { f32::NAN };
+    if x.is_sign_negative() { of_negative } else { size }
 }

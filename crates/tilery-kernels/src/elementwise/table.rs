@@ -7,9 +7,9 @@ use tilery_tensor::DType::{self, BF16, Bool, F16, F32, F64};
 use super::floored::Floored;
 use super::halves::through_f32;
 use super::integer::Integer;
-use super::loops::{portable, vectorized};
+use super::loops::{patched, portable, vectorized};
 use super::special::{self, NextAfter};
-use super::{Loop, double, single};
+use super::{Loop, double, single, trigonometry};
 use crate::SimdLevel;
 use crate::value::{Value, with_integer};
 
@@ -33,6 +33,19 @@ macro_rules! class {
     (wide, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         $dtype.is_float().then(|| in_f64($level, function!(f64, $operands, $kernel), $dtype))
     };
+    (patched_single, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
+        matches!($dtype, F16 | BF16 | F32).then(|| {
+            let quick = vectorized($level, function!(f32, $operands, $kernel.0));
+            let body = patched($level, quick, function!(f32, $operands, $kernel.1()));
+            through_f32($level, body, $dtype, $result)
+        })
+    };
+    (patched_double, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
+        ($dtype == F64).then(|| {
+            let quick = vectorized($level, function!(f64, $operands, $kernel.0));
+            patched($level, quick, function!(f64, $operands, $kernel.1()))
+        })
+    };
     (stored, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         match $dtype {
             F16 => Some(portable(function!(f16, $operands, $kernel.to_bits()))),
@@ -47,7 +60,7 @@ macro_rules! class {
         })
     };
     (bool, $level:ident, $dtype:ident -> $result:ident, ($($operand:ident),*), $kernel:expr) => {
-        ($dtype == Bool).then(|| portable(|[$($operand),*]: [u8; _]| {
+        ($dtype == Bool).then(|| vectorized($level, |[$($operand),*]: [u8; _]| {
             $(let $operand = $operand != 0;)*
             $kernel
         }))

@@ -1,12 +1,17 @@
 //! Copies between strided boxes of elements: every exchange and every shape op is made of these.
 
+mod gather;
 mod short_rows;
+mod transpose;
 
-use std::array;
 use std::cmp::Reverse;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
+
+pub use self::gather::Gather;
+use self::transpose::{TILE, transpose};
+use crate::{SimdLevel, copy_few};
 
 /// One axis of a box of elements that is read from one slice and written to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,9 +115,21 @@ pub fn fill(target: &mut [u8], element: &[u8]) {
 }
 
 fn copy_box<T: Pod>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: Place) {
-    let mut long = axes.iter().filter(|axis| axis.len > 1);
-    if let (only, None) = (long.next(), long.next()) {
-        return copy_line(*only.unwrap_or(&CopyAxis::SINGLE), source, target, start);
+    let mut long = axes.iter().copied().filter(|axis| axis.len > 1);
+    match [long.next(), long.next(), long.next()] {
+        [None, ..] => return target[start.to] = source[start.from],
+        [Some(line @ CopyAxis { from: 1, to: 1, .. }), None, _] => {
+            return copy_line(line, source, target, start);
+        }
+        [Some(line), None, _] => return copy_lines(CopyAxis::SINGLE, line, source, target, start),
+        // A plane of long rows is the usual case, and needs none of the choices below.
+        [Some(lines), Some(row @ CopyAxis { from: 0 | 1, to: 1, len }), None]
+            if len * size_of::<T>() > short_rows::LONGEST
+                && (lines.from, lines.to) != (row.from * len as isize, len as isize) =>
+        {
+            return copy_lines(lines, row, source, target, start);
+        }
+        _ => {}
     }
     let mut axes = Axes::from_slice(axes);
     axes.sort_unstable_by_key(|axis| Reverse(axis.to.unsigned_abs()));
@@ -139,16 +156,31 @@ fn copy_box<T: Pod>(axes: &[CopyAxis], source: &[T], target: &mut [T], start: Pl
         std::mem::swap(outer, &mut inner);
     }
     let lines = axes.pop().unwrap_or(CopyAxis::SINGLE);
-    walk(&axes, start, &mut |first| {
-        (0..lines.len).for_each(|line| copy_line(inner, source, target, first.along(lines, line)));
-    });
+    walk(&axes, start, &mut |first| copy_lines(lines, inner, source, target, first));
+}
+
+fn copy_lines<T: Pod>(
+    lines: CopyAxis,
+    inner: CopyAxis,
+    source: &[T],
+    target: &mut [T],
+    start: Place,
+) {
+    SimdLevel::best().vectorize(
+        #[inline(always)]
+        || {
+            for line in 0..lines.len {
+                copy_line(inner, source, target, start.along(lines, line));
+            }
+        },
+    );
 }
 
 #[inline(always)]
-fn copy_line<T: Copy>(axis: CopyAxis, source: &[T], target: &mut [T], start: Place) {
+fn copy_line<T: Pod>(axis: CopyAxis, source: &[T], target: &mut [T], start: Place) {
     let (Place { from, to }, len) = (start, axis.len);
     match (axis.from, axis.to) {
-        (1, 1) => target[to..][..len].copy_from_slice(&source[from..][..len]),
+        (1, 1) => copy_few(&source[from..][..len], &mut target[to..]),
         (0, 1) => target[to..][..len].fill(source[from]),
         (-1, 1) => {
             let backwards = source[from + 1 - len..=from].iter().rev();
@@ -161,31 +193,5 @@ fn copy_line<T: Copy>(axis: CopyAxis, source: &[T], target: &mut [T], start: Pla
         _ => (0..len).map(|step| start.along(axis, step)).for_each(|Place { from, to }| {
             target[to] = source[from];
         }),
-    }
-}
-
-/// The side of the squares that a transpose moves at once.
-const TILE: usize = 8;
-
-/// Copies a plane that is contiguous along `outer` in the source and along `inner` in the target.
-fn transpose<T: Copy>(
-    outer: CopyAxis,
-    inner: CopyAxis,
-    source: &[T],
-    target: &mut [T],
-    start: Place,
-) {
-    // The last square of a side overlaps the one before it, which leaves no ragged edge.
-    let squares = |len: usize| (0..len).step_by(TILE).map(move |first| first.min(len - TILE));
-    for row in squares(outer.len) {
-        for column in squares(inner.len) {
-            let corner = start.along(outer, row).along(inner, column);
-            let lines: [&[T]; TILE] =
-                array::from_fn(|step| &source[corner.along(inner, step).from..][..TILE]);
-            for step in 0..TILE {
-                let line = &mut target[corner.along(outer, step).to..][..TILE];
-                line.iter_mut().zip(lines).for_each(|(to, from)| *to = from[step]);
-            }
-        }
     }
 }

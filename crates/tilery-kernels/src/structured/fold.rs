@@ -57,7 +57,7 @@ macro_rules! folds {
 }
 
 folds! {
-    Sum: T::ZERO, T::plus;
+    Sum: T::ZERO, T::plus, T::IS_FLOAT;
     Product: T::ONE, T::times, T::IS_FLOAT;
     Max: T::LOWEST, T::greater;
     Min: T::HIGHEST, T::lesser;

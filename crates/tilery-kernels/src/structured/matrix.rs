@@ -7,21 +7,21 @@ use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 use tilery_tensor::DType;
 
-use super::fold::Sum;
-use super::reduce::{PARTIALS, join_partials};
+use super::partials;
 use crate::value::Value;
-use crate::{SimdLevel, prefetch};
+use crate::{SimdLevel, copy_few, prefetch};
 
-/// The rows of a tile, which stays in registers.
-const TILE_ROWS: usize = 4;
+/// The bytes of a panel, which should stay in the nearest cache. A panel is the part of the right
+/// operand that a strip of tiles reads.
+const PANEL_BYTES: usize = 32 << 10;
 /// The bytes in one row of the widest tile.
-const WIDEST_TILE: usize = 256;
-/// The depth of a panel: the columns of the right operand that a strip of tiles reads.
-const PANEL_DEPTH: usize = 256;
+const WIDEST_TILE: usize = 320;
+/// With more rows than this, a panel is read often enough to be worth packing.
+const PACKED_FROM: usize = 16;
 
 /// The scratch that a product of this depth needs for its panel.
 pub fn panel_bytes(depth: usize) -> usize {
-    depth.min(PANEL_DEPTH) * WIDEST_TILE
+    PANEL_BYTES.min(depth.saturating_mul(WIDEST_TILE))
 }
 
 /// `result (+)= left * right`, on row-major matrices that are not empty.
@@ -52,11 +52,22 @@ pub trait Entry: Value {
         vector: Self::Vector<S>,
         sums: Self::Vector<S>,
     ) -> Self::Vector<S>;
+
+    /// The sum of products. The compiler reorders that of integers by itself.
+    #[inline(always)]
+    fn dot<S: Simd>(_: S, left: &[Self], right: &[Self]) -> Self {
+        let mut sum = Self::ZERO;
+        for (&x, &y) in left.iter().zip(right) {
+            sum = x.times_plus(y, sum);
+        }
+        sum
+    }
 }
 
 macro_rules! entries {
     ($(
-        $T:ty: $Vector:ty, |$factor:ident, $simd:pat_param, $vector:ident, $sums:ident| $body:expr;
+        $T:ty: $Vector:ty $([$dot:path])?,
+        |$factor:ident, $simd:pat_param, $vector:ident, $sums:ident| $body:expr;
     )*) => {$(
         impl Entry for $T {
             type Vector<S: Simd> = $Vector;
@@ -66,13 +77,22 @@ macro_rules! entries {
                 let $factor = self;
                 $body
             }
+
+            $(
+                #[inline(always)]
+                fn dot<S: Simd>(simd: S, left: &[Self], right: &[Self]) -> Self {
+                    $dot(simd, [left, right])
+                }
+            )?
         }
     )*};
 }
 
 entries! {
-    f32: S::f32s, |x, simd, vector, sums| simd.mul_add_f32s(simd.splat_f32s(x), vector, sums);
-    f64: S::f64s, |x, simd, vector, sums| simd.mul_add_f64s(simd.splat_f64s(x), vector, sums);
+    f32: S::f32s [partials::sum],
+        |x, simd, vector, sums| simd.mul_add_f32s(simd.splat_f32s(x), vector, sums);
+    f64: S::f64s [partials::sum],
+        |x, simd, vector, sums| simd.mul_add_f64s(simd.splat_f64s(x), vector, sums);
     u16: S::u16s, |x, simd, vector, sums| {
         simd.add_u16s(simd.mul_u16s(simd.splat_u16s(x), vector), sums)
     };
@@ -105,11 +125,9 @@ impl<T: Entry> WithSimd for Product<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         if self.columns == 1 {
-            self.by_vector();
-        } else if const { S::REGISTER_COUNT >= 32 } {
-            self.by_tiles::<S, 4>(simd);
+            self.by_vector(simd);
         } else {
-            self.by_tiles::<S, 2>(simd);
+            self.by_tiles(simd);
         }
     }
 }
@@ -139,143 +157,160 @@ impl<T: Entry> Product<'_, T> {
 
     /// With one column there is nothing to vectorise over but the depth.
     #[inline(always)]
-    fn by_vector(self) {
-        let (right, right_rest) = self.right[..self.depth].as_chunks::<PARTIALS>();
+    fn by_vector<S: Simd>(self, simd: S) {
+        let right = &self.right[..self.depth];
         for (row, total) in self.result[..self.rows].iter_mut().enumerate() {
-            let (left, left_rest) =
-                self.left[row * self.left_stride..][..self.depth].as_chunks::<PARTIALS>();
-            let mut sum = if self.accumulate { *total } else { T::ZERO };
-            if !left.is_empty() {
-                let mut partials = [T::ZERO; PARTIALS];
-                for (left, right) in left.iter().zip(right) {
-                    for lane in 0..PARTIALS {
-                        partials[lane] = left[lane].times_plus(right[lane], partials[lane]);
-                    }
-                }
-                sum = sum.plus(join_partials::<T, Sum>(partials));
-            }
-            for (&left, &right) in left_rest.iter().zip(right_rest) {
-                sum = left.times_plus(right, sum);
-            }
-            *total = sum;
+            let left = &self.left[row * self.left_stride..][..self.depth];
+            let start = if self.accumulate { *total } else { T::ZERO };
+            *total = start.plus(T::dot(simd, left, right));
         }
     }
 
+    /// Cuts the columns into strips of nearly equal width. A tile of a strip has as many rows as
+    /// the registers can hold sums for. Integers have fewer shapes, which keeps the build short.
     #[inline(always)]
-    fn by_tiles<S: Simd, const VECTORS: usize>(mut self, simd: S) {
-        let (narrow, wide) = (lanes::<T, S>(), VECTORS * lanes::<T, S>());
-        // A wide tile is the faster for its size, if none of its vectors is all padding.
-        let wide_end = (self.columns + narrow - 1) / wide * wide;
-        for start in (0..self.depth).step_by(PANEL_DEPTH) {
-            for column in (0..wide_end).step_by(wide) {
-                self.strip::<S, VECTORS>(simd, start, column);
-            }
-            for column in (wide_end..self.columns).step_by(narrow) {
-                self.strip::<S, 1>(simd, start, column);
-            }
-        }
-    }
-
-    /// Every row of some columns of the result, over one panel's depth from `start`.
-    #[inline(always)]
-    fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, start: usize, column: usize) {
-        let width = VECTORS * lanes::<T, S>();
-        let columns = width.min(self.columns - column);
-        let mut panel = Panel {
-            elements: &self.right[start * self.columns..],
-            stride: self.columns,
-            loaded: (column, columns),
-            depth: PANEL_DEPTH.min(self.depth - start),
-            columns,
-            accumulate: self.accumulate || start > 0,
-        };
-        // Rows that lie far apart compete for the same sets of the cache.
-        let worth_packing =
-            self.rows > 2 * TILE_ROWS && self.columns * size_of::<T>() > WIDEST_TILE;
-        if columns < lanes::<T, S>() || worth_packing {
-            for (row, packed) in self.panel.chunks_exact_mut(width).take(panel.depth).enumerate() {
-                let source = &panel.elements[row * panel.stride + column..][..columns];
-                store(load::<T, T::Vector<S>, VECTORS>(source), packed);
-            }
-            panel = Panel { elements: self.panel, stride: width, loaded: (0, width), ..panel };
-        }
-        let mut row = 0;
-        while row < self.rows {
-            for upcoming in &mut self.upcoming {
-                let share = upcoming.split_off(..TILE_ROWS * width).unwrap_or_default();
-                prefetch(bytemuck::cast_slice(share));
-            }
-            let left = (&self.left[row * self.left_stride + start..], self.left_stride);
-            let result = (&mut self.result[row * self.columns + column..], self.columns);
-            row += match self.rows - row {
-                TILE_ROWS.. => tile::<T, S, TILE_ROWS, VECTORS>(simd, left, panel, result),
-                _ => tile::<T, S, 1, VECTORS>(simd, left, panel, result),
+    fn by_tiles<S: Simd>(mut self, simd: S) {
+        let is_roomy = const { T::IS_FLOAT && S::REGISTER_COUNT >= 32 };
+        let most_vectors = if is_roomy { 5 } else { 2 };
+        let mut column = 0;
+        while column < self.columns {
+            let vectors = (self.columns - column).div_ceil(lanes::<T, S>());
+            column += match even_part(vectors, most_vectors) {
+                _ if self.rows <= 2 && vectors >= 4 => self.strip::<S, 1, 4>(simd, column),
+                5 if is_roomy => self.strip::<S, 5, 5>(simd, column),
+                4 if is_roomy => self.strip::<S, 6, 4>(simd, column),
+                3 if is_roomy => self.strip::<S, 6, 3>(simd, column),
+                2 => self.strip::<S, 6, 2>(simd, column),
+                _ if T::IS_FLOAT && self.rows > 4 => self.strip::<S, 8, 1>(simd, column),
+                _ => self.strip::<S, 4, 1>(simd, column),
             };
         }
     }
+
+    /// Computes every row of some columns of the result, and returns how many columns.
+    #[inline(always)]
+    fn strip<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        column: usize,
+    ) -> usize {
+        let width = VECTORS * lanes::<T, S>();
+        let columns = width.min(self.columns - column);
+        let depth = even_part(self.depth, PANEL_BYTES / (width * size_of::<T>()));
+        // Unpacked rows straddle cache lines, or lie so far apart that they compete for its sets.
+        let worth_packing = self.rows > PACKED_FROM && self.columns != width;
+        let mut start = 0;
+        while start < self.depth {
+            let mut panel = Panel {
+                elements: &self.right[start * self.columns..],
+                stride: self.columns,
+                loaded: (column, columns),
+                depth: depth.min(self.depth - start),
+                columns,
+                accumulate: self.accumulate || start > 0,
+            };
+            if columns < lanes::<T, S>() || worth_packing {
+                let packed = self.panel.chunks_exact_mut(width).take(panel.depth);
+                for (row, packed) in packed.enumerate() {
+                    let source = &panel.elements[row * panel.stride + column..][..columns];
+                    if VECTORS == 1 && columns < width {
+                        packed.fill(T::ZERO);
+                        copy_few(source, packed);
+                    } else {
+                        store::<T, S, VECTORS>(load::<T, S, VECTORS>(source), packed);
+                    }
+                }
+                panel = Panel { elements: self.panel, stride: width, loaded: (0, width), ..panel };
+            }
+            for row in (0..self.rows).step_by(ROWS) {
+                for upcoming in &mut self.upcoming {
+                    let share = upcoming.split_off(..ROWS * width).unwrap_or_default();
+                    prefetch(bytemuck::cast_slice(share));
+                }
+                let left = (&self.left[row * self.left_stride + start..], self.left_stride);
+                let result = (&mut self.result[row * self.columns + column..], self.columns);
+                tile::<T, S, ROWS, VECTORS>(simd, self.rows - row, left, panel, result);
+            }
+            start += depth;
+        }
+        columns
+    }
+}
+
+/// The length of each of the fewest, nearly equal parts of `len` that are at most `most` long.
+#[inline(always)]
+fn even_part(len: usize, most: usize) -> usize {
+    if len <= most { len } else { len.div_ceil(len.div_ceil(most)) }
 }
 
 /// Reads a row into vectors. The last one ends where the row does, and so may overlap the one
 /// before it. A row that is shorter than one vector is followed by zeros.
 #[inline(always)]
-fn load<T: Pod, V: Pod, const VECTORS: usize>(row: &[T]) -> [V; VECTORS] {
-    let (bytes, size): (&[u8], _) = (bytemuck::cast_slice(row), size_of::<V>());
-    if VECTORS > 1 || bytes.len() >= size {
-        let mut vectors = [V::zeroed(); VECTORS];
-        for (index, vector) in vectors.iter_mut().enumerate() {
-            let start = if index + 1 < VECTORS { index * size } else { bytes.len() - size };
-            *vector = bytemuck::pod_read_unaligned(&bytes[start..][..size]);
-        }
-        return vectors;
+fn load<T: Entry, S: Simd, const VECTORS: usize>(row: &[T]) -> [T::Vector<S>; VECTORS] {
+    let lanes = lanes::<T, S>();
+    if VECTORS == 1 && row.len() < lanes {
+        let mut padded = [T::Vector::<S>::zeroed(); VECTORS];
+        copy_few(row, bytemuck::cast_slice_mut(&mut padded));
+        return padded;
     }
-    // A copy of unknown length keeps its target out of registers, so it gets one of its own.
-    let mut padded = [V::zeroed(); VECTORS];
-    bytemuck::cast_slice_mut(&mut padded)[..bytes.len()].copy_from_slice(bytes);
-    padded
+    let mut vectors = [T::Vector::<S>::zeroed(); VECTORS];
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        let start = if index + 1 < VECTORS { index * lanes } else { row.len() - lanes };
+        *vector = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&row[start..][..lanes]));
+    }
+    vectors
 }
 
 /// The inverse of [`load`].
 #[inline(always)]
-fn store<T: Pod, V: Pod, const VECTORS: usize>(vectors: [V; VECTORS], row: &mut [T]) {
-    let (bytes, size): (&mut [u8], _) = (bytemuck::cast_slice_mut(row), size_of::<V>());
-    if VECTORS > 1 || bytes.len() >= size {
-        for (index, vector) in vectors.iter().enumerate() {
-            let start = if index + 1 < VECTORS { index * size } else { bytes.len() - size };
-            bytes[start..][..size].copy_from_slice(bytemuck::bytes_of(vector));
-        }
-    } else {
+fn store<T: Entry, S: Simd, const VECTORS: usize>(vectors: [T::Vector<S>; VECTORS], row: &mut [T]) {
+    let lanes = lanes::<T, S>();
+    if VECTORS == 1 && row.len() < lanes {
+        // A copy of unknown length keeps its source out of registers, so it gets one of its own.
         let spilled = std::hint::black_box(vectors);
-        bytes.copy_from_slice(&bytemuck::cast_slice(&spilled)[..bytes.len()]);
+        return copy_few(&bytemuck::cast_slice(&spilled)[..row.len()], row);
+    }
+    for (index, vector) in vectors.iter().enumerate() {
+        let start = if index + 1 < VECTORS { index * lanes } else { row.len() - lanes };
+        bytemuck::cast_slice_mut(&mut row[start..][..lanes])
+            .copy_from_slice(bytemuck::bytes_of(vector));
     }
 }
 
-/// Computes one tile, and returns its rows. `left` and `result` come with their strides.
+/// Computes one tile. `left` and `result` come with their strides. If they have fewer `rows` left
+/// than a tile has, the last is computed several times.
 #[inline(always)]
 fn tile<T: Entry, S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
+    rows: usize,
     (left, left_stride): (&[T], usize),
     panel: Panel<'_, T>,
     (result, result_stride): (&mut [T], usize),
-) -> usize {
+) {
     let mut sums = [[T::Vector::<S>::zeroed(); VECTORS]; ROWS];
     let mut left_rows = [left; ROWS];
     for row in 0..ROWS {
-        left_rows[row] = &left[row * left_stride..][..panel.depth];
-        if panel.accumulate {
-            sums[row] = load(&result[row * result_stride..][..panel.columns]);
+        left_rows[row] = &left[row.min(rows - 1) * left_stride..][..panel.depth];
+    }
+    if panel.accumulate {
+        for (row, sums) in sums.iter_mut().enumerate() {
+            let start = row.min(rows - 1) * result_stride;
+            *sums = load::<T, S, VECTORS>(&result[start..][..panel.columns]);
         }
     }
     let (first, len) = panel.loaded;
     for (step, row) in (0..panel.depth).zip(panel.elements.chunks_exact(panel.stride)) {
-        let right: [_; VECTORS] = load(&row[first..][..len.max(lanes::<T, S>())]);
-        for (sums, left) in sums.iter_mut().zip(left_rows) {
-            for (sum, vector) in sums.iter_mut().zip(right) {
-                *sum = left[step].scale_onto(simd, vector, *sum);
+        let right: [_; VECTORS] = load::<T, S, VECTORS>(&row[first..][..len.max(lanes::<T, S>())]);
+        for row in 0..ROWS {
+            let left = left_rows[row][step];
+            for at in 0..VECTORS {
+                sums[row][at] = left.scale_onto(simd, right[at], sums[row][at]);
             }
         }
     }
-    for row in 0..ROWS {
-        store(sums[row], &mut result[row * result_stride..][..panel.columns]);
+    for (row, &sums) in sums.iter().enumerate() {
+        if row < rows {
+            store::<T, S, VECTORS>(sums, &mut result[row * result_stride..][..panel.columns]);
+        }
     }
-    ROWS
 }

@@ -2,12 +2,15 @@
 
 mod accumulate;
 mod convolve;
+mod extreme;
 mod fold;
 mod generate;
 mod indexing;
 mod layout;
 mod matrix;
+mod merge;
 mod order;
+mod partials;
 mod plan;
 mod product;
 mod reduce;
@@ -24,7 +27,7 @@ use self::layout::Rearrangement;
 use self::plan::{Call, Plan};
 use crate::SimdLevel;
 use crate::elementwise::flush;
-use crate::value::{Value, canonicalizer, cast_mut, working_dtype};
+use crate::value::{Value, canonicalizer, cast_mut, has_nan, working_dtype};
 
 /// The kernel of an op that is not element-wise, for shards of given types.
 pub struct Kernel {
@@ -116,15 +119,10 @@ impl fmt::Debug for Kernel {
 }
 
 fn canonicalize<T: Value>(level: SimdLevel, values: &mut [T]) {
-    level.vectorize(
-        #[inline(always)]
-        || {
-            let canonical = canonicalizer();
-            for value in values {
-                *value = canonical(*value);
-            }
-        },
-    );
+    if has_nan(level, values) {
+        let canonical = canonicalizer();
+        values.iter_mut().for_each(|value| *value = canonical(*value));
+    }
 }
 
 /// What an op is planned for. The first result is never empty.
@@ -149,8 +147,8 @@ impl Types<'_> {
             Op::ReduceMin { axes } => reduce::reduction(self, Fold::Min, axes),
             Op::ReduceAnd { axes } => reduce::reduction(self, Fold::And, axes),
             Op::ReduceOr { axes } => reduce::reduction(self, Fold::Or, axes),
-            Op::Argmax { axis, .. } => order::extreme_position(self, lanes(axis), true),
-            Op::Argmin { axis, .. } => order::extreme_position(self, lanes(axis), false),
+            Op::Argmax { axis, .. } => extreme::position(self, lanes(axis), true),
+            Op::Argmin { axis, .. } => extreme::position(self, lanes(axis), false),
             Op::Cumsum { axis, reverse } => reduce::scan(self, Fold::Sum, lanes(axis), *reverse),
             Op::Cumprod { axis, reverse } => {
                 reduce::scan(self, Fold::Product, lanes(axis), *reverse)
@@ -193,9 +191,11 @@ impl Types<'_> {
 
             Op::DotGeneral { dimension_numbers, .. } => product::dot(self, dimension_numbers),
             Op::ConvGeneralDilated { .. } => convolve::plan(self, op),
-            Op::Sort { dimension, num_keys } => order::sort(operands, lanes(dimension), *num_keys),
-            Op::SortKeyVal { dimension } => order::sort(operands, lanes(dimension), 1),
-            Op::TopK { k, axis } => order::top_k(x.dtype(), lanes(axis), *k),
+            Op::Sort { dimension, num_keys } => {
+                order::sort(self.level, operands, lanes(dimension), *num_keys)
+            }
+            Op::SortKeyVal { dimension } => order::sort(self.level, operands, lanes(dimension), 1),
+            Op::TopK { k, axis } => order::top_k(self.level, x.dtype(), lanes(axis), *k),
 
             Op::Iota { .. } => generate::iota(self),
             Op::Full { fill_value, .. } => generate::full(*fill_value, result.dtype()),

@@ -1,92 +1,92 @@
-//! Sorting, and finding the largest or smallest elements of each lane.
+//! Sorting, and finding the largest elements of each lane.
 //!
-//! Every dtype maps to `u64` keys that sort as it does. With the element's position below the key
-//! in a `u128`, no two entries tie, so an unstable sort gives the stable order without allocating.
+//! Every dtype maps to unsigned keys that sort as it does. An entry is some keys, with the
+//! element's position below them. So no two entries tie, and an unstable sort gives the stable
+//! order without allocating.
+
+use std::ops::{BitOr, Range, Shl};
 
 use bytemuck::Pod;
-use half::{bf16, f16};
 use tilery_tensor::{DType, TensorType};
 
-use super::plan::carve;
-use super::{Lanes, Plan, Types};
-use crate::value::{
-    Value, canonicalizer, cast, cast_mut, with_integer, with_value, with_width, working_dtype,
-};
+use super::merge::merged_order;
+use super::plan::{Call, carve};
+use super::{Lanes, Plan};
+use crate::SimdLevel;
+use crate::value::{cast, cast_mut, infinity_bits, with_width};
 
-pub fn extreme_position(types: Types<'_>, lanes: Lanes, largest: bool) -> Plan {
-    let Types { level, operands, result } = types;
-    let dtype = working_dtype(operands[0].dtype());
-    let plan = with_value!(dtype, T => match largest {
-        true => first_best::<T>(lanes, |next, best| next <= best),
-        false => first_best::<T>(lanes, |next, best| next >= best),
-    });
-    plan.reading_as(level, 0, &operands[0], dtype).writing_as(level, 0, result, DType::U64)
+/// `u64`, or `u128` for keys that need it.
+trait Entry: Pod + Ord + From<u64> + Shl<u32, Output = Self> + BitOr<Output = Self> {
+    fn low_bits(self, count: u32) -> usize;
 }
 
-fn first_best<T: Value>(
-    lanes: Lanes,
-    loses: impl Fn(T, T) -> bool + Send + Sync + 'static,
-) -> Plan {
-    Plan::new(move |call| {
-        let x = cast::<T>(call.inputs[0]);
-        for (position, start) in cast_mut::<u64>(call.outputs[0]).iter_mut().zip(lanes.starts()) {
-            let mut best = (0, x[start]);
-            for step in 0..lanes.len {
-                let next = x[start + step * lanes.inner];
-                if !loses(next, best.1) {
-                    best = (step, next);
-                    if next.is_unordered() {
-                        break;
-                    }
+impl Entry for u64 {
+    fn low_bits(self, count: u32) -> usize {
+        (self & ((1 << count) - 1)) as usize
+    }
+}
+
+impl Entry for u128 {
+    fn low_bits(self, count: u32) -> usize {
+        (self as u64).low_bits(count)
+    }
+}
+
+/// How the bits of an element become its key.
+#[derive(Clone, Copy)]
+struct Key {
+    dtype: DType,
+    /// Whether zeros are equal, and NaNs are equal and last. Otherwise it is IEEE 754's total order.
+    by_value: bool,
+}
+
+impl Key {
+    fn bits(self) -> u32 {
+        8 * self.dtype.width() as u32
+    }
+
+    /// Shifts into `keys` those of the lane of `x` that begins at `start`, as their lowest bits.
+    #[inline(never)]
+    fn read(self, level: SimdLevel, x: &[u8], start: usize, stride: usize, keys: &mut [u64]) {
+        with_width!(self.dtype.width(), Bits => {
+            let (lane, sign) = (&cast::<Bits>(x)[start..], !(Bits::MAX >> 1));
+            let infinity = infinity_bits(self.dtype).map(|bits| bits as Bits);
+            let of_float = |bits: Bits| if bits < sign { bits | sign } else { !bits };
+            match infinity {
+                Some(infinity) if self.by_value => map_lane(level, lane, stride, keys, |bits| {
+                    let number = if bits & !sign == 0 { sign } else { of_float(bits) };
+                    if bits & !sign > infinity { Bits::MAX } else { number }
+                }),
+                Some(_) => map_lane(level, lane, stride, keys, of_float),
+                None => {
+                    let is_signed = self.dtype.is_integer() && !self.dtype.is_unsigned_integer();
+                    map_lane(level, lane, stride, keys, |bits| if is_signed { bits ^ sign } else { bits });
                 }
             }
-            *position = best.0 as u64;
-        }
-    })
-}
-
-/// Reads the key of one element.
-type Key = fn(&[u8], usize) -> u64;
-
-/// Zeros are equal. So are NaNs, which are above everything else.
-fn sort_key(dtype: DType) -> Key {
-    fn float<T: Pod + Into<f64>>(x: &[u8], at: usize) -> u64 {
-        let value: f64 = cast::<T>(x)[at].into();
-        float_key(canonicalizer()(value + 0.0).to_bits())
-    }
-    match dtype {
-        DType::F16 => float::<f16>,
-        DType::BF16 => float::<bf16>,
-        DType::F32 => float::<f32>,
-        DType::F64 => float::<f64>,
-        _ => total_order_key(dtype),
+        });
     }
 }
 
-/// Floats go by IEEE 754's total order, in which only equal bits are equal.
-fn total_order_key(dtype: DType) -> Key {
-    fn float<Bits: Pod + Into<u64>>(x: &[u8], at: usize) -> u64 {
-        float_key(cast::<Bits>(x)[at].into() << (64 - 8 * size_of::<Bits>()))
+fn map_lane<T: Copy + Into<u64>>(
+    level: SimdLevel,
+    lane: &[T],
+    stride: usize,
+    keys: &mut [u64],
+    key: impl Fn(T) -> T,
+) {
+    let shifted = |slot: u64| slot.unbounded_shl(8 * size_of::<T>() as u32);
+    if stride > 1 {
+        let pairs = keys.iter_mut().zip(lane.iter().step_by(stride));
+        return pairs.for_each(|(slot, &bits)| *slot = shifted(*slot) | key(bits).into());
     }
-    if dtype.is_float() {
-        return with_width!(dtype.width(), Bits => float::<Bits>);
-    }
-    with_integer!(working_dtype(dtype), T => {
-        |x, at| (i128::from(cast::<T>(x)[at]) - i128::from(T::MIN)) as u64
-    })
-}
-
-/// Takes the bits of a float of any width, with its sign in the top bit.
-fn float_key(bits: u64) -> u64 {
-    if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
-}
-
-fn entry(key: u64, position: usize) -> u128 {
-    u128::from(key) << 64 | position as u128
-}
-
-fn position_of(entry: u128) -> usize {
-    entry as u64 as usize
+    level.vectorize(
+        #[inline(always)]
+        || {
+            for (slot, &bits) in keys.iter_mut().zip(lane) {
+                *slot = shifted(*slot) | key(bits).into();
+            }
+        },
+    );
 }
 
 /// Writes the elements of `x` at `sources` to the lane of `output` that begins at `start`.
@@ -99,53 +99,141 @@ fn write_lane(
     stride: usize,
 ) {
     with_width!(width, T => {
-        let (x, lane) = (cast::<T>(x), cast_mut::<T>(output)[start..].iter_mut().step_by(stride));
-        lane.zip(sources).for_each(|(element, source)| *element = x[source]);
-    });
-}
-
-pub fn sort(operands: &[TensorType], lanes: Lanes, num_keys: usize) -> Plan {
-    let keys: Vec<_> = operands[..num_keys].iter().map(|x| sort_key(x.dtype())).collect();
-    let widths: Vec<_> = operands.iter().map(|x| x.dtype().width()).collect();
-    let [entry_bytes, order_bytes] = [size_of::<u128>(), size_of::<usize>()].map(|n| n * lanes.len);
-    let plan = Plan::new(move |mut call| {
-        let entries = cast_mut::<u128>(carve(&mut call.scratch, entry_bytes));
-        let order = cast_mut::<usize>(carve(&mut call.scratch, order_bytes));
-        for start in lanes.starts() {
-            order.iter_mut().zip(0..).for_each(|(at, step)| *at = start + step * lanes.inner);
-            // Stable sorts by each key, from the last to the first, give the lexicographic order.
-            for (key, x) in keys.iter().zip(call.inputs).rev() {
-                for (rank, (slot, &at)) in entries.iter_mut().zip(&*order).enumerate() {
-                    *slot = entry(key(x, at), rank);
-                }
-                entries.sort_unstable();
-                entries.iter_mut().for_each(|slot| *slot = entry(0, order[position_of(*slot)]));
-                order.iter_mut().zip(&*entries).for_each(|(at, &slot)| *at = position_of(slot));
-            }
-            for ((&width, x), output) in widths.iter().zip(call.inputs).zip(&mut *call.outputs) {
-                write_lane(width, x, order.iter().copied(), output, start, lanes.inner);
-            }
+        let (x, lane) = (cast::<T>(x), &mut cast_mut::<T>(output)[start..]);
+        match stride {
+            1 => lane.iter_mut().zip(sources).for_each(|(element, source)| *element = x[source]),
+            _ => sources.enumerate().for_each(|(step, source)| lane[step * stride] = x[source]),
         }
     });
-    plan.with_scratch(entry_bytes).with_scratch(order_bytes)
 }
 
-pub fn top_k(dtype: DType, lanes: Lanes, k: usize) -> Plan {
-    let (key, entry_bytes) = (total_order_key(dtype), size_of::<u128>() * lanes.len);
+struct Sort {
+    level: SimdLevel,
+    lanes: Lanes,
+    keys: Vec<Key>,
+    /// The keys that share an entry, from the last to the first. Stable sorts by each in turn give
+    /// the lexicographic order.
+    passes: Vec<Range<usize>>,
+    position_bits: u32,
+    widths: Vec<usize>,
+}
+
+pub fn sort(level: SimdLevel, operands: &[TensorType], lanes: Lanes, num_keys: usize) -> Plan {
+    let keys = operands[..num_keys].iter().map(|x| Key { dtype: x.dtype(), by_value: true });
+    let (keys, position_bits) = (keys.collect::<Vec<_>>(), lanes.len.next_power_of_two().ilog2());
+    let entry_bits = |keys: &[Key]| keys.iter().map(|key| key.bits()).sum::<u32>() + position_bits;
+    let mut passes: Vec<Range<usize>> = Vec::new();
+    for key in (0..num_keys).rev() {
+        match passes.last_mut() {
+            Some(pass) if entry_bits(&keys[key..pass.end]) <= u128::BITS => pass.start = key,
+            _ => passes.push(key..key + 1),
+        }
+    }
+    let is_narrow = entry_bits(&keys) <= u64::BITS;
+    let widths = operands.iter().map(|x| x.dtype().width()).collect();
+    let sort = Sort { level, lanes, keys, passes, position_bits, widths };
+    if is_narrow { sort.into_plan::<u64>() } else { sort.into_plan::<u128>() }
+}
+
+impl Sort {
+    fn into_plan<E: Entry>(self) -> Plan {
+        let len = self.lanes.len;
+        let parts = [(2 * len + 1) * size_of::<E>(), (3 * len + 1) * size_of::<u64>()];
+        let plan = Plan::new(move |mut call| {
+            let [entries, words] = parts.map(|bytes| carve(&mut call.scratch, bytes));
+            let (order, keys) = cast_mut::<u64>(words).split_at_mut(len);
+            for start in self.lanes.starts() {
+                if !self.merge(&call, start, keys, order) {
+                    self.find_order(&call, start, cast_mut::<E>(entries), &mut keys[..len], order);
+                }
+                let columns = self.widths.iter().zip(call.inputs).zip(&mut *call.outputs);
+                for ((&width, x), output) in columns {
+                    let stride = self.lanes.inner;
+                    let sources = order.iter().map(move |&step| start + step as usize * stride);
+                    write_lane(width, x, sources, output, start, stride);
+                }
+            }
+        });
+        plan.with_scratch(parts[0]).with_scratch(parts[1])
+    }
+
+    /// The quick way to fill `order`, for keys that fit in one word and are bitonic.
+    fn merge(
+        &self,
+        call: &Call<'_, '_>,
+        start: usize,
+        keys: &mut [u64],
+        order: &mut [u64],
+    ) -> bool {
+        if self.keys.iter().map(|key| key.bits()).sum::<u32>() > u64::BITS {
+            return false;
+        }
+        let (keys, spare) = keys.split_at_mut(order.len());
+        keys.fill(0);
+        for (key, x) in self.keys.iter().zip(call.inputs) {
+            key.read(self.level, x, start, self.lanes.inner, keys);
+        }
+        merged_order(keys, spare, order)
+    }
+
+    /// Fills `order` with the steps along one lane, sorted by their keys.
+    fn find_order<E: Entry>(
+        &self,
+        call: &Call<'_, '_>,
+        start: usize,
+        entries: &mut [E],
+        keys: &mut [u64],
+        order: &mut [u64],
+    ) {
+        let (entries, spare) = entries.split_at_mut(order.len());
+        order.iter_mut().enumerate().for_each(|(step, slot)| *slot = step as u64);
+        for pass in &self.passes {
+            entries.iter_mut().enumerate().for_each(|(rank, slot)| *slot = E::from(rank as u64));
+            let mut shift = self.position_bits;
+            for operand in pass.clone().rev() {
+                keys.fill(0);
+                self.keys[operand].read(
+                    self.level,
+                    call.inputs[operand],
+                    start,
+                    self.lanes.inner,
+                    keys,
+                );
+                for (entry, &step) in entries.iter_mut().zip(&*order) {
+                    *entry = *entry | E::from(keys[step as usize]) << shift;
+                }
+                shift += self.keys[operand].bits();
+            }
+            if !merged_order(entries, spare, keys) {
+                entries.sort_unstable();
+                let ranks = entries.iter().map(|entry| entry.low_bits(self.position_bits) as u64);
+                keys.iter_mut().zip(ranks).for_each(|(slot, rank)| *slot = rank);
+            }
+            keys.iter_mut().for_each(|rank| *rank = order[*rank as usize]);
+            order.copy_from_slice(keys);
+        }
+    }
+}
+
+pub fn top_k(level: SimdLevel, dtype: DType, lanes: Lanes, k: usize) -> Plan {
+    let parts = [size_of::<u128>(), size_of::<u64>()].map(|bytes| bytes * lanes.len);
     let plan = Plan::new(move |mut call| {
-        let entries = cast_mut::<u128>(carve(&mut call.scratch, entry_bytes));
+        let [entries, keys] = parts.map(|bytes| carve(&mut call.scratch, bytes));
+        let (entries, keys) = (cast_mut::<u128>(entries), cast_mut::<u64>(keys));
         let (x, stride) = (call.inputs[0], lanes.inner);
         for (from, to) in lanes.starts().zip(Lanes { len: k, ..lanes }.starts()) {
-            for (step, slot) in entries.iter_mut().enumerate() {
-                *slot = entry(!key(x, from + step * stride), step);
+            keys.fill(0);
+            Key { dtype, by_value: false }.read(level, x, from, stride, keys);
+            for (step, (entry, &key)) in entries.iter_mut().zip(&*keys).enumerate() {
+                *entry = u128::from(!key) << 64 | step as u128;
             }
             entries.select_nth_unstable(k - 1).0.sort_unstable();
-            let steps = entries[..k].iter().map(|&slot| position_of(slot));
+            let steps = entries[..k].iter().map(|&entry| entry as u64 as usize);
             let sources = steps.clone().map(|step| from + step * stride);
             write_lane(dtype.width(), x, sources, call.outputs[0], to, stride);
             let positions = cast_mut::<i32>(call.outputs[1])[to..].iter_mut().step_by(stride);
             positions.zip(steps).for_each(|(position, step)| *position = step as i32);
         }
     });
-    plan.with_scratch(entry_bytes)
+    plan.with_scratch(parts[0]).with_scratch(parts[1])
 }

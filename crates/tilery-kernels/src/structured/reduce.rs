@@ -1,18 +1,19 @@
 //! Reductions and scans.
 
-use std::array;
+use std::slice::ChunksExact;
 
-use tilery_tensor::Shape;
+use pulp::{Simd, WithSimd};
+use tilery_tensor::{DType, Shape};
 
 use super::fold::{And, Combine, Fold, Or, with_fold};
 use super::layout::Rearrangement;
+use super::partials::{self, Float};
 use super::{Lanes, Plan, Types, resolve_axes};
 use crate::SimdLevel;
 use crate::value::{Value, cast, cast_mut, with_integer};
 
-/// The partial results of a contiguous reduction. It is the same at every SIMD level, and so is
-/// the order of the additions.
-pub const PARTIALS: usize = 32;
+/// Rows shorter than this are not worth a loop of their own.
+const SHORT_ROW: usize = 16;
 
 pub fn reduction(types: Types<'_>, fold: Fold, axes: &[isize]) -> Plan {
     let (level, dtype) = (types.level, types.working());
@@ -25,7 +26,10 @@ pub fn reduction(types: Types<'_>, fold: Fold, axes: &[isize]) -> Plan {
     let (outer, inner) = kept.split_at(kept.partition_point(|axis| Some(axis) < dropped.last()));
     let size = |axes: &[usize]| axes.iter().map(|&axis| x.shape()[axis]).product();
     let lanes = Lanes { outer: size(outer), len: size(&dropped), inner: size(inner) };
+    let is_reordered = lanes.inner == 1 && lanes.len > 1 && !matches!(fold, Fold::Product);
     let plan = match fold {
+        _ if is_reordered && dtype == DType::F32 => reduce_floats::<f32>(level, fold, lanes.len),
+        _ if is_reordered && dtype == DType::F64 => reduce_floats::<f64>(level, fold, lanes.len),
         Fold::And => with_integer!(dtype, T => reduce::<T, And>(level, lanes)),
         Fold::Or => with_integer!(dtype, T => reduce::<T, Or>(level, lanes)),
         _ => with_fold!(fold, [Sum, Product, Max, Min], dtype, reduce(level, lanes)),
@@ -61,7 +65,11 @@ fn reduce_lanes<T: Value, F: Combine<T>>(
         F::accumulate(totals, x);
     } else if inner == 1 {
         for (total, lane) in totals.iter_mut().zip(x.chunks_exact(len)) {
-            *total = reduce_contiguous::<T, F>(lane);
+            let mut so_far = F::identity();
+            for &next in lane {
+                so_far = F::combine(so_far, next);
+            }
+            *total = so_far;
         }
     } else {
         for (totals, block) in totals.chunks_exact_mut(inner).zip(x.chunks_exact(len * inner)) {
@@ -70,52 +78,61 @@ fn reduce_lanes<T: Value, F: Combine<T>>(
     }
 }
 
+/// A float sum adds whole rows in order, so its bits don't depend on how long they are.
 #[inline(always)]
 fn reduce_rows<T: Value, F: Combine<T>>(block: &[T], totals: &mut [T]) {
+    let (row, mut partials) = (totals.len(), [F::identity(); 4 * SHORT_ROW]);
     let mut block = block;
     totals.fill(F::identity());
-    let mut partials = [F::identity(); 2 * PARTIALS];
-    // Several short rows make one that is worth a vector.
-    if !F::IN_ORDER && totals.len() < PARTIALS / 2 && block.len() > 2 * partials.len() {
-        let partials = &mut partials[..2 * PARTIALS / totals.len() * totals.len()];
+    if row < SHORT_ROW && F::IN_ORDER {
+        // A short row is read with what follows it, whose totals are dropped.
+        let mut wide = [F::identity(); SHORT_ROW];
+        while let Some(next) = block.first_chunk::<SHORT_ROW>() {
+            F::accumulate(&mut wide, next);
+            block = &block[row..];
+        }
+        totals.copy_from_slice(&std::hint::black_box(wide)[..row]);
+    } else if row < SHORT_ROW && block.len() > 2 * partials.len() {
+        // Several short rows make one that is worth a vector.
+        let partials = &mut partials[..4 * SHORT_ROW / row * row];
         for rows in block.chunks(partials.len()) {
             F::accumulate(partials, rows);
         }
         block = partials;
     }
-    for row in block.chunks_exact(totals.len()) {
-        F::accumulate(totals, row);
+    for next in block.chunks_exact(row) {
+        F::accumulate(totals, next);
     }
 }
 
-#[inline(always)]
-fn reduce_contiguous<T: Value, F: Combine<T>>(mut lane: &[T]) -> T {
-    let mut total = F::identity();
-    // The compiler reorders integers by itself.
-    if T::IS_FLOAT && !F::IN_ORDER && lane.len() >= PARTIALS {
-        let mut partials = [total; PARTIALS];
-        let (rows, rest) = lane.as_chunks::<PARTIALS>();
-        for row in rows {
-            F::accumulate(&mut partials, row);
+/// Float sums, maxima and minima of contiguous lanes. The compiler may reorder none of them.
+struct FloatLanes<'a, T> {
+    fold: Fold,
+    lanes: ChunksExact<'a, T>,
+    totals: &'a mut [T],
+}
+
+impl<T: Float> WithSimd for FloatLanes<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for (total, lane) in self.totals.iter_mut().zip(self.lanes) {
+            *total = match self.fold {
+                Fold::Max => T::extreme::<true>(lane),
+                Fold::Min => T::extreme::<false>(lane),
+                _ => partials::sum(simd, [lane]),
+            };
         }
-        (total, lane) = (join_partials::<T, F>(partials), rest);
     }
-    for &next in lane {
-        total = F::combine(total, next);
-    }
-    total
 }
 
-#[inline(always)]
-pub fn join_partials<T: Value, F: Combine<T>>(partials: [T; PARTIALS]) -> T {
-    // Seeing the narrow steps below, the compiler would narrow the caller's loop to match.
-    let partials = std::hint::black_box(partials);
-    let mut eight = *partials.first_chunk::<8>().expect("there are more partials than that");
-    for next in &partials.as_chunks::<8>().0[1..] {
-        F::accumulate(&mut eight, next);
-    }
-    let [a, b, c, d] = array::from_fn(|lane| F::combine(eight[lane], eight[lane + 4]));
-    F::combine(F::combine(a, c), F::combine(b, d))
+fn reduce_floats<T: Float>(level: SimdLevel, fold: Fold, len: usize) -> Plan {
+    Plan::new(move |call| {
+        let lanes = cast::<T>(call.inputs[0]).chunks_exact(len);
+        level.0.dispatch(FloatLanes { fold, lanes, totals: cast_mut(call.outputs[0]) });
+    })
+    .taking_stacks()
 }
 
 pub fn scan(types: Types<'_>, fold: Fold, lanes: Lanes, reverse: bool) -> Plan {

@@ -112,16 +112,21 @@ impl RefCounts {
             placement.copies.extend(copy);
         }
 
-        if let (Code::Vertex(call), Some(tiles)) = (&map.code, map.placement(&operation.operands)) {
+        let (scratch, constants): (_, Vec<_>) = match &map.code {
+            Code::Vertex(call) => (call.scratch_bytes(), call.constants().iter().collect()),
+            Code::Traced(vertex) => (vertex.scratch, vertex.constants().collect()),
+            Code::Op(_) | Code::Fused(_) => return placement,
+        };
+        if let Some(tiles) = map.placement(&operation.operands) {
             let mut reserve = |role, shard: &TensorType, tiles: &Tiles| {
                 let allocation = Allocation::of_result(operation.origin, shard, tiles);
                 placement.workspace.push(self.allocate(Allocation { role, ..allocation }));
             };
-            if call.scratch_bytes() > 0 {
-                let scratch = TensorType::new(DType::U8, [call.scratch_bytes()]);
+            if scratch > 0 {
+                let scratch = TensorType::new(DType::U8, [scratch]);
                 reserve("scratch of ", &scratch.expect("the signature was checked"), tiles);
             }
-            for constant in call.constants() {
+            for constant in constants {
                 reserve("constant of ", constant.ty(), &Tiles::union([tiles]));
             }
         }

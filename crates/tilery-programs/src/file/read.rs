@@ -13,7 +13,7 @@ use tilery_ir::global::{Form, Layout, LazyView, ShardingHints, ViewChain, ViewMa
 use tilery_ir::op::Op;
 use tilery_ir::{
     Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
-    Param, Params, Piece, Run, Runs, Spec, Tiles, ValueId, ValueType, View,
+    Param, Params, Piece, Run, Runs, Spec, Tiles, TracedVertex, ValueId, ValueType, View,
 };
 use tilery_runtime::ClosedGraph;
 use tilery_tensor::{
@@ -256,14 +256,11 @@ impl<'a> Reader<'a> {
                 reader.vertex(&SavedVertex { name, params, tiles, operands, results })
             })?,
             Kind::Fused { body, tiles } => {
-                let is_op = |node: &schema::Node| matches!(node.does, Kind::Op(_));
-                let mut nodes =
-                    self.graphs.get(body).into_iter().flatten().flat_map(|it| &it.nodes);
-                ensure!(nodes.all(is_op), File, "a fused map holds more than ops");
-                let code = Code::Fused(self.graph(body, depth)?.into());
+                let code = Code::Fused(self.flat_graph(body, depth)?.into());
                 let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
                 NodeKind::Map(Map { code, tiles, sync: false, in_place: false, flops: None })
             }
+            Kind::Traced(traced) => self.traced(traced, depth)?,
             Kind::Barrier => NodeKind::Barrier,
             Kind::Clock { sync } => NodeKind::Clock { sync },
             Kind::Loop { test, body } => NodeKind::Loop(Box::new(Loop {
@@ -275,6 +272,26 @@ impl<'a> Reader<'a> {
                 on_false: self.graph(on_false, depth + 1)?,
             })),
         })
+    }
+
+    /// The body of one vertex, which holds neither graphs nor other vertices.
+    fn flat_graph(&mut self, id: Id, depth: usize) -> Result<Graph> {
+        use Kind::{Cond, Fused, Loop, Traced, Vertex};
+        let mut nodes = self.graphs.get(id).into_iter().flatten().flat_map(|graph| &graph.nodes);
+        let nests = nodes.any(|it| {
+            matches!(it.does, Vertex(_) | Fused { .. } | Traced(_) | Loop { .. } | Cond { .. })
+        });
+        ensure!(!nests, File, "a fused map holds more than ops");
+        self.graph(id, depth)
+    }
+
+    fn traced(&mut self, traced: schema::Traced, depth: usize) -> Result<NodeKind> {
+        let schema::Traced { name, body, tiles, sync, in_place, homes, cycles, scratch } = traced;
+        let body = self.flat_graph(body, depth)?;
+        let vertex = TracedVertex { name, body, in_place: homes, cycles, scratch };
+        let (code, tiles) =
+            (Code::Traced(vertex.into()), tiles.map(|id| self.tiles(id)).transpose()?);
+        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, flops: None }))
     }
 
     /// The caller's vertex of this name, or else Tilery's own, for which the file is to blame.

@@ -125,6 +125,8 @@ stored! {
         Vertex(Map),
         /// Version 1 lacks it.
         Fused { body: Id, tiles: Option<Id> },
+        /// Version 1 lacks it.
+        Traced(Traced),
         Barrier,
         Clock { sync: bool },
         Loop { test: Option<Id>, body: Id },
@@ -148,6 +150,18 @@ stored! {
         /// Version 1 lacks it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub flops: Option<u64>,
+    }
+
+    pub struct Traced {
+        pub name: String,
+        pub body: Id,
+        pub tiles: Option<Id>,
+        pub sync: bool,
+        pub in_place: bool,
+        /// Each operand that is given up, with the result that takes over its memory.
+        pub homes: Vec<(usize, usize)>,
+        pub cycles: Option<u64>,
+        pub scratch: usize,
     }
 
     pub enum Param {

@@ -227,6 +227,16 @@ impl Writer {
         match code {
             Code::Op(op) => map(op.name(), &op.params()).map(Kind::Op),
             Code::Fused(body) => Ok(Kind::Fused { body: self.graph(body)?, tiles }),
+            Code::Traced(vertex) => Ok(Kind::Traced(schema::Traced {
+                name: vertex.name.clone(),
+                body: self.graph(&vertex.body)?,
+                tiles,
+                sync,
+                in_place,
+                homes: vertex.in_place.clone(),
+                cycles: vertex.cycles,
+                scratch: vertex.scratch,
+            })),
             Code::Vertex(call) => {
                 call.check_savable().and_then(|()| map(&call.name, &call.params)).map(Kind::Vertex)
             }

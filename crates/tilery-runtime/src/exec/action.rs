@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use tilery_ir::{Code, Exchange, Graph, Map, Node, NodeKind, Spec, ValueType};
+use tilery_ir::{Exchange, Graph, Nest, Node, NodeKind, Spec, ValueType, View};
 use tilery_machine::Operation;
 use tilery_tensor::{Buffer, Number, Result, cast_slice, with_element};
 
 use super::check::Checked;
 use super::constant_cache::ConstantCache;
 use super::fusion_group::FusionGroup;
+use super::lookup::Lookup;
+use super::padding::Padding;
 use super::reindex::Reindex;
-use super::stage::is_multicast;
+use super::stage::{is_multicast, nests};
 use super::{Runtime, Shards};
 
 /// The number of a slot.
@@ -58,6 +60,8 @@ pub(crate) struct Item<'a> {
     pub operation: Operation<'a>,
     pub operands: SmallVec<[Key; 4]>,
     pub results: SmallVec<[Key; 2]>,
+    /// Set for a reduction across this many neighbouring shards, rather than within each.
+    pub team: Option<usize>,
 }
 
 impl<'a> Item<'a> {
@@ -67,17 +71,37 @@ impl<'a> Item<'a> {
             operation: Operation::of(graph, node),
             operands: node.operands.iter().map(|id| id.index()).collect(),
             results: node.results.iter().map(|id| id.index()).collect(),
+            team: None,
         }
     }
 
     /// How many shards the node computes, or `None` if it touches no elements.
     pub(super) fn shard_count(&self) -> Option<usize> {
         match self.operation.kind {
+            _ if self.team.is_some() => Some(self.operation.operands[0].shard_count()),
             NodeKind::Map(map) => {
                 Some(map.placement(&self.operation.operands).map_or(1, |tiles| tiles.len()))
             }
             NodeKind::Exchange(Exchange::Pieces { result, .. }) => Some(result.shard_count()),
             _ => None,
+        }
+    }
+
+    /// Whether shard `i` of its result reads only shard `i` of the operands that `is_chosen`.
+    pub(super) fn keeps_to_its_shard(&self, is_chosen: impl Fn(Key) -> bool) -> bool {
+        let Self { operation, operands, .. } = self;
+        let count = |operand: usize| operation.operands[operand].shard_count();
+        match operation.kind {
+            NodeKind::Map(_) | NodeKind::View(View::Reshape(_)) => true,
+            NodeKind::View(View::Slice { shards, .. }) => *shards == (0..count(0)).into(),
+            NodeKind::Exchange(Exchange::Pieces { pieces, .. }) => {
+                let stays = |Nest { from, to, axes }| {
+                    from.shard == to.shard && axes.iter().all(|it| it.from.shard == it.to.shard)
+                };
+                let mut chosen = nests(operation, pieces).filter(|it| is_chosen(operands[it.0]));
+                chosen.all(|(_, nest)| stays(nest))
+            }
+            _ => false,
         }
     }
 
@@ -95,10 +119,10 @@ pub(super) fn is_temporary(key: Key) -> bool {
     key >= FIRST_TEMPORARY
 }
 
-/// The items, with the ops of each fused map in its place. The host makes chains of them anyway.
+/// The items, with the body of each fused map or traced vertex in its place.
 pub(super) fn unfused<'a, 'b>(items: &'b [Item<'a>]) -> Cow<'b, [Item<'a>]> {
     let body = |item: &Item<'a>| match item.operation.kind {
-        NodeKind::Map(Map { code: Code::Fused(body), .. }) => Some(&**body),
+        NodeKind::Map(map) => map.code.body(),
         _ => None,
     };
     if items.iter().all(|item| body(item).is_none()) {
@@ -127,6 +151,8 @@ pub(crate) enum Action {
     FusionGroup(Box<FusionGroup>),
     Checked(Box<Checked>),
     ConstantCache(Box<ConstantCache>),
+    Padding(Box<Padding>),
+    Lookup(Box<Lookup>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
     Free(Vec<Key>),
 }
@@ -135,9 +161,10 @@ impl Action {
     /// What one node takes, if it needs anything of the mechanism.
     pub fn alone(spec: &Spec, item: &Item) -> Result<Option<Self>> {
         Ok(match item.shard_count() {
-            Some(count) => Some(Self::FusionGroup(
-                FusionGroup::new(spec, count, std::slice::from_ref(item), |_| true)?.into(),
-            )),
+            Some(count) => {
+                let group = FusionGroup::new(spec, count, std::slice::from_ref(item), |_| true)?;
+                Some(Padding::around(Self::FusionGroup(group.into()), item)?)
+            }
             None => Reindex::new(item).map(|reindex| Self::Reindex(Box::new(reindex))),
         })
     }
@@ -152,6 +179,8 @@ impl Action {
             Self::FusionGroup(group) => group.run(runtime, slots),
             Self::Checked(checked) => checked.run(runtime, slots),
             Self::ConstantCache(cache) => cache.run(runtime, slots),
+            Self::Padding(padding) => padding.run(runtime, slots),
+            Self::Lookup(lookup) => lookup.run(runtime, slots),
             Self::Free(keys) => {
                 keys.iter().for_each(|&key| slots.set(key, None));
                 Ok(())

@@ -8,6 +8,7 @@ use super::Checks;
 use super::action::Action;
 use super::fusion_group::FusionGroup;
 use super::fusion_pass::FusionPass;
+use super::pairs::Pairs;
 
 /// The host's side of a [`Schedule`]: the code of each of its steps.
 pub(crate) struct Executable(pub(super) Vec<StepCode>);
@@ -51,7 +52,8 @@ impl Executable {
         checks: Checks,
         scalars_only: bool,
     ) -> Result<Self> {
-        let mut fusion = FusionPass::new(spec, graph, checks);
+        let pairs = Pairs::new(spec, graph);
+        let mut fusion = FusionPass::new(spec, graph, checks, &pairs);
         let codes = schedule.steps.iter().map(|step| {
             let mut executables = Vec::new();
             match step {
@@ -88,7 +90,7 @@ mod tests {
     use tilery_tensor::SourceLine;
 
     use super::*;
-    use crate::{Call, Device, Purpose, TileShardedArray, TreeDef};
+    use crate::{Call, Device, Exchange, Purpose, TileShardedArray, TreeDef, route};
 
     type Function = fn(&Device, TileShardedArray) -> Result<TileShardedArray>;
 
@@ -113,6 +115,8 @@ mod tests {
         let words = executable.0.iter().flat_map(|code| &code.actions).map(|action| match action {
             Action::Free(keys) => format!("free{}", keys.len()),
             Action::FusionGroup(group) => format!("group{}", group.outputs()),
+            Action::Lookup(_) => "lookup".to_owned(),
+            Action::Padding(_) => "padding".to_owned(),
             _ => "reindex".to_owned(),
         });
         words.collect::<Vec<_>>().join(" ")
@@ -120,6 +124,10 @@ mod tests {
 
     fn abs(x: TileShardedArray) -> Result<TileShardedArray> {
         x.device().tile_map(Op::Abs, &x)
+    }
+
+    fn reversed(x: &TileShardedArray) -> Result<TileShardedArray> {
+        x.device().tile_gather(x, [3, 2, 1, 0], 0..4)
     }
 
     fn idle() -> FnVertex {
@@ -134,8 +142,10 @@ mod tests {
 
     #[test]
     fn only_a_node_that_needs_a_whole_result_ends_a_group() {
-        let reads_result: Function = |_, x| abs(abs(x)?.squeeze()?);
+        let reads_result: Function = |_, x| abs(reversed(&abs(x)?)?);
         assert_eq!(outline(reads_result), "group1 free1 reindex free1 group1 free1");
+        let reshapes_result: Function = |_, x| abs(abs(x)?.squeeze()?);
+        assert_eq!(outline(reshapes_result), "group1 free3");
         let reads_operand: Function = |_, x| (-&x)? + x.squeeze()?;
         assert_eq!(outline(reads_operand), "reindex group1 free3");
     }
@@ -145,7 +155,7 @@ mod tests {
         let function: Function = |device, x| {
             let iota = Op::Iota { dtype: x.dtype(), size: 8 };
             let made: TileShardedArray = device.tile_map(iota.on(0..4), ())?;
-            abs(x)?.squeeze()? + made
+            reversed(&abs(x)?)? + made
         };
         assert_eq!(outline(function), "group1 free1 reindex free1 group1 free2");
     }
@@ -157,6 +167,46 @@ mod tests {
             abs(device.tile_map(Op::StochasticRound, x)?)
         };
         assert_eq!(outline(draws), "group1 free1 group1 free1 group1 free1");
+    }
+
+    /// Two tiles each get four elements of every shard.
+    fn dealt(x: &TileShardedArray) -> Result<TileShardedArray> {
+        x.device().tile_exchange(Exchange::onto(0..2, [4, 4]).piece(
+            x,
+            [0..4, 0..2, 0..4],
+            |[shard, half, at]| route!([shard, half * 4 + at] => [half, shard, at]),
+        ))
+    }
+
+    #[test]
+    fn partial_results_are_merged_before_they_are_dealt_out() {
+        let sums: Function = |device, x| device.tile_map(Op::reduce_sum([0]), dealt(&x)?);
+        assert_eq!(outline(sums), "group1 free1 group1 free1");
+        let other_axis: Function = |device, x| device.tile_map(Op::reduce_sum([1]), dealt(&x)?);
+        assert_eq!(outline(other_axis), "group1 free2");
+    }
+
+    #[test]
+    fn a_table_is_read_where_it_lies() {
+        let function: Function = |device, x| {
+            let rows = device.tile_constant_replicated(vec![3], 0..2)?;
+            device.tile_map(Op::Take { axis: 0 }, (dealt(&x)?, rows))
+        };
+        assert_eq!(outline(function), "reindex lookup free3");
+    }
+
+    #[test]
+    fn padding_is_looked_at_first_unless_its_array_is_being_made() {
+        fn padded(x: TileShardedArray) -> Result<TileShardedArray> {
+            let all_but_last = Exchange::onto(x.tiles(), [8]).piece(
+                &x,
+                [0..4, 0..7],
+                |[shard, at]| route!([shard, at] => [shard, at]),
+            );
+            x.device().tile_exchange(all_but_last)
+        }
+        assert_eq!(outline(|_, x| padded(x)), "padding free1");
+        assert_eq!(outline(|_, x| abs(padded(abs(x)?)?)), "group1 free3");
     }
 
     #[test]

@@ -6,17 +6,18 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tilery_ir::Spec;
+use tilery_ir::{Origin, Spec};
 use tilery_tensor::{Buffer, Result};
 
 use super::action::{Item, Key, Slots, is_temporary, unfused};
-use super::stage::{Chunk, Demands, Failures, Stage, Wire, Wiring};
+use super::stage::{Chunk, Demands, Failures, Local, Stage, Stages, Window, Wire, Wiring};
 use super::{Runtime, Shards};
 
-/// The bytes of a chunk's own values, which should fit in the first two levels of cache.
-const CHUNK_BYTES: usize = 64 << 10;
+/// The bytes of a chunk's own values, which should fit well within the second level of cache.
+const CHUNK_BYTES: usize = 256 << 10;
 /// The same, for a stage that needs more shards at a time.
 const MOST_CHUNK_BYTES: usize = 640 << 10;
 /// The least weight that is worth a task of its own.
@@ -31,14 +32,18 @@ const SCRATCH_KEPT: usize = 4 << 20;
 const CACHE_LINE: usize = 64;
 
 pub(crate) struct FusionGroup {
+    /// That of its first node.
+    origin: Arc<Origin>,
+    /// The work is `count` teams of this many shards. It is 1 unless the last node merges teams.
+    team: usize,
     count: usize,
     stages: Vec<Stage>,
     wiring: Wiring,
     demands: Demands,
-    /// The shards in a chunk.
+    /// The teams in a chunk.
     chunk: usize,
-    /// Sources that nothing reads later, and that the first output could overwrite.
-    spent: SmallVec<[(Wire, Key); 2]>,
+    /// Sources that nothing reads later, each with its slot and the local that could overwrite it.
+    spent: SmallVec<[(Wire, Key, usize); 2]>,
 }
 
 /// The part of each output that a range of shards fills.
@@ -52,23 +57,25 @@ impl FusionGroup {
         items: &[Item],
         escapes: impl Fn(Key) -> bool,
     ) -> Result<Self> {
-        let (items, mut wiring) = (&*unfused(items), Wiring::default());
+        let (origin, items) = (items[0].operation.origin.clone(), &*unfused(items));
         let escapes = |key| !is_temporary(key) && escapes(key);
-        let stages = Stage::all(spec, items, &escapes, &mut wiring)?;
-        let count = stages[0].distinct_shards().map_or(count, |(distinct, _)| distinct);
-        let bytes = wiring.locals.iter().map(|local| local.bytes).sum::<usize>().max(1);
+        let Stages { list: stages, wiring } = Stages::new(spec, items, &escapes)?;
+        let count = stages.first().and_then(Stage::distinct_shards).map_or(count, |it| it.0);
+        let team = items.last().and_then(|last| last.team).unwrap_or(1);
+        let count = count / team;
+        let bytes = wiring.locals.iter().map(|it| it.shards(team) * it.bytes).sum::<usize>().max(1);
         let preferred = stages.iter().map(Stage::preferred_chunk).max().unwrap_or(1);
         let chunk = match stages.len() {
-            1 if wiring.locals.iter().all(|local| local.output.is_some()) => count,
-            _ => preferred.clamp(CHUNK_BYTES / bytes, MOST_CHUNK_BYTES / bytes),
+            1 if wiring.locals.iter().all(|local| local.is_stored) => count,
+            _ => (preferred / team).clamp(CHUNK_BYTES / bytes, MOST_CHUNK_BYTES / bytes),
         };
-        let overwritable = match &stages[..] {
-            [only] => only.overwritable(),
-            _ => SmallVec::new(),
-        };
-        let spent = overwritable.into_iter().filter_map(|wire| Some((wire, wiring.key(wire)?)));
+        let overwritable = stages.iter().flat_map(Stage::overwritable);
+        let spent = overwritable
+            .filter_map(|(wire, local)| Some((wire, wiring.slot_read_once(wire)?, local)));
         Ok(Self {
-            spent: spent.filter(|&(_, key)| !escapes(key)).collect(),
+            origin,
+            spent: spent.filter(|&(_, key, _)| !escapes(key)).collect(),
+            team,
             count,
             stages,
             wiring,
@@ -89,37 +96,40 @@ impl FusionGroup {
     /// The number of values that it stores.
     #[cfg(test)]
     pub(super) fn outputs(&self) -> usize {
-        self.wiring.locals.iter().filter(|local| local.output.is_some()).count()
+        self.wiring.outputs.len()
+    }
+
+    fn shards_of(&self, local: usize) -> usize {
+        self.count * self.wiring.locals[local].shards(self.team)
     }
 
     fn weight(&self) -> usize {
-        self.demands.weight.saturating_mul(self.count)
+        self.demands.weight.saturating_mul(self.count * self.team)
     }
 
     pub(super) fn run(&self, runtime: &Runtime, slots: &mut Slots) -> Result<()> {
-        let outputs =
-            self.wiring.locals.iter().filter_map(|local| Some((local.output?, local.bytes)));
-        let blame = |error| self.stages[0].origin.blame(error);
-        let (overwritten, mut recycled) = self
-            .spent
-            .iter()
-            .find_map(|&(wire, key)| Some((wire, slots.take_buffer(key)?)))
-            .unzip();
-        let buffers = outputs.clone().map(|(_, bytes)| {
-            recycled.take().map_or_else(|| Buffer::stale(self.count * bytes), Ok)
-        });
-        let mut buffers = buffers.collect::<Result<SmallVec<[_; 2]>>>().map_err(blame)?;
+        let blame = |error| self.origin.blame(error);
+        let (mut buffers, mut overwritten) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
+        for (index, local) in self.wiring.locals.iter().enumerate().filter(|it| it.1.is_stored) {
+            let mut candidates = self.spent.iter().filter(|it| it.2 == index);
+            let taken =
+                candidates.find_map(|&(wire, key, _)| Some((wire, slots.take_buffer(key)?)));
+            let (wire, buffer) = taken.unzip();
+            overwritten.extend(wire);
+            let fresh = || Buffer::stale(self.shards_of(index) * local.bytes).map_err(blame);
+            buffers.push((index, buffer.map_or_else(fresh, Ok)?));
+        }
         let sources = self.wiring.sources(slots).map_err(blame)?;
         let pass = Pass {
             group: self,
             runtime,
             sources: &sources,
-            overwritten,
+            overwritten: &overwritten,
             failures: Failures::default(),
         };
 
         let demands = &self.demands;
-        let parts = buffers.iter_mut().map(|buffer| &mut buffer[..]).collect();
+        let parts = buffers.iter_mut().map(|(_, buffer)| &mut buffer[..]).collect();
         // User code always goes to the pool, where its own use of rayon is safe.
         let use_pool = !demands.driving_thread
             && (demands.user_code
@@ -134,14 +144,29 @@ impl FusionGroup {
         .map_err(blame)?;
         pass.failures.into_result()?;
 
-        for ((key, _), buffer) in outputs.zip(buffers) {
-            let shards = Shards::dense(buffer, self.count);
-            match self.stages[0].distinct_shards() {
+        let stored = buffers
+            .into_iter()
+            .map(|(local, all)| (local, Shards::dense(all, self.shards_of(local))));
+        self.publish(&sources, &stored.collect::<SmallVec<[_; 2]>>(), slots);
+        Ok(())
+    }
+
+    /// Puts the outputs in their slots, given the shards of each local that is `stored`.
+    fn publish(&self, sources: &[Shards], stored: &[(usize, Shards)], slots: &mut Slots) {
+        for &(key, wire) in &self.wiring.outputs {
+            let shards = match wire {
+                Wire::Source(source) | Wire::Scalar(source) => sources[source].clone(),
+                Wire::Local(local, Window { offset, bytes }) => stored
+                    [stored.partition_point(|it| it.0 < local)]
+                .1
+                .clone()
+                .window(offset, bytes),
+            };
+            match self.stages.first().and_then(Stage::distinct_shards) {
                 Some((_, copies)) => slots.set(key, shards.select(copies)),
                 None => slots.set(key, shards),
             }
         }
-        Ok(())
     }
 
     fn tasks(&self, threads: usize) -> usize {
@@ -163,64 +188,61 @@ struct Pass<'a> {
     group: &'a FusionGroup,
     runtime: &'a Runtime<'a>,
     sources: &'a [Shards],
-    overwritten: Option<Wire>,
+    overwritten: &'a [Wire],
     failures: Failures,
 }
 
 impl Pass<'_> {
-    fn split(&self, shards: Range<usize>, outputs: Outputs, tasks: usize) -> Result<()> {
-        if tasks < 2 || shards.len() < 2 {
-            return self.task(shards, outputs);
+    fn split(&self, teams: Range<usize>, outputs: Outputs, tasks: usize) -> Result<()> {
+        if tasks < 2 || teams.len() < 2 {
+            return self.task(teams, outputs);
         }
-        let half = shards.len() / 2;
+        let half = teams.len() / 2;
         let halves =
-            outputs.into_iter().map(|all| all.split_at_mut(all.len() / shards.len() * half));
+            outputs.into_iter().map(|all| all.split_at_mut(all.len() / teams.len() * half));
         let (low, high): (Outputs, Outputs) = halves.unzip();
-        let middle = shards.start + half;
+        let middle = teams.start + half;
         let (low, high) = rayon::join(
-            || self.split(shards.start..middle, low, tasks / 2),
-            || self.split(middle..shards.end, high, tasks / 2),
+            || self.split(teams.start..middle, low, tasks / 2),
+            || self.split(middle..teams.end, high, tasks / 2),
         );
         low.and(high)
     }
 
-    fn task(&self, shards: Range<usize>, mut outputs: Outputs) -> Result<()> {
-        let FusionGroup { stages, wiring, chunk, .. } = self.group;
-        let chunk = shards.len().div_ceil(shards.len().div_ceil(*chunk).max(1)).max(1);
-        let padded = |bytes: usize| (chunk * bytes).next_multiple_of(CACHE_LINE);
-        let temporaries = wiring.locals.iter().filter(|local| local.output.is_none());
+    fn task(&self, teams: Range<usize>, mut outputs: Outputs) -> Result<()> {
+        let FusionGroup { stages, wiring, chunk, team, .. } = self.group;
+        let chunk = teams.len().div_ceil(teams.len().div_ceil(*chunk).max(1)).max(1);
+        let each = |local: &Local| local.shards(*team) * local.bytes;
+        let padded = |local: &Local| (chunk * each(local)).next_multiple_of(CACHE_LINE);
+        let temporaries = wiring.locals.iter().filter(|local| !local.is_stored);
         let workspace = stages.iter().map(Stage::workspace_bytes).max().unwrap_or(0);
-        let needed = temporaries.map(|local| padded(local.bytes)).sum::<usize>() + workspace;
+        let needed = temporaries.map(padded).sum::<usize>() + workspace;
 
         with_scratch(needed, |scratch| {
-            for start in shards.clone().step_by(chunk) {
+            for start in teams.clone().step_by(chunk) {
                 self.runtime.cancellation.check()?;
-                let shards = start..shards.end.min(start + chunk);
+                let teams = start..teams.end.min(start + chunk);
                 let (mut free, mut unwritten) = (&mut *scratch, outputs.iter_mut());
                 let locals = wiring.locals.iter().filter_map(|local| {
-                    let bytes = shards.len() * local.bytes;
-                    match local.output {
-                        Some(_) => unwritten.next()?.split_off_mut(..bytes),
-                        None => free.split_off_mut(..padded(local.bytes))?.get_mut(..bytes),
+                    let bytes = teams.len() * each(local);
+                    match local.is_stored {
+                        true => unwritten.next()?.split_off_mut(..bytes),
+                        false => free.split_off_mut(..padded(local))?.get_mut(..bytes),
                     }
                 });
                 let mut locals: SmallVec<[_; 8]> = locals.collect();
                 for (position, stage) in stages.iter().enumerate() {
-                    let (earlier, later) = locals.split_at_mut(stage.results.start);
+                    let mut results: SmallVec<[_; 4]> =
+                        stage.results.iter().map(|&it| std::mem::take(&mut locals[it])).collect();
+                    let Self { runtime, sources, overwritten, failures, .. } = self;
                     let chunk = Chunk {
-                        shards: shards.clone(),
-                        sources: self.sources,
-                        overwritten: self.overwritten,
-                        earlier,
+                        shards: teams.start * team..teams.end * team,
+                        sources,
+                        overwritten,
+                        locals: &locals,
                     };
-                    let results = &mut later[..stage.results.len()];
-                    stage.run(
-                        self.runtime,
-                        self.failures.of_stage(position),
-                        &chunk,
-                        results,
-                        free,
-                    )?;
+                    stage.run(runtime, failures.of_stage(position), &chunk, &mut results, free)?;
+                    stage.results.iter().zip(results).for_each(|(&it, result)| locals[it] = result);
                 }
             }
             Ok(())

@@ -9,14 +9,24 @@ use super::Checks;
 use super::action::{Action, Item, Key};
 use super::constant_cache::{CACHE_BOUND, ConstantCache};
 use super::fusion_group::FusionGroup;
+use super::lookup::Lookup;
+use super::padding::Padding;
+use super::pairs::{Pairing, Pairs};
+use super::partial_results::EarlyMerge;
 
 /// Bounds a fusion group's scratch, and the time to wire it up.
 const MOST_NODES_IN_GROUP: usize = 48;
+
+/// A thread makes a whole team's partial results before it merges them. With fewer teams, or larger
+/// ones, they are better stored.
+const FEWEST_TEAMS: usize = 8;
+const LARGEST_TEAM_BYTES: usize = 1 << 20;
 
 pub(super) struct FusionPass<'a> {
     spec: &'a Spec,
     graph: &'a Graph,
     checks: Checks,
+    pairs: &'a Pairs,
     uses_left: Vec<usize>,
     /// For each value, whether it is a constant or an arrangement of constants.
     is_fixed: Vec<bool>,
@@ -26,30 +36,83 @@ pub(super) struct FusionPass<'a> {
     open: Vec<Item<'a>>,
     /// What to free after that fusion group.
     dead: Vec<Key>,
-    /// Maps that make an array from nothing, by their result. Each waits to join its first reader.
+    /// Nodes that wait to join their first reader, by their result. They are the maps that make an
+    /// array from nothing, and the exchanges of `pairs`.
     deferred: BTreeMap<ValueId, usize>,
 }
 
 impl<'a> FusionPass<'a> {
-    pub fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks) -> Self {
+    pub fn new(spec: &'a Spec, graph: &'a Graph, checks: Checks, pairs: &'a Pairs) -> Self {
         let (actions, open, dead, deferred) = Default::default();
         let (uses_left, is_fixed) = (graph.use_counts(), vec![false; graph.value_count()]);
-        Self { spec, graph, checks, uses_left, is_fixed, actions, open, dead, deferred }
+        Self { spec, graph, checks, pairs, uses_left, is_fixed, actions, open, dead, deferred }
     }
 
     pub fn add_or_defer(&mut self, node: usize) -> Result<()> {
-        let Node { kind, operands, results, .. } = &self.graph.nodes[node];
-        if let (NodeKind::Map(map), [], &[result]) = (kind, &operands[..], &results[..])
-            && !map.has_effects()
-            && !self.checks.any()
-        {
-            self.deferred.insert(result, node);
-            return Ok(());
-        }
+        let Node { operands, results, .. } = &self.graph.nodes[node];
+        let mut pair = None;
         for operand in operands {
-            self.deferred.remove(operand).map_or(Ok(()), |maker| self.add(maker))?;
+            match self.deferred.remove(operand) {
+                Some(maker) if let Some(way) = self.pairs.get(maker) => pair = Some((maker, way)),
+                Some(maker) => self.add(maker)?,
+                None => {}
+            }
         }
-        self.add(node)
+        let is_fixed = operands.iter().all(|operand| self.is_fixed[operand.index()]);
+        let waits = self.is_source(node) || (self.pairs.get(node).is_some() && !is_fixed);
+        match pair {
+            Some((exchange, Pairing::Lookup)) => self.add_lookup(exchange, node),
+            Some((exchange, Pairing::Merge(merge))) => self.add_merge(merge, exchange, node),
+            None if waits && !self.checks.any() => {
+                self.deferred.insert(results[0], node);
+                Ok(())
+            }
+            None => self.add(node),
+        }
+    }
+
+    fn item(&self, node: usize) -> Item<'a> {
+        Item::of(self.graph, &self.graph.nodes[node])
+    }
+
+    fn is_source(&self, node: usize) -> bool {
+        let Node { kind, operands, results, .. } = &self.graph.nodes[node];
+        matches!((kind, &operands[..], &results[..]), (NodeKind::Map(map), [], [_]) if !map.has_effects())
+    }
+
+    fn add_merge(
+        &mut self,
+        merge: &'a EarlyMerge,
+        exchange: usize,
+        reduction: usize,
+    ) -> Result<()> {
+        let [totals, dealing] = merge.items(self.item(exchange), self.item(reduction));
+        let (partials, teams) =
+            (totals.operation.operands[0], totals.operation.results[0].shard_count());
+        if teams < FEWEST_TEAMS || partials.whole().nbytes() / teams > LARGEST_TEAM_BYTES {
+            self.close_group()?;
+        }
+        self.add_to_group(totals)?;
+        self.retire(exchange);
+        self.close_group()?;
+        match dealing.is_multicast() {
+            true => self.add_alone(&dealing, false)?,
+            false => self.add_to_group(dealing)?,
+        }
+        self.retire(reduction);
+        Ok(())
+    }
+
+    fn add_lookup(&mut self, exchange: usize, take: usize) -> Result<()> {
+        let items = [exchange, take].map(|node| self.item(node));
+        let lookup = Lookup::new(self.spec, &items[0], &items[1]);
+        let Some(lookup) = lookup.map_err(|error| items[0].operation.origin.blame(error))? else {
+            return [exchange, take].into_iter().try_for_each(|node| self.add(node));
+        };
+        self.close_group()?;
+        self.actions.push(Action::Lookup(lookup.into()));
+        [exchange, take].into_iter().for_each(|node| self.retire(node));
+        Ok(())
     }
 
     /// The actions for the nodes that were added since the last call.
@@ -60,20 +123,30 @@ impl<'a> FusionPass<'a> {
     }
 
     fn add(&mut self, node: usize) -> Result<()> {
-        let node = &self.graph.nodes[node];
-        let item = Item::of(self.graph, node);
-        let is_fixed = self.arranges_constants(&item);
+        let item = self.item(node);
+        let (is_fixed, reads_open) = (self.arranges_constants(&item), self.reads_open(&item));
         item.results.iter().for_each(|&key| self.is_fixed[key] = is_fixed);
-        if can_join_a_group(&item) && !is_fixed && !self.checks.any() {
+
+        let is_view = matches!(item.operation.kind, NodeKind::View(_));
+        if is_fixed || self.checks.any() || (!reads_open && Padding::describes(&item)) {
+            self.add_alone(&item, is_fixed)?;
+        } else if is_view && reads_open && item.keeps_to_its_shard(|_| true) {
+            self.open.push(item);
+        } else if can_join_a_group(&item) {
             self.add_to_group(item)?;
         } else {
-            self.add_alone(&item, is_fixed)?;
+            self.add_alone(&item, false)?;
         }
-
-        self.use_up(&node.operands);
-        let results = node.results.iter().map(|id| id.index());
-        self.dead.extend(results.filter(|&key| self.uses_left[key] == 0));
+        self.retire(node);
         Ok(())
+    }
+
+    /// Notes the values that nothing reads after the node.
+    fn retire(&mut self, node: usize) {
+        let Node { operands, results, .. } = &self.graph.nodes[node];
+        self.use_up(operands);
+        let results = results.iter().map(|id| id.index());
+        self.dead.extend(results.filter(|&key| self.uses_left[key] == 0));
     }
 
     /// Whether the result is the same on every run, and small enough to keep.
@@ -88,10 +161,9 @@ impl<'a> FusionPass<'a> {
         let keeps_step = self.open.first().is_some_and(|first| {
             first.shard_count() == item.shard_count() && !runs_alone(first) && !runs_alone(&item)
         });
-        // An exchange reads any shard of its operands, so they must be complete.
-        let must_wait =
-            matches!(item.operation.kind, NodeKind::Exchange(_)) && self.reads_open(&item);
-        if !keeps_step || must_wait || self.open.len() == MOST_NODES_IN_GROUP {
+        // What an exchange reads from other shards must be complete.
+        let must_wait = self.reads_open(&item) && !item.keeps_to_its_shard(|key| self.is_open(key));
+        if !keeps_step || must_wait || self.open.len() >= MOST_NODES_IN_GROUP {
             self.close_group()?;
         }
         self.open.push(item);
@@ -104,14 +176,20 @@ impl<'a> FusionPass<'a> {
             self.close_group()?;
         }
         self.actions.extend(self.checks.action(self.spec, item)?.map(|action| match action {
-            Action::FusionGroup(_) if is_fixed => ConstantCache::of(action, item.results[0]),
+            Action::FusionGroup(_) | Action::Padding(_) if is_fixed => {
+                ConstantCache::of(action, item.results[0])
+            }
             _ => action,
         }));
         Ok(())
     }
 
     fn reads_open(&self, item: &Item) -> bool {
-        self.open.iter().flat_map(|open| &open.results).any(|key| item.operands.contains(key))
+        item.operands.iter().any(|&key| self.is_open(key))
+    }
+
+    fn is_open(&self, key: Key) -> bool {
+        self.open.iter().any(|open| open.results.contains(&key))
     }
 
     /// Scalars are never freed, because a step's cost may depend on them.

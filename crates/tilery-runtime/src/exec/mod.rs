@@ -4,6 +4,7 @@
 //! a value, and it knows nothing of the model's memory.
 
 mod action;
+mod allowance;
 mod cancellation;
 mod check;
 mod constant_cache;
@@ -12,6 +13,10 @@ mod fusion_group;
 mod fusion_pass;
 mod generators;
 mod interpreter;
+mod lookup;
+mod padding;
+mod pairs;
+mod partial_results;
 mod pool;
 mod reindex;
 mod shards;

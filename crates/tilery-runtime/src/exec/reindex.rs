@@ -8,6 +8,7 @@ use tilery_tensor::{Result, row_major_strides};
 
 use super::Shards;
 use super::action::{Item, Key, Slots};
+use super::stage::Window;
 
 pub(crate) struct Reindex {
     kind: NodeKind,
@@ -18,7 +19,7 @@ pub(crate) struct Reindex {
 
 impl Reindex {
     pub(super) fn new(item: &Item) -> Option<Self> {
-        let Item { operation, operands, results } = item;
+        let Item { operation, operands, results, .. } = item;
         matches!(operation.kind, NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_))
             .then(|| Self {
                 kind: operation.kind.clone(),
@@ -39,30 +40,21 @@ impl Reindex {
     }
 
     fn result(&self, slots: &Slots) -> Result<Shards> {
-        let (count, bytes) = (self.result.1.shard_count(), self.result.1.shard().nbytes());
+        let count = self.result.1.shard_count();
         let source = || slots.get(self.operands[0].0);
-        let replicas = |whole: Shards| whole.select(&Run::repeat(0, count).into());
+
         Ok(match &self.kind {
-            NodeKind::Constant(Constant::Host(data) | Constant::Everywhere(data)) => {
-                Shards::whole(data)
-            }
-            NodeKind::Constant(Constant::Sharded(data, _)) => {
-                Shards::dense(data.buffer().clone(), count)
-            }
-            NodeKind::Constant(Constant::Replicated(data, _)) => replicas(Shards::whole(data)),
+            NodeKind::Constant(data) => constant(data, count),
             NodeKind::View(View::Reshape(_)) => source().clone(),
-            NodeKind::View(View::Slice { shards, window, .. }) => {
-                let shard = self.operands[0].1.shard();
-                let starts = window.iter().zip(row_major_strides(shard.shape()));
-                let first: usize = starts.map(|(range, stride)| range.start * stride).sum();
-                let offset = if bytes == 0 { 0 } else { first * shard.dtype().width() };
+            NodeKind::View(view @ View::Slice { shards, .. }) => {
+                let Window { offset, bytes } = window(view, &self.operands[0].1, &self.result.1);
                 source().select(&(*shards).into()).window(offset, bytes)
             }
             NodeKind::View(View::Concatenate) => Shards::concatenated(
                 &self.operands.iter().map(|(key, _)| slots.get(*key)).collect::<Vec<_>>(),
             )?,
             NodeKind::Exchange(Exchange::Gather { rows, .. }) => self.gather(source(), rows)?,
-            NodeKind::Exchange(Exchange::Replicate(_)) => replicas(source().regrouped(1)?),
+            NodeKind::Exchange(Exchange::Replicate(_)) => replicas(&source().regrouped(1)?, count),
             kind => {
                 let types: Vec<_> = self.operands.iter().map(|(_, ty)| ty).collect();
                 let rows =
@@ -79,4 +71,29 @@ impl Reindex {
             None => source.regrouped(ty.whole().shape()[0])?.select(rows),
         })
     }
+}
+
+pub(super) fn constant(constant: &Constant, count: usize) -> Shards {
+    match constant {
+        Constant::Host(data) | Constant::Everywhere(data) => Shards::whole(data),
+        Constant::Sharded(data, _) => Shards::dense(data.buffer().clone(), count),
+        Constant::Replicated(data, _) => replicas(&Shards::whole(data), count),
+    }
+}
+
+fn replicas(whole: &Shards, count: usize) -> Shards {
+    whole.select(&Run::repeat(0, count).into())
+}
+
+/// What a slice or a reshape keeps of each shard of `source`.
+pub(super) fn window(view: &View, source: &ValueType, result: &ValueType) -> Window {
+    let (shard, bytes) = (source.shard(), result.shard().nbytes());
+    let first = match view {
+        View::Slice { window, .. } if bytes > 0 => {
+            let starts = window.iter().zip(row_major_strides(shard.shape()));
+            starts.map(|(range, stride)| range.start * stride).sum()
+        }
+        _ => 0,
+    };
+    Window { offset: first * shard.dtype().width(), bytes }
 }

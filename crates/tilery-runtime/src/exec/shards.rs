@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tilery_ir::{Run, Runs};
-use tilery_kernels::{CopyAxis, copy_strided};
+use tilery_kernels::{CopyAxis, copy_few, copy_strided};
 use tilery_tensor::{Buffer, Result, Tensor, TensorType};
 
 /// Views, replicas and gathers of whole shards are new `starts` over the same buffer.
@@ -56,6 +56,11 @@ impl Shards {
         self.starts.len()
     }
 
+    #[inline]
+    pub fn shard_bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// The size of the buffer that it keeps alive.
     pub fn host_bytes(&self) -> usize {
         self.buffer.len()
@@ -86,29 +91,39 @@ impl Shards {
         &self.buffer[run.first..][offset % self.bytes..adjacent * self.bytes]
     }
 
-    /// Fills `target` with the bytes from `offset` on, counting through the shards.
-    pub fn copy_to(&self, mut offset: usize, mut target: &mut [u8]) {
-        while !target.is_empty() {
-            let copied = self.copy_some(offset, target);
-            (offset, target) = (offset + copied, &mut target[copied..]);
-        }
+    /// All the bytes, if there are any and they lie in order.
+    pub fn dense_bytes(&self) -> Option<&[u8]> {
+        let total = self.len() * self.bytes;
+        (total > 0).then(|| self.stretch(0)).filter(|all| all.len() == total)
     }
 
-    /// Fills the start of `target`, with as much as one copy can. Returns how many bytes that was.
-    fn copy_some(&self, offset: usize, target: &mut [u8]) -> usize {
-        let Self { bytes, .. } = *self;
-        let starts = self.starts.run_from(offset / bytes);
-        let count = starts.len.min(target.len() / bytes);
-        if count > 1 && offset.is_multiple_of(bytes) {
-            let shards = CopyAxis { len: count, from: starts.step, to: bytes as isize };
-            let axes = [shards, CopyAxis { len: bytes, from: 1, to: 1 }];
-            copy_strided(1, &axes, &self.buffer, starts.first, target, 0);
-            return count * bytes;
+    /// Fills `target` with the bytes from `offset` on, counting through the shards.
+    pub fn copy_to(&self, offset: usize, mut target: &mut [u8]) {
+        /// Fewer shards than this are quicker to copy one by one.
+        const STRIDED_FROM: usize = 8;
+        if target.is_empty() {
+            return;
         }
-        let source = self.stretch(offset);
-        let len = source.len().min(target.len());
-        target[..len].copy_from_slice(&source[..len]);
-        len
+        let (bytes, mut skipped) = (self.bytes, offset % self.bytes);
+        for mut run in self.starts.runs_from(offset / bytes) {
+            while run.len > 0 && !target.is_empty() {
+                let (copied, shards);
+                if skipped == 0 && run.len >= STRIDED_FROM && target.len() >= 2 * bytes {
+                    shards = run.len.min(target.len() / bytes);
+                    let across = CopyAxis { len: shards, from: run.step, to: bytes as isize };
+                    let axes = [across, CopyAxis { len: bytes, from: 1, to: 1 }];
+                    copy_strided(1, &axes, &self.buffer, run.first, target, 0);
+                    copied = shards * bytes;
+                } else {
+                    (copied, shards) = (target.len().min(bytes - skipped), 1);
+                    copy_few(&self.buffer[run.first + skipped..][..copied], target);
+                }
+                (run, skipped, target) = (run.skip(shards), 0, &mut target[copied..]);
+            }
+            if target.is_empty() {
+                return;
+            }
+        }
     }
 
     pub fn select(&self, shards: &Runs) -> Self {
@@ -117,7 +132,8 @@ impl Shards {
 
     /// The same `bytes` of each shard, from `offset` on.
     pub fn window(self, offset: usize, bytes: usize) -> Self {
-        Self { starts: self.starts.offset(offset), bytes, ..self }
+        let starts = if offset == 0 { self.starts } else { self.starts.offset(offset) };
+        Self { starts, bytes, buffer: self.buffer }
     }
 
     /// All the data, cut into `count` equal shards. It is copied only if it isn't in one piece.

@@ -34,7 +34,7 @@ impl Checks {
         };
         let work = match &map.code {
             Code::Vertex(call) => Some(Inspected::Vertex(Trial::new(self, map, call, item))),
-            Code::Op(_) | Code::Fused(_) => Action::alone(spec, item)?.map(Inspected::Usual),
+            _ => Action::alone(spec, item)?.map(Inspected::Usual),
         };
         let results = item.results.iter().zip(&item.operation.results);
         let scanned = results.filter(|_| self.finite).map(|(&key, &ty)| (key, ty.clone()));

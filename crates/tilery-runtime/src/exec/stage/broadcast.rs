@@ -33,7 +33,7 @@ impl Broadcast {
         let (width, mut shards) = (self.width, chunk.shards.clone());
         let size = result.len() / shards.len() / width;
         while !shards.is_empty() {
-            let (buffer, starts) = chunk.locate(self.operand, shards.clone());
+            let (buffer, starts) = chunk.locate(self.operand, shards.clone().into());
             let across =
                 CopyAxis { len: starts.len, from: starts.step / width as isize, to: size as isize };
             let axes: SmallVec<[_; 6]> = once(across).chain(self.axes.iter().copied()).collect();

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tilery_ir::{Code, Map, Origin, Position, Spec, Tiles, VertexCall, shard_types};
+use tilery_ir::{Code, Map, Origin, Position, Run, Spec, Tiles, VertexCall, shard_types};
 use tilery_kernels::{Kernel, prefetch};
 use tilery_tensor::{ErrorKind, Result};
 
 use super::failures::ErrorSlot;
 use super::wiring::{Chunk, Wire, Wiring};
 use crate::exec::Runtime;
-use crate::exec::action::Item;
+use crate::exec::action::{Item, Key};
 
 /// The most bytes of operands in a stack, so that an interrupt never waits long.
 const STACK_BYTES: usize = 256 << 10;
@@ -27,19 +27,31 @@ pub(super) struct Invocation {
     operands: SmallVec<[(Wire, usize); 4]>,
     /// The most shards in one call.
     stack: usize,
+    /// The locals that it both reads and writes.
+    reused: SmallVec<[Wire; 2]>,
 }
 
+/// For each operand, a buffer and where some shards start in it.
+type Places<'a> = SmallVec<[(&'a [u8], Run); 4]>;
+
 enum Callee {
-    Kernel { kernel: Box<Kernel>, draws: bool },
-    Vertex(Arc<VertexCall>),
+    Kernel {
+        kernel: Box<Kernel>,
+        draws: bool,
+    },
+    /// With the operand that each output starts as, if any.
+    Vertex(Arc<VertexCall>, SmallVec<[Option<usize>; 4]>),
 }
 
 impl Invocation {
     pub fn new(spec: &Spec, map: &Map, item: &Item, wiring: &mut Wiring) -> Self {
         let operation = &item.operation;
         let callee = match &map.code {
-            Code::Vertex(call) => Callee::Vertex(call.clone()),
-            Code::Fused(_) => unreachable!("its ops run as a chain"),
+            Code::Vertex(call) => {
+                let starts = (0..item.results.len()).map(|output| call.starts_as(output));
+                Callee::Vertex(call.clone(), starts.collect())
+            }
+            Code::Fused(_) | Code::Traced(_) => unreachable!("its ops have stages of their own"),
             Code::Op(op) => {
                 let (operands, results) =
                     (shard_types(&operation.operands), shard_types(&operation.results));
@@ -65,13 +77,43 @@ impl Invocation {
                 .clone(),
             operands,
             stack,
+            reused: SmallVec::new(),
         }
+    }
+
+    /// The operands that a vertex can overwrite where they lie, each with the result that it becomes.
+    pub fn overwritable(&self) -> impl Iterator<Item = (Wire, usize)> {
+        let pairs = match &self.callee {
+            Callee::Vertex(call, _) => Some(call.overwritten_operands()),
+            Callee::Kernel { .. } => None,
+        };
+        pairs.into_iter().flatten().map(|(operand, result)| (self.operands[operand].0, result))
+    }
+
+    /// Takes for a result the local that it starts as, if nothing else will read that.
+    pub fn reuse_for(
+        &mut self,
+        result: usize,
+        wiring: &Wiring,
+        is_spent: impl Fn(Key) -> bool,
+    ) -> Option<usize> {
+        let (wire, _) = self.overwritable().find(|pair| pair.1 == result)?;
+        let local = wiring.spent_local(wire, is_spent)?;
+        let readers =
+            self.operands.iter().filter(|it| matches!(it.0, Wire::Local(its, _) if its == local));
+        (readers.count() == 1).then(|| self.reused.push(wire))?;
+        Some(local)
+    }
+
+    /// Whether a result holds the operand already.
+    fn is_in_place(&self, chunk: &Chunk, wire: Wire) -> bool {
+        self.reused.contains(&wire) || chunk.overwritten.contains(&wire)
     }
 
     pub fn workspace_bytes(&self) -> usize {
         match &self.callee {
             Callee::Kernel { kernel, .. } => kernel.scratch_bytes(),
-            Callee::Vertex(call) => call.scratch_bytes(),
+            Callee::Vertex(call, _) => call.scratch_bytes(),
         }
     }
 
@@ -84,60 +126,80 @@ impl Invocation {
         workspace: &mut [u8],
     ) -> Result<()> {
         let scratch = &mut workspace[..self.workspace_bytes()];
-        let mut rest = chunk.shards.clone();
+        let sizes: SmallVec<[_; 4]> =
+            results.iter().map(|all| all.len() / chunk.shards.len()).collect();
+        let (largest, mut rest) = (self.worth_prefetching(chunk), chunk.shards.clone());
         while !rest.is_empty() {
-            runtime.cancellation.check()?;
-            let (shard, count) = (rest.start, self.next_stack(chunk, &rest));
-            rest.start += count;
-            let position = Position::new(self.tiles.runs().at(shard), shard);
-            if error_slot.is_moot(position) {
-                continue;
+            let (places, len) = self.locate(chunk, &rest);
+            let is_adjacent =
+                |(place, operand): (&(_, Run), &(_, usize))| place.1.step == operand.1 as isize;
+            let stack =
+                if places.iter().zip(&self.operands).all(is_adjacent) { self.stack } else { 1 };
+            let mut step = 0;
+            while step < len {
+                runtime.cancellation.check()?;
+                let (shard, count) = (rest.start + step, stack.min(len - step));
+                let mut inputs = SmallVec::<[&[u8]; 8]>::new();
+                for ((buffer, starts), (_, bytes)) in places.iter().zip(&self.operands) {
+                    inputs.push(
+                        buffer
+                            .get(starts.at(step)..)
+                            .and_then(|it| it.get(..count * bytes))
+                            .unwrap_or_default(),
+                    );
+                }
+                let mut outputs = SmallVec::<[&mut [u8]; 4]>::new();
+                for (all, size) in results.iter_mut().zip(&sizes) {
+                    outputs.push(&mut all[(shard - chunk.shards.start) * size..][..count * size]);
+                }
+                step += count;
+
+                let position = Position::new(self.tiles.runs().at(shard), shard);
+                if error_slot.is_moot(position) {
+                    continue;
+                }
+                if let Callee::Vertex(_, starts) = &self.callee {
+                    if !scratch.is_empty() {
+                        scratch.fill(0);
+                    }
+                    let upcoming =
+                        largest.map_or(&[][..], |wire| self.upcoming(chunk, wire, shard));
+                    start_outputs(starts, &inputs, &mut outputs, upcoming);
+                }
+                match self.call(runtime, position, &inputs, &mut outputs, scratch) {
+                    Ok(()) => {}
+                    Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                    Err(error) => error_slot.fail(position, self.origin.blame(error)),
+                }
             }
-            let inputs = self.operands.iter().map(|&(wire, bytes)| {
-                let (buffer, starts) = chunk.locate(wire, shard..shard + 1);
-                &buffer[starts.first..][..count * bytes]
-            });
-            let inputs: SmallVec<[_; 8]> = inputs.collect();
-            let outputs = results.iter_mut().map(|result| {
-                let part = chunk.part(result, shard);
-                &mut result[part.start..][..count * part.len()]
-            });
-            let mut outputs: SmallVec<[_; 4]> = outputs.collect();
-            if let Callee::Vertex(call) = &self.callee {
-                scratch.fill(0);
-                start_outputs(call, &inputs, &mut outputs, self.upcoming(chunk, shard));
-            }
-            match self.call(runtime, position, &inputs, &mut outputs, scratch) {
-                Ok(()) => {}
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Err(error) => error_slot.fail(position, self.origin.blame(error)),
-            }
+            rest.start += len;
         }
         Ok(())
     }
 
-    /// How many of `shards` the next call takes. Those of each operand must be adjacent.
-    fn next_stack(&self, chunk: &Chunk, shards: &Range<usize>) -> usize {
-        if self.stack == 1 {
-            return 1;
-        }
-        let adjacent = self.operands.iter().map(|&(wire, bytes)| {
-            let (_, starts) = chunk.locate(wire, shards.clone());
-            if starts.step == bytes as isize { starts.len } else { 1 }
-        });
-        adjacent.fold(self.stack, usize::min)
+    /// Each operand's buffer and where `shards` start in it, and for how many of them that holds.
+    /// An operand that is in place has an empty buffer.
+    fn locate<'a>(&self, chunk: &Chunk<'a>, shards: &Range<usize>) -> (Places<'a>, usize) {
+        let place = |&(wire, _): &(Wire, usize)| match self.is_in_place(chunk, wire) {
+            true => (&[][..], Run::repeat(0, shards.len())),
+            false => chunk.locate(wire, shards.clone().into()),
+        };
+        let places: SmallVec<[_; 4]> = self.operands.iter().map(place).collect();
+        let len = places.iter().map(|place| place.1.len).fold(shards.len(), usize::min);
+        (places, len)
     }
 
-    /// A later shard of the largest operand. It lies past the next chunk's first shard, since that
-    /// chunk's exchanges often read their neighbours.
-    fn upcoming<'a>(&self, chunk: &Chunk<'a>, shard: usize) -> &'a [u8] {
+    /// The largest operand, if it comes from memory.
+    fn worth_prefetching(&self, chunk: &Chunk) -> Option<Wire> {
+        let &(wire, _) = self.operands.iter().max_by_key(|(_, bytes)| bytes)?;
+        (matches!(wire, Wire::Source(_)) && !self.is_in_place(chunk, wire)).then_some(wire)
+    }
+
+    /// A later shard of an operand. It lies past the next chunk's first shard, since that chunk's
+    /// exchanges often read their neighbours.
+    fn upcoming<'a>(&self, chunk: &Chunk<'a>, operand: Wire, shard: usize) -> &'a [u8] {
         let later = shard + chunk.shards.len().min(FURTHEST_PREFETCH) + 1;
-        match self.operands.iter().max_by_key(|(_, bytes)| bytes) {
-            Some(&(wire @ Wire::ExternalInput(_), _)) if later < self.tiles.len() => {
-                chunk.shard(wire, later)
-            }
-            _ => &[],
-        }
+        if later < self.tiles.len() { chunk.shard(operand, later) } else { &[] }
     }
 
     fn call(
@@ -157,7 +219,7 @@ impl Invocation {
                 };
                 outcome.map_err(|error| position.locate(error))
             }
-            Callee::Vertex(call) => {
+            Callee::Vertex(call, _) => {
                 call.run(position, inputs, outputs.iter_mut().map(|output| &mut **output), scratch)
             }
         }
@@ -168,11 +230,19 @@ impl Invocation {
 ///
 /// Zeroing only writes to memory and a vertex's first pass only reads it, so `upcoming` is fetched
 /// meanwhile.
-fn start_outputs(call: &VertexCall, inputs: &[&[u8]], outputs: &mut [&mut [u8]], upcoming: &[u8]) {
+fn start_outputs(
+    starts: &[Option<usize>],
+    inputs: &[&[u8]],
+    outputs: &mut [&mut [u8]],
+    upcoming: &[u8],
+) {
     let mut upcoming = upcoming.as_chunks::<ZEROED_AT_ONCE>().0.iter();
-    for (index, output) in outputs.iter_mut().enumerate() {
-        if let Some(operand) = call.starts_as(index) {
-            output.copy_from_slice(inputs[operand]);
+    for (output, &start) in outputs.iter_mut().zip(starts) {
+        if let Some(operand) = start {
+            // An operand that the output holds already is given as empty.
+            if !inputs[operand].is_empty() {
+                output.copy_from_slice(inputs[operand]);
+            }
             continue;
         }
         let mut rest = &mut **output;
