@@ -45,12 +45,13 @@ class Timing:
 
     ready: float
     first: float
-    runs: list[float] = field(default_factory=list)
+    bursts: list[list[float]] = field(default_factory=list)
     was_cut_off: bool = False
 
     @property
     def median(self):
-        return statistics.median(self.runs)
+        """That of the quickest burst, so that a peer with a fast and a slow mode gets the fast."""
+        return min(map(statistics.median, self.bursts))
 
 
 def contest(workload, contenders, rounds, limit):
@@ -72,7 +73,7 @@ def contest(workload, contenders, rounds, limit):
             [ready] = answer(process, it.name)
             if not select.select([process.stdout], [], [], limit)[0]:
                 process.kill()
-                timings[it.name] = Timing(ready, ready + limit / 2, [limit / 2], was_cut_off=True)
+                timings[it.name] = Timing(ready, ready + limit / 2, [[limit / 2]], was_cut_off=True)
                 continue
             timings[it.name], running[it.name] = Timing(ready, *answer(process, it.name)), process
             reference = np.load(result) if reference is None else reference
@@ -87,10 +88,10 @@ def contest(workload, contenders, rounds, limit):
 
         for _ in range(rounds):
             for name, process in running.items():
-                if sum(timings[name].runs) < limit / 4:
+                if sum(map(sum, timings[name].bursts)) < limit / 4:
                     time.sleep(PAUSE_SECONDS)
                     process.stdin.write(b"\n")
-                    timings[name].runs += answer(process, name)
+                    timings[name].bursts.append(answer(process, name))
     return timings
 
 

@@ -6,28 +6,43 @@ import subprocess
 import sys
 
 from contest import HERE, contest, in_python, in_rust
+from programs import PROGRAMS
 from targets import TARGETS
 from workloads import WORKLOADS
 
 DENSE = ["chain", "ring", "tanh", "matmul", "heat", "all_reduce"]
 ARRAYS = [*DENSE, "scatter_sum", "scatter_max"]
+PLAIN = [*ARRAYS, "small_shards", *PROGRAMS]
+# From Python, heat has a contender for each way to write its vertex.
+OPS = [it for it in ARRAYS if it != "heat"]
+FACTORISATIONS = ["qr", "eigh"]
 
 # The first on each workload gives the result that the others must match.
 CONTENDERS = [
-    in_python("NumPy", ARRAYS, "by_numpy", package="numpy"),
-    in_python("jax.jit", ARRAYS, "by_jax", package="jax"),
+    in_python("NumPy", PLAIN, "by_numpy", package="numpy"),
+    in_python("jax.jit", PLAIN, "by_jax", package="jax"),
     in_python("shard_map", DENSE, "by_shard_map", package="jax"),
     in_python("PyTorch", ARRAYS, "by_torch", package="torch"),
     in_python("ONNX Runtime", ["onnx"], "by_onnxruntime", package="onnxruntime"),
+    in_python("SciPy", FACTORISATIONS, "by_scipy", package="scipy"),
+    in_python("Direct calls", ["plain_vertex"], "by_plain_vertex", "direct"),
     in_rust("rayon", DENSE, "rayon"),
     in_rust("Rust, compiled", DENSE, "compiled"),
     in_rust("Rust, profiled", ["chain", "heat"], "profiled"),
     in_rust("Rust, eager", DENSE, "eager"),
-    in_python("Python, compiled", ARRAYS, "by_tilery", "compiled"),
+    in_python(
+        "Python, compiled",
+        [*OPS, "small_shards", *FACTORISATIONS, *PROGRAMS],
+        "by_tilery",
+        "compiled",
+    ),
+    in_python("Python, compiled", ["plain_vertex"], "by_plain_vertex"),
+    in_python("Python, traced", ["heat"], "by_tilery", "trace"),
+    in_python("Python, Numba", ["heat"], "by_tilery", "numba", package="numba"),
     in_python("Python, compiled", ["onnx"], "by_tilery_onnx"),
     in_python("Python, built-in ops", ["heat"], "by_tilery", "ops"),
     in_python("Python, one thread", ["tanh", "matmul"], "by_tilery", "one_thread"),
-    in_python("Python, eager", ARRAYS, "by_tilery", "eager"),
+    in_python("Python, eager", OPS, "by_tilery", "eager"),
 ]
 
 
@@ -36,18 +51,14 @@ def milliseconds(seconds):
 
 
 def print_times(timings):
-    def cell(row, name):
-        if name not in row:
-            return ""
-        if row[name] is None:
-            return "missing"
-        return ("> " if row[name].was_cut_off else "") + milliseconds(row[name].median)
+    def cell(name, timing):
+        if timing is None:
+            return f"{name} missing"
+        return f"{name} {'> ' if timing.was_cut_off else ''}{milliseconds(timing.median)}"
 
-    print("| Milliseconds |", " | ".join(timings), "|")
-    print("| --- " * (len(timings) + 1) + "|")
-    for name in dict.fromkeys(it.name for it in CONTENDERS):
-        if any(name in row for row in timings.values()):
-            print(f"| {name} |", " | ".join(cell(row, name) for row in timings.values()), "|")
+    print("| Workload | Milliseconds |\n| --- | --- |")
+    for workload, row in timings.items():
+        print(f"| {workload} | {'; '.join(cell(*it) for it in row.items())} |")
 
 
 def print_ratios(timings):
@@ -67,9 +78,11 @@ def main():
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"there is no workload {min(unknown)}")
 
-    subprocess.run(["cargo", "build", "--release", "--bin", "contender"], cwd=HERE, check=True)
+    workloads = [*(options.workloads or WORKLOADS)]
     contenders, timings = [it for it in CONTENDERS if re.search(options.only, it.name)], {}
-    for workload in options.workloads or WORKLOADS:
+    if any(it.command[0] == "cargo" and {*it.workloads} & {*workloads} for it in contenders):
+        subprocess.run(["cargo", "build", "--release", "--bin", "contender"], cwd=HERE, check=True)
+    for workload in workloads:
         print(f"Timing {workload}", file=sys.stderr)
         timings[workload] = contest(workload, contenders, options.rounds, options.limit)
     print_times(timings)

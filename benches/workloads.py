@@ -1,12 +1,14 @@
 """The workloads: their inputs, and how closely the contenders must agree.
 
-Row ``i`` of an input belongs to tile ``i``, except in heat, scatter and onnx.
+Row ``i`` of an input belongs to tile ``i``, except in heat, scatter, onnx, the
+factorisations and the whole programs.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from programs import PROGRAMS
 
 TILES = 1472
 STEPS = 100
@@ -36,6 +38,15 @@ def tokens(random):
     return [ids, np.ones_like(ids), np.zeros_like(ids)]
 
 
+def shards_and_order(random):
+    return [*uniform((TILES, 40))(random), random.permutation(TILES)]
+
+
+def symmetric(random):
+    matrix = random.standard_normal((1024, 1024), np.float32)
+    return [matrix + matrix.T]
+
+
 def model_path():
     from huggingface_hub import hf_hub_download
 
@@ -53,4 +64,9 @@ WORKLOADS = {
     "scatter_sum": Workload(rows_and_slots, 1e-5),
     "scatter_max": Workload(rows_and_slots, 0),
     "onnx": Workload(tokens, 1e-4),
+    "small_shards": Workload(shards_and_order, 1e-5),
+    "plain_vertex": Workload(uniform((TILES, 64)), 0),
+    "qr": Workload(symmetric, 5e-2),
+    "eigh": Workload(symmetric, 1e-2),
+    **{name: Workload(inputs, tolerance) for name, (_, inputs, tolerance) in PROGRAMS.items()},
 }

@@ -1,13 +1,17 @@
 """``jax.jit`` on one unsharded array."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from programs import PROGRAMS
 from workloads import RATE, SLOTS, STEPS
 
 
 def prepare(way, workload, inputs):
-    function, inputs = jax.jit(globals()[workload]), jax.device_put(inputs)
+    function = globals().get(workload) or functools.partial(PROGRAMS[workload][0], jnp)
+    function, inputs = jax.jit(function), jax.device_put(inputs)
     return lambda: function(*inputs).block_until_ready(), np.asarray
 
 
@@ -47,3 +51,7 @@ def scatter_sum(rows, slots):
 def scatter_max(rows, slots):
     maxima = jax.ops.segment_max(rows, slots, SLOTS)
     return jnp.where(maxima == -jnp.inf, 0, maxima)
+
+
+def small_shards(x, order):
+    return jax.lax.fori_loop(0, STEPS, lambda _, x: x[order] * 0.5 + 1, x)

@@ -1,11 +1,14 @@
 """NumPy on one unsharded array, in place wherever that saves a temporary."""
 
+import functools
+
 import numpy as np
+from programs import PROGRAMS
 from workloads import RATE, SLOTS, STEPS
 
 
 def prepare(way, workload, inputs):
-    function = globals()[workload]
+    function = globals().get(workload) or functools.partial(PROGRAMS[workload][0], np)
     return lambda: function(*inputs), np.asarray
 
 
@@ -59,3 +62,11 @@ def scatter_max(rows, slots):
     maxima[slots] = -np.inf
     np.maximum.at(maxima, slots, rows)
     return maxima
+
+
+def small_shards(x, order):
+    for _ in range(STEPS):
+        x = x.take(order, axis=0)
+        x *= 0.5
+        x += 1
+    return x

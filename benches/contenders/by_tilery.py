@@ -4,19 +4,23 @@ import functools
 
 import numpy as np
 import tilery as tl
+from programs import PROGRAMS
 from tilery import ops
 from workloads import ACROSS, BLOCK, DOWN, RATE, SLOTS, STEPS, TILES
 
 
 def prepare(way, workload, inputs):
     device = tl.Device("mk2", threads=1 if way == "one_thread" else None)
-    function, place, read = globals()[workload], on_own_tiles, np.asarray
-    if workload == "heat":
-        function = functools.partial(heat, relax_by_ops if way == "ops" else relax_by_vertex)
-        place, read = in_blocks, from_blocks
+    function, place, read = globals().get(workload), on_own_tiles, np.asarray
+    if workload in PROGRAMS:
+        function, place = functools.partial(PROGRAMS[workload][0], np), tl.shard
+    elif workload == "heat":
+        function, place, read = functools.partial(heat, RELAX[way]), in_blocks, from_blocks
+    elif workload == "small_shards":
+        function = functools.partial(small_shards, inputs.pop())
     elif (workload, way) == ("ring", "eager"):
         function = eager_ring
-    elif workload.startswith("scatter"):
+    elif workload.startswith("scatter") or workload in ("qr", "eigh"):
         place = tl.shard
 
     with device:
@@ -85,12 +89,25 @@ def heat(relax, x):
     return tl.fori_loop(0, STEPS, lambda _, x: relax(x, *edges(x)), x)
 
 
-@tl.vertex()
-def relax_by_vertex(block, north, south, west, east):
+def relax_by_numpy(block, north, south, west, east):
     vertical = np.vstack([north, block, south])
     horizontal = np.column_stack([west, block, east])
     around = (vertical[:-2] + vertical[2:]) + (horizontal[:, :-2] + horizontal[:, 2:])
     return block + RATE * (around - 4 * block)
+
+
+def relax_by_loops(block, north, south, west, east, out):
+    four, last = np.float32(4), BLOCK - 1
+    for i in range(BLOCK):
+        above, row = north if i == 0 else block[i - 1], block[i]
+        below = south if i == last else block[i + 1]
+        for j in range(1, last):
+            around = (above[j] + below[j]) + (row[j - 1] + row[j + 1])
+            out[i, j] = row[j] + RATE * (around - four * row[j])
+        around = (above[0] + below[0]) + (west[i] + row[1])
+        out[i, 0] = row[0] + RATE * (around - four * row[0])
+        around = (above[last] + below[last]) + (row[last - 1] + east[i])
+        out[i, last] = row[last] + RATE * (around - four * row[last])
 
 
 def relax_by_ops(block, north, south, west, east):
@@ -101,6 +118,25 @@ def relax_by_ops(block, north, south, west, east):
     left = ops.concatenate([west, ops.slice(block, (0, 0), (BLOCK, BLOCK - 1))], 1)
     right = ops.concatenate([ops.slice(block, (0, 1), (BLOCK, BLOCK)), east], 1)
     return block + RATE * ((above + below) + (left + right) - 4 * block)
+
+
+RELAX = {
+    "trace": tl.vertex(compile="trace")(relax_by_numpy),
+    "numba": tl.vertex(compile="numba")(relax_by_loops),
+    "ops": relax_by_ops,
+}
+
+
+def small_shards(order, x):
+    return tl.fori_loop(0, STEPS, lambda _, x: tl.tile_gather(x, order, range(TILES)) * 0.5 + 1, x)
+
+
+def qr(a):
+    return tl.linalg.qr(a)[1]
+
+
+def eigh(a):
+    return tl.linalg.eigh(a)[0]
 
 
 def scatter_sum(rows, slots):
