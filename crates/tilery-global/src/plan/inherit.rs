@@ -59,7 +59,7 @@ impl Planner<'_> {
         layout.with_splits(splits)
     }
 
-    /// The loops' split over a mesh of chips that leaves the most bytes on their chips, unless an
+    /// The loops' split over a mesh of chips that sends the fewest bytes between them, unless an
     /// operand has a layout on tiles that the user gave.
     pub(super) fn inherited_between_chips(&self) -> Result<Option<Layout>> {
         let mut known = Vec::new();
@@ -82,7 +82,12 @@ impl Planner<'_> {
                 own.shares_mesh(layout)
                     && own.splits.iter().zip(&wanted).all(|(own, it)| own.is_empty() || own == it)
             };
-            known.iter().filter(|it| !stays(it)).map(|(read, _)| read.array.aval().nbytes()).sum()
+            let operands =
+                known.iter().filter(|it| !stays(it)).map(|it| it.0.array.aval().nbytes());
+            // Partial results are scattered and then gathered, so they cross twice.
+            let is_partial = (self.kept()..self.lens.len()).any(|it| layout.parts(it) > 1);
+            let result = self.lens[..self.kept()].iter().product::<usize>() * self.dtype.width();
+            operands.sum::<usize>() + if is_partial { 2 * result } else { 0 }
         };
         Ok(known.iter().map(|leader| self.combined(leader, &known)).min_by_key(moved))
     }
