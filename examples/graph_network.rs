@@ -1,8 +1,9 @@
-//! Trains a layer of a graph network, forwards and backwards through scatter-reduce.
+//! Trains a layer of a graph network, by a gradient that goes through scatter-reduce.
 //!
 //! Each edge carries a message made from its sender's features, and each node reduces the messages
 //! that it receives. The layer learns to imitate another, whose weights it doesn't know.
 
+use tilery::autodiff::value_and_grad;
 use tilery::prelude::*;
 
 const FEATURES: usize = 8;
@@ -24,25 +25,17 @@ impl Layer {
         Ok(Self { inputs: features.take(&ends()?, 0)?, receivers: ends()?, scatter })
     }
 
-    /// The message on each edge, and the output at each node.
-    fn forward(&self, weights: &GlobalArray) -> Result<[GlobalArray; 2]> {
-        let messages = GlobalArray::map(Op::Tanh, [self.inputs.matmul(weights)?])?;
-        let outputs = scatter_reduce(&messages, &self.receivers, &self.scatter)?;
-        Ok([messages, outputs])
+    /// The output at each node.
+    fn forward(&self, weights: &GlobalArray) -> Result<GlobalArray> {
+        let messages = self.inputs.matmul(weights)?.tanh()?;
+        scatter_reduce(&messages, &self.receivers, &self.scatter)
     }
 
     /// One step of gradient descent on the mean squared error: the new weights, and the old loss.
     fn train(&self, weights: &GlobalArray, targets: &GlobalArray) -> Result<[GlobalArray; 2]> {
-        let [messages, outputs] = self.forward(weights)?;
-        let errors = (outputs - targets)?;
-        let loss = (&errors * &errors)?.mean(..)?;
-
-        let d_outputs = (&errors * (2.0 / errors.size() as f64))?;
-        let (d_messages, _) =
-            scatter_reduce_backward(&d_outputs, &messages, &self.receivers, &self.scatter)?;
-        let slopes = GlobalArray::map(Op::Sub, (1, (&messages * &messages)?))?;
-        let d_weights = self.inputs.t().matmul(&(d_messages * slopes)?)?;
-        Ok([(weights - (d_weights * LEARNING_RATE)?)?, loss])
+        let loss = |weights| (self.forward(&weights)? - targets)?.square()?.mean(..);
+        let (loss, slope) = value_and_grad(weights.device(), loss, weights.clone())?;
+        Ok([(weights - (slope * LEARNING_RATE)?)?, loss])
     }
 }
 
@@ -61,7 +54,7 @@ fn random<const N: usize>(
 fn losses(nodes: usize, reduction: ScatterReduction, steps: usize) -> Result<(Vec<f32>, Profile)> {
     let device = Device::new(Spec::mk2());
     let layer = Layer::new(&device, nodes, reduction)?;
-    let [_, targets] = layer.forward(&random(&device, [FEATURES; 2], DType::F32, -1..1)?)?;
+    let targets = layer.forward(&random(&device, [FEATURES; 2], DType::F32, -1..1)?)?;
 
     let mut weights = GlobalArray::full(&device, [FEATURES; 2], 0, DType::F32)?;
     let step = device.compile(|_, weights| layer.train(weights, &targets), &weights)?;

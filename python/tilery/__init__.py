@@ -19,6 +19,7 @@ from ._errors import TileMemoryError, TileryError
 from ._exchange import Coord, Piece, tile_exchange
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
 from ._global import GlobalArray, Picture, dynamic_slice, dynamic_update_slice, shard, visualize
+from ._grad import checkpoint, custom_vjp, grad, stop_gradient, value_and_grad, vjp
 from ._jit import Jitted, jit
 from ._map import Op, tile_map
 from ._mesh import Layout, Mesh
@@ -89,13 +90,16 @@ __all__ = [
     "TileShardedArray",
     "TileryError",
     "Vertex",
+    "checkpoint",
     "collectives",
     "compare",
     "cond",
+    "custom_vjp",
     "cycle_count",
     "dynamic_slice",
     "dynamic_update_slice",
     "fori_loop",
+    "grad",
     "jit",
     "linalg",
     "load_tensor",
@@ -113,6 +117,7 @@ __all__ = [
     "scope",
     "shard",
     "stats",
+    "stop_gradient",
     "testing",
     "tile_constant_replicated",
     "tile_constant_sharded",
@@ -122,7 +127,9 @@ __all__ = [
     "tile_map",
     "tile_put_replicated",
     "tile_put_sharded",
+    "value_and_grad",
     "vertex",
     "visualize",
+    "vjp",
     "while_loop",
 ]

@@ -158,6 +158,7 @@ class Device:
     is_host: Final[bool]
     threads: Final[int]
     is_tracing: Final[bool]
+    is_differentiating: Final[bool]
     def memory_used(self) -> list[int]: ...
     def excess_bytes(self) -> int: ...
     def allocations(self, tile: int) -> list[Allocation]: ...
@@ -445,6 +446,29 @@ def scan(
     length: int | None,
     reverse: bool,
 ) -> _Values: ...
+
+_Function: TypeAlias = Callable[[_Values], _Values]
+_Backward: TypeAlias = Callable[[_Values], list[Value | None]]
+
+def value_and_grad(
+    device: Device, function: _Function, arguments: _Values
+) -> tuple[_Values, _Values]: ...
+def stop_gradient(device: Device, values: _Values) -> _Values: ...
+def checkpoint(device: Device, function: _Function, arguments: _Values) -> _Values: ...
+def custom_vjp(
+    device: Device,
+    function: _Function,
+    forward: Callable[[_Values], tuple[_Values, _Backward]],
+    arguments: _Values,
+) -> _Values: ...
+
+@final
+class BackwardPass:
+    @staticmethod
+    def of(
+        device: Device, function: Callable[[_Values], tuple[_Values, int]], arguments: _Values
+    ) -> tuple[_Values, BackwardPass]: ...
+    def run(self, device: Device, cotangents: _Values) -> _Values: ...
 
 _Spec: TypeAlias = Sequence[Sequence[str]]
 _Layout: TypeAlias = tuple[Mesh, _Spec]

@@ -7,6 +7,7 @@ mod arithmetic;
 mod collective_costs;
 mod collective_halves;
 mod collectives;
+mod gradients;
 mod graph;
 mod placing;
 mod planner;

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod blocks;
+mod differentiable;
 pub mod linalg;
 mod planning;
 mod restore;

@@ -21,6 +21,7 @@ use tilery_tensor::{Result, ensure};
 pub struct Budget {
     tile_bytes: Option<u64>,
     exchange_bytes: Option<u64>,
+    link_bytes: Option<u64>,
     host_bytes: Option<u64>,
     supersteps: Option<u64>,
     cycles: Option<u64>,
@@ -45,6 +46,11 @@ impl Budget {
     /// Limits the bytes delivered from tile to tile.
     pub fn exchange_bytes(self, most: u64) -> Self {
         Self { exchange_bytes: Some(most), ..self }
+    }
+
+    /// Limits the bytes that cross between chips.
+    pub fn link_bytes(self, most: u64) -> Self {
+        Self { link_bytes: Some(most), ..self }
     }
 
     /// Limits the bytes to and from the host.
@@ -78,11 +84,12 @@ impl Budget {
     pub fn check(&self, profile: &Profile) -> Result<()> {
         let (tile, peak) = profile.fullest_tile();
         let on_tile = format!("bytes on tile {tile}");
-        let figures: [(_, _, &str, Share); 5] = [
+        let figures: [(_, _, &str, Share); 6] = [
             (self.tile_bytes, peak, &on_tile, |_| 0),
             (self.exchange_bytes, profile.exchange_bytes(), "bytes exchanged", |op| {
                 op.exchange_bytes
             }),
+            (self.link_bytes, profile.link_bytes(), "bytes between chips", |_| 0),
             (self.host_bytes, profile.host_bytes(), "bytes over the host link", |op| op.host_bytes),
             (self.supersteps, profile.supersteps(), "supersteps", |_| 0),
             (self.cycles, profile.cycles(), "cycles", |op| op.cycles),

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod gradient;
 mod groups;
 mod halo;
 mod movement;
@@ -13,6 +14,7 @@ mod scan;
 mod shards;
 mod transfer;
 
+pub use gradient::sum_teams;
 pub use halo::{Edge, halo};
 pub use movement::{Root, all_gather, all_to_all, broadcast, shift};
 pub use reduce::{Algorithm, all_reduce, all_reduce_with, reduce, reduce_scatter};

@@ -5,10 +5,11 @@ use tilery_ir::{IntoTiles, Run};
 use tilery_runtime::{LoopIndex, TileShardedArray, library};
 use tilery_tensor::{DType, Result};
 
-use crate::Along;
+use crate::gradient::differentiable;
 use crate::groups::Groups;
 use crate::shards::{restore, select, send, send_runs};
 use crate::transfer::{Meeting, leaders, meet, spread, spread_over_chips};
+use crate::{Along, Reduction, reduce_scatter};
 
 /// Gives each shard all the shards of its group, stacked along a new first axis.
 ///
@@ -16,22 +17,29 @@ use crate::transfer::{Meeting, leaders, meet, spread, spread_over_chips};
 /// mesh lacks an axis, or if a tile is out of memory.
 #[track_caller]
 pub fn all_gather(x: &TileShardedArray, along: impl Into<Along>) -> Result<TileShardedArray> {
-    library("all_gather", || {
-        let groups = Groups::of(x, &along.into())?;
-        let stacked = x.tile_aval().stacked(groups.size())?;
-        // Between chips a multicast is sent once for each listener, so only one listens on each.
-        let listeners = groups.by_chip(0).into_iter().map(|chips| match &chips[..] {
-            [team] => team.iter().map(|&shard| vec![shard]).collect(),
-            _ => chips,
-        });
-        let listeners: Vec<Vec<_>> = listeners.collect();
-        let meetings = groups.iter().zip(&listeners).map(|(group, teams)| Meeting {
-            senders: group.to_vec(),
-            receivers: teams.iter().map(|team| groups.tile(team[0])).collect(),
-        });
-        let heard = meet(x, &meetings.collect::<Vec<_>>(), |batch| batch.collect(stacked.size()))?;
-        spread(&heard, &groups, listeners.iter().flatten())?.tile_reshape(stacked.shape())
-    })
+    library("all_gather", || gather(x, along.into()))
+}
+
+fn gather(x: &TileShardedArray, along: Along) -> Result<TileShardedArray> {
+    let groups = Groups::of(x, &along)?;
+    let pullback = move |_: &_, g: &_| reduce_scatter(g, Reduction::Sum, along.clone());
+    differentiable("all_gather", x, |x| gather_within(x, &groups), pullback)
+}
+
+fn gather_within(x: &TileShardedArray, groups: &Groups) -> Result<TileShardedArray> {
+    let stacked = x.tile_aval().stacked(groups.size())?;
+    // Between chips a multicast is sent once for each listener, so only one listens on each.
+    let listeners = groups.by_chip(0).into_iter().map(|chips| match &chips[..] {
+        [team] => team.iter().map(|&shard| vec![shard]).collect(),
+        _ => chips,
+    });
+    let listeners: Vec<Vec<_>> = listeners.collect();
+    let meetings = groups.iter().zip(&listeners).map(|(group, teams)| Meeting {
+        senders: group.to_vec(),
+        receivers: teams.iter().map(|team| groups.tile(team[0])).collect(),
+    });
+    let heard = meet(x, &meetings.collect::<Vec<_>>(), |batch| batch.collect(stacked.size()))?;
+    spread(&heard, groups, listeners.iter().flatten())?.tile_reshape(stacked.shape())
 }
 
 /// Row `j` of shard `i` of the result is row `i` of shard `j`.
@@ -39,15 +47,22 @@ pub fn all_gather(x: &TileShardedArray, along: impl Into<Along>) -> Result<TileS
 /// Fails unless each shard has one row for each shard of its group.
 #[track_caller]
 pub fn all_to_all(x: &TileShardedArray, along: impl Into<Along>) -> Result<TileShardedArray> {
-    library("all_to_all", || {
-        let groups = Groups::of(x, &along.into())?;
-        groups.check_rows(x)?;
-        let meeting =
-            |group: &[usize]| Meeting { senders: group.to_vec(), receivers: groups.tiles(group) };
-        let meetings: Vec<_> = groups.iter().map(meeting).collect();
-        let dealt = meet(x, &meetings, |batch| batch.deal(x.tile_aval().row().size()))?;
-        restore(&dealt, groups.members().iter().copied())?.tile_reshape(x.tile_shape())
-    })
+    library("all_to_all", || deal(x, along.into()))
+}
+
+fn deal(x: &TileShardedArray, along: Along) -> Result<TileShardedArray> {
+    let groups = Groups::of(x, &along)?;
+    groups.check_rows(x)?;
+    let pullback = move |_: &_, g: &_| all_to_all(g, along.clone());
+    differentiable("all_to_all", x, |x| deal_within(x, &groups), pullback)
+}
+
+fn deal_within(x: &TileShardedArray, groups: &Groups) -> Result<TileShardedArray> {
+    let meeting =
+        |group: &[usize]| Meeting { senders: group.to_vec(), receivers: groups.tiles(group) };
+    let meetings: Vec<_> = groups.iter().map(meeting).collect();
+    let dealt = meet(x, &meetings, |batch| batch.deal(x.tile_aval().row().size()))?;
+    restore(&dealt, groups.members().iter().copied())?.tile_reshape(x.tile_shape())
 }
 
 /// Shard `i` of the result is shard `i - by`, around the ring of its group.

@@ -4,12 +4,14 @@
 //! - `lower` turns a primitive into tile nodes. It describes the op's loops in a sharding rule, for
 //!   which `plan` picks a layout, and `fetch` brings each tile the windows that it needs.
 //! - `control` carries arrays and plain numbers through loops and branches.
+//! - `grad` differentiates traced functions of global arrays and of tile arrays.
 //!
 //! This crate is internal to Tilery. Depend on `tilery` instead.
 
 #![forbid(unsafe_code)]
 
 pub mod control;
+pub mod grad;
 
 mod array;
 mod axes;

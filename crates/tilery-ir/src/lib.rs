@@ -27,8 +27,8 @@ mod view;
 
 pub use exchange::{Affine, Coord, Exchange, Nest, NestAxis, Piece, Stride};
 pub use graph::{
-    Cond, Constant, Graph, Loop, LoopOperands, Node, NodeKind, Origin, ValueId, check_predicate,
-    check_same_types,
+    Cond, Constant, Graph, Loop, LoopOperands, Node, NodeKind, Origin, Region, ValueId,
+    check_predicate, check_same_types,
 };
 pub use kind::DTypeKind;
 pub use map::{Code, IntoMapping, Map, Mapping, shard_types};

@@ -60,6 +60,7 @@ impl Mirror {
             NodeKind::Loop(repeated) => return self.repeat(repeated, operands),
             NodeKind::Cond(cond) => return self.branch(cond, operands),
             NodeKind::Global(node) => return self.global(node, operands),
+            NodeKind::Region(_) => unreachable!("differentiation dissolves every region"),
         };
         Ok(vec![result?])
     }

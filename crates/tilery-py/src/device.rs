@@ -140,6 +140,11 @@ impl Device {
         self.0.is_tracing()
     }
 
+    #[getter]
+    fn is_differentiating(&self) -> bool {
+        self.0.is_differentiating()
+    }
+
     fn memory_used(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
         self.inspect(py, |device| Ok(device.memory_used()))
     }

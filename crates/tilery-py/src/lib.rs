@@ -14,6 +14,7 @@ mod control;
 mod device;
 mod files;
 mod global;
+mod grad;
 mod lists;
 mod machine_code;
 mod map;
@@ -45,6 +46,7 @@ mod _native {
         device::{Allocation, Device, Spec, enter_scope, exit_scope},
         files::{load_tensor, load_tensors, save_tensor, save_tensors},
         global::{Global, Ufunc},
+        grad::{BackwardPass, checkpoint, custom_vjp, stop_gradient, value_and_grad},
         map::{Op, catalog, dtype_params, map},
         mesh::Mesh,
         movement::{

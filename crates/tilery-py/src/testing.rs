@@ -81,8 +81,8 @@ impl Checks {
 
 /// The limits are on a tile's bytes, the bytes exchanged, the host's bytes, supersteps and cycles.
 #[pyfunction]
-pub fn check_budget(profile: &Profile, limits: [u64; 5]) -> PyResult<()> {
-    let [tile, exchange, host, supersteps, cycles] = limits;
+pub fn check_budget(profile: &Profile, limits: [u64; 6]) -> PyResult<()> {
+    let [tile, exchange, link, host, supersteps, cycles] = limits;
     let budget = Budget::new().tile_bytes(tile).exchange_bytes(exchange).host_bytes(host);
-    budget.supersteps(supersteps).cycles(cycles).check(&profile.0).map_err(raise)
+    budget.link_bytes(link).supersteps(supersteps).cycles(cycles).check(&profile.0).map_err(raise)
 }

@@ -167,6 +167,12 @@ impl Call<'_> {
         self.apply(kind, &operands.into_iter().map(Input::from).collect::<SmallVec<[_; 4]>>())
     }
 
+    /// Like [`apply`](Self::apply), for operands that the caller then drops.
+    pub(crate) fn hand_over(&self, kind: NodeKind, operands: &[Value]) -> Result<Vec<Value>> {
+        let inputs = operands.iter().map(|value| Input { value, handed_over: true });
+        self.apply(kind, &inputs.collect::<SmallVec<[_; 4]>>())
+    }
+
     /// Fails if a value is of another device, or of a trace that has ended.
     pub fn check_usable<'a>(&self, values: impl IntoIterator<Item = &'a Value>) -> Result<()> {
         values.into_iter().try_for_each(|value| trace::check_usable(self.device, value))

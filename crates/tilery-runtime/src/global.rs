@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
 use tilery_ir::global::{Decision, GlobalNode, GlobalOp, Guidance, Layout};
-use tilery_ir::{Exchange, Graph, NodeKind, Origin, ValueType};
+use tilery_ir::{Exchange, Graph, Node, NodeKind, Origin, ValueType};
 use tilery_tensor::{Result, Tensor, TensorType};
 
 use crate::origin::outside_scopes;
@@ -133,6 +133,19 @@ pub(crate) fn replay(
     inputs: Vec<Value>,
     caller: Option<&Origin>,
 ) -> Result<Vec<Value>> {
+    walk(graph, inputs, |node, operands| {
+        let origin =
+            caller.map_or_else(|| node.origin.clone(), |it| it.around(&node.origin).into());
+        Call { device, origin }.hand_over(node.kind.clone(), &operands)
+    })
+}
+
+/// Gets each node's results from `run`, which is given the only handle on an operand's last use.
+pub(crate) fn walk(
+    graph: &Graph,
+    inputs: Vec<Value>,
+    mut run: impl FnMut(&Node, Vec<Value>) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
     let (mut values, mut uses_left) = (vec![None; graph.value_count()], graph.use_counts());
     graph.inputs.iter().zip(inputs).for_each(|(id, input)| values[id.index()] = Some(input));
     for node in &graph.nodes {
@@ -141,13 +154,7 @@ pub(crate) fn replay(
             let slot: &mut Option<Value> = &mut values[id.index()];
             if uses_left[id.index()] == 0 { slot.take() } else { slot.clone() }
         });
-        let operands: SmallVec<[_; 4]> = operands.collect();
-        let inputs: SmallVec<[_; 4]> =
-            operands.iter().map(|value| Input { value, handed_over: true }).collect();
-        let origin =
-            caller.map_or_else(|| node.origin.clone(), |it| it.around(&node.origin).into());
-        let results = Call { device, origin }.apply(node.kind.clone(), &inputs)?;
-        for (id, result) in node.results.iter().zip(results) {
+        for (id, result) in node.results.iter().zip(run(node, operands.collect())?) {
             values[id.index()] = Some(result).filter(|_| uses_left[id.index()] > 0);
         }
     }

@@ -8,6 +8,7 @@
 mod api;
 mod call;
 mod control;
+mod derivative;
 mod device;
 mod difference;
 mod eager;
@@ -34,6 +35,7 @@ pub use api::{
 #[doc(hidden)]
 pub type CollectResult = tilery_tensor::Result<()>;
 pub use call::{Call, Input, MapInput, Sendable};
+pub use derivative::{Cotangents, Pullback, Rule, evaluate, rerun, with_pullback};
 pub use device::{Device, DeviceBuilder};
 pub use difference::difference;
 pub use exec::{Assumptions, halt_on};
@@ -44,5 +46,6 @@ pub use origin::{Scope, scope};
 pub use planning::Options;
 pub use program::{ClosedGraph, Compiled, Parameter};
 pub use tilery_planner::Planning;
+pub use trace::Traced;
 pub use value::Value;
 pub use watch::{Event, Watcher};

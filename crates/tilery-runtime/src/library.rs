@@ -53,6 +53,25 @@ pub fn on_behalf_of<T>(
     work().map_err(blame_outermost)
 }
 
+/// Like [`on_behalf_of`], even within another call.
+pub(crate) fn instead_on_behalf_of<T>(
+    operation: &str,
+    line: SourceLine,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    /// Goes back to the other call, even if the work panics.
+    struct Suspended(Option<Outermost>);
+
+    impl Drop for Suspended {
+        fn drop(&mut self) {
+            OUTERMOST.set(self.0.take());
+        }
+    }
+
+    let _suspended = Suspended(OUTERMOST.take());
+    on_behalf_of(operation, line, work)
+}
+
 /// Whether this thread is within a library's call.
 pub(crate) fn is_in_library() -> bool {
     OUTERMOST.with_borrow(Option::is_some)

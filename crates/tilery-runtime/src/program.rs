@@ -15,7 +15,7 @@ use crate::locks::Locks;
 use crate::narrowing::Narrowing;
 use crate::planning::Options;
 use crate::trace::{Role, Traced, trace};
-use crate::{Call, Device, Event, Input, Value};
+use crate::{Call, Device, Event, Input, Rule, Value};
 
 /// One argument of a function that is being compiled.
 #[derive(Clone)]
@@ -149,6 +149,15 @@ impl Compiled {
             .collect();
         call.check_usable(inputs.iter().map(|input| input.value))?;
 
+        if self.device.is_differentiating() {
+            // Its graph has lost the rules of its parts, and a loaded one is lowered too.
+            let rule =
+                Rule::Refuse("a compiled program", "call the function that it was made from");
+            let operands = inputs.iter().map(|input| input.value.clone()).collect();
+            return call.region(rule, operands, |operands| {
+                self.inline(&operands.iter().map(Input::from).collect::<Vec<_>>())
+            });
+        }
         if self.device.is_tracing() {
             return self.inline(&inputs);
         }

@@ -27,6 +27,8 @@ pub(crate) enum Role {
     Body,
     /// The tile nodes of one global op.
     Lowering,
+    /// A function that is being differentiated, or a pass of its derivative.
+    Derivative,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,9 +39,11 @@ thread_local! {
     static TRACES: RefCell<Vec<Trace>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A finished trace. The captures are the graph's last inputs.
-pub(crate) struct Traced {
+/// A finished trace.
+pub struct Traced {
+    /// What was recorded.
     pub graph: Graph,
+    /// What it used from outside, which are the graph's last inputs.
     pub captures: Vec<Value>,
 }
 
@@ -109,6 +113,15 @@ impl Device {
     #[doc(hidden)]
     pub fn is_tracing(&self) -> bool {
         TRACES.with_borrow(|traces| traces.iter().any(|trace| trace.device == *self))
+    }
+
+    /// Whether they are being recorded in order to be differentiated.
+    #[doc(hidden)]
+    pub fn is_differentiating(&self) -> bool {
+        TRACES.with_borrow(|traces| {
+            let decisive = traces.iter().rfind(|it| it.device == *self && it.role != Role::Body);
+            decisive.is_some_and(|trace| trace.role == Role::Derivative)
+        })
     }
 
     /// What this thread's calls on the device are being recorded for, if they are.

@@ -118,6 +118,25 @@ pub mod global {
     pub use tilery_global::{At, Keep, Key, Keys, PadMode, Scan};
 }
 
+/// Gradients of functions of global arrays and tile arrays, by reverse-mode differentiation.
+///
+/// ```
+/// use tilery::autodiff::value_and_grad;
+/// use tilery::prelude::*;
+///
+/// let device = Device::new(Spec::mk2());
+/// let x = shard(&device, array![1f32, 2., 3.], None)?;
+/// let (loss, slope) = value_and_grad(&device, |x: GlobalArray| (&x * &x)?.sum(..), x)?;
+/// assert_eq!(loss.to_tensor()?, 14f32.into_tensor()?);
+/// assert_eq!(slope.to_tensor()?, [2f32, 4., 6.].into_tensor()?);
+/// # Ok::<(), Error>(())
+/// ```
+pub mod autodiff {
+    pub use tilery_global::grad::typed::{
+        Pullback, checkpoint, custom_vjp, grad, stop_gradient, value_and_grad, vjp,
+    };
+}
+
 /// ONNX models, as programs on the tiles. It needs the `onnx` feature.
 ///
 /// ```no_run

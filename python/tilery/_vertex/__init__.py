@@ -45,7 +45,8 @@ class Vertex(Mappable):
 
     def _run(self, operands: Sequence[Any], params: dict[str, Any], **options: Any) -> list[Any]:
         device = device_of(operands)
-        bound = self._bind(params, device.is_host)
+        # A gradient needs the ops of a traced vertex, even on the mirror.
+        bound = self._bind(params, device.is_host and not device._native.is_differentiating)
         texts = {name: shown(value) for name, value in params.items()}
         options["given_up"] = (*options["given_up"], *self._definition.inplace)
         results = run_map(self.name, operands, texts, vertex=bound, **options)

@@ -76,7 +76,8 @@ class BoundVertex:
         """The bytes of each output. If a type may be wrong, tensors for the caller to check."""
         for position in self._vertex.inplace:
             operands[position] = bytearray(operands[position])
-        inputs: list[Any] = list(map(np.ndarray, self._shapes, self._dtypes, operands))
+        wrap: Callable[..., Any] = np.ndarray
+        inputs = list(map(wrap, self._shapes, self._dtypes, operands))
         outputs = self._call(inputs, tile, shard)
         if len(outputs) == 1 == len(self._output_forms):
             [only], [(shape, dtype)] = outputs, self._output_forms

@@ -12,6 +12,7 @@ from types import ModuleType
 
 from ._budget import assert_within_budget, budget, moves_nothing
 from ._functions import assert_matches_reference, assert_mirrors, assert_same_on_any_placement
+from ._gradients import check_grads
 
 __all__ = [
     "assert_matches_reference",
@@ -19,6 +20,7 @@ __all__ = [
     "assert_same_on_any_placement",
     "assert_within_budget",
     "budget",
+    "check_grads",
     "moves_nothing",
 ]
 

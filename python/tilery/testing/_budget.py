@@ -16,6 +16,7 @@ def assert_within_budget(
     *,
     tile_bytes: int | None = None,
     exchange_bytes: int | None = None,
+    link_bytes: int | None = None,
     host_bytes: int | None = None,
     supersteps: int | None = None,
     cycles: int | None = None,
@@ -24,7 +25,7 @@ def assert_within_budget(
 
     ``tile_bytes`` limits each tile's peak, arrays from before the work included.
     """
-    limits = (tile_bytes, exchange_bytes, host_bytes, supersteps, cycles)
+    limits = (tile_bytes, exchange_bytes, link_bytes, host_bytes, supersteps, cycles)
     counts = [_NO_LIMIT if it is None else _checks.count(it, "a limit") for it in limits]
     _native.check_budget(profile._figures, counts)
 

@@ -1,5 +1,6 @@
 //! Matrix factorisations and products, as loops on the tiles. `docs/linalg.md` has their costs.
 
+mod gradient;
 mod grid;
 mod householder;
 mod jacobi;
@@ -20,6 +21,7 @@ use self::householder::Householder;
 use self::jacobi::Limit;
 use self::product::Factors;
 use crate::blocks::{cut, join, rows_of, whole};
+use crate::differentiable::differentiable;
 use crate::planning::{available, first};
 
 /// The side of the block that a tile's matrix unit holds. Smaller blocks would waste it.
@@ -142,10 +144,13 @@ impl Linalg {
         library("qr", || {
             let shape @ [rows, columns] = real_matrix(a)?;
             let (grid, steps) = (self.grid(a, shape, usize::MAX)?, rows.min(columns));
-            let blocks = grid.cut(a)?;
-            let [q, r] =
-                with_real!(a, T => Householder::<T>::new(a.device(), &grid).qr(blocks, steps))?;
-            Ok((grid.join(&q, [rows, steps])?, rows_of(&grid.join(&r, shape)?, 0..steps)?))
+            let factor = |operands: &[GlobalArray]| {
+                let blocks = grid.cut(&operands[0])?;
+                let [q, r] =
+                    with_real!(a, T => Householder::<T>::new(a.device(), &grid).qr(blocks, steps))?;
+                Ok([grid.join(&q, [rows, steps])?, rows_of(&grid.join(&r, shape)?, 0..steps)?])
+            };
+            differentiable("qr", &[a], factor, gradient::qr).map(Into::into)
         })
     }
 
@@ -196,12 +201,16 @@ impl Linalg {
             let least_block = if self.tiles.is_some() { 1 } else { LEAST_BLOCK };
             let side = (rows.max(inner).max(columns) / least_block).clamp(1, tiles.len().isqrt());
             let mesh = &Mesh::new(first(&tiles, side * side), [("row", side), ("column", side)])?;
-            let factors = Factors { device, mesh, a: cut(a, mesh)?, b: cut(b, mesh)? };
-            let product = match method {
-                Method::Cannon => factors.cannon(),
-                Method::Summa => factors.summa(),
+            let multiply = |it: &[GlobalArray]| {
+                let factors =
+                    Factors { device, mesh, a: cut(&it[0], mesh)?, b: cut(&it[1], mesh)? };
+                let product = match method {
+                    Method::Cannon => factors.cannon(),
+                    Method::Summa => factors.summa(),
+                };
+                Ok([join(&product?, mesh, &[rows, columns])?])
             };
-            join(&product?, mesh, &[rows, columns])
+            differentiable("matmul", &[a, b], multiply, gradient::matmul).map(|[product]| product)
         })
     }
 
@@ -211,6 +220,14 @@ impl Linalg {
     }
 
     fn jacobi(&self, a: &GlobalArray, must_converge: bool) -> Result<Eigh> {
+        let solve = |operands: &[GlobalArray]| self.rotate(&operands[0], must_converge);
+        let [values, vectors, sweeps, converged] =
+            differentiable("eigh", &[a], solve, gradient::eigh)?;
+        Ok(Eigh { values, vectors, sweeps, converged })
+    }
+
+    /// The fields of an [`Eigh`].
+    fn rotate(&self, a: &GlobalArray, must_converge: bool) -> Result<[GlobalArray; 4]> {
         let (size, tiles) = (square_matrix(a)?, available(a.device(), self.tiles.as_ref())?);
         let pairs = size.div_ceil(2).max(1);
         ensure!(pairs <= MAX_TILES, Limit, "the matrix is {}", a.aval();
@@ -223,12 +240,12 @@ impl Linalg {
         let (rows, columns) = (cut(a, &mesh)?, cut(&a.t(), &mesh)?);
         let limit = Limit { sweeps: self.max_sweeps.try_into().unwrap_or(i32::MAX), must_converge };
         let found = with_real!(a, T => jacobi::solve::<T>(a.device(), rows, columns, limit))?;
-        Ok(Eigh {
-            values: whole(&found.values)?,
-            vectors: rows_of(&join(&found.vectors, &mesh, &[2 * pairs, size])?, 0..size)?,
-            sweeps: whole(&found.sweeps)?,
-            converged: whole(&found.converged)?,
-        })
+        Ok([
+            whole(&found.values)?,
+            rows_of(&join(&found.vectors, &mesh, &[2 * pairs, size])?, 0..size)?,
+            whole(&found.sweeps)?,
+            whole(&found.converged)?,
+        ])
     }
 }
 

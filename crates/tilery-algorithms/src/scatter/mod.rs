@@ -20,6 +20,7 @@ use self::program::Program;
 use self::shapes::{Shapes, check_dtype};
 use self::vertices::{Gradients, Vertices, working_dtype};
 use crate::blocks::{padded_to, with_corner};
+use crate::differentiable::{Cotangents, differentiable};
 use crate::planning::{available, first};
 
 /// How the elements that land in one slot are combined.
@@ -149,6 +150,16 @@ impl Scatter {
         Self { tiles: Some(tiles.clone()), ..self }
     }
 
+    /// The arrays with `initial` after them, and the options without it, as a gradient's rule
+    /// needs.
+    fn taken_apart<'a>(&'a self, arrays: &[&'a GlobalArray]) -> (Vec<&'a GlobalArray>, Self) {
+        (arrays.iter().copied().chain(&self.initial).collect(), self.starting_from(None))
+    }
+
+    fn starting_from(&self, initial: Option<&GlobalArray>) -> Self {
+        Self { initial: initial.cloned(), ..self.clone() }
+    }
+
     fn shapes(&self, src: &GlobalArray, index: &GlobalArray) -> Result<Shapes> {
         let shapes = Shapes::new(src.aval(), index.aval(), self)?;
         if let Some(initial) = &self.initial {
@@ -210,15 +221,37 @@ pub fn scatter_reduce(
                 shapes.slots_needed(&index, options)?
             }
         };
-        let vertices = Vertices::new(options.reduction, src.dtype());
-        let costs = costs(src, Some(&vertices), false);
-        let program = options.program([src, index], &shapes, slots, costs)?;
-        let output = shapes.restored(&program.forward(&vertices)?)?;
-        match &options.initial {
-            Some(initial) => with_corner(initial, output),
-            None => Ok(output),
-        }
+        let (operands, plain) = options.taken_apart(&[src, index]);
+        let kept = plain.clone();
+        let [output] = differentiable(
+            "scatter_reduce",
+            &operands,
+            |it| Ok([forward([&it[0], &it[1]], &plain.starting_from(it.get(2)), &shapes, slots)?]),
+            move |it, _, cotangents| {
+                let Some(grad) = &cotangents[0] else { return Ok(Vec::new()) };
+                let options = kept.starting_from(it.get(2));
+                let (d_src, d_initial) = scatter_reduce_backward(grad, &it[0], &it[1], &options)?;
+                Ok(vec![Some(d_src), None, d_initial])
+            },
+        )?;
+        Ok(output)
     })
+}
+
+fn forward(
+    [src, index]: [&GlobalArray; 2],
+    options: &Scatter,
+    shapes: &Shapes,
+    slots: usize,
+) -> Result<GlobalArray> {
+    let vertices = Vertices::new(options.reduction, src.dtype());
+    let costs = costs(src, Some(&vertices), false);
+    let program = options.program([src, index], shapes, slots, costs)?;
+    let output = shapes.restored(&program.forward(&vertices)?)?;
+    match &options.initial {
+        Some(initial) => with_corner(initial, output),
+        None => Ok(output),
+    }
 }
 
 /// The gradients to `src` and to `initial`, given the gradient to the output of [`scatter_reduce`].
@@ -244,13 +277,59 @@ pub fn scatter_reduce_backward(
             "grad is {}, but the output has shape {}", grad.aval(), Tuple(&output);
             "give the options of the forward call");
 
-        let gradients = Gradients::new(options.reduction, src.dtype());
-        let costs = costs(src, gradients.summaries(), true);
-        let program = options.program([src, index], &shapes, slots, costs)?;
-        let (d_src, d_initial) = program.backward(&gradients, &shapes.plain(grad, slots)?)?;
-        let d_initial = d_initial.map(|corner| with_corner(grad, shapes.restored(&corner)?));
-        Ok((padded_to(shapes.restored(&d_src)?, src.shape())?, d_initial.transpose()?))
+        let (operands, plain) = options.taken_apart(&[grad, src, index]);
+        let work = |it: &[GlobalArray]| {
+            backward([&it[0], &it[1], &it[2]], &plain.starting_from(it.get(3)), &shapes, slots)
+        };
+        let kept = plain.clone().axis_size(slots);
+        let [d_src, d_initial] = differentiable(
+            "scatter_reduce_backward",
+            &operands,
+            work,
+            move |it, _, cotangents| undo_backward(it, cotangents, &kept),
+        )?;
+        Ok((d_src, options.initial.is_some().then_some(d_initial)))
     })
+}
+
+/// With no `initial`, the second result is just `grad`.
+fn backward(
+    [grad, src, index]: [&GlobalArray; 3],
+    options: &Scatter,
+    shapes: &Shapes,
+    slots: usize,
+) -> Result<[GlobalArray; 2]> {
+    let gradients = Gradients::new(options.reduction, src.dtype());
+    let costs = costs(src, gradients.summaries(), true);
+    let program = options.program([src, index], shapes, slots, costs)?;
+    let (d_src, d_initial) = program.backward(&gradients, &shapes.plain(grad, slots)?)?;
+    let d_initial = d_initial.map(|corner| with_corner(grad, shapes.restored(&corner)?));
+    Ok([
+        padded_to(shapes.restored(&d_src)?, src.shape())?,
+        d_initial.transpose()?.unwrap_or(grad.clone()),
+    ])
+}
+
+/// For second derivatives. Each element's gradient is a fixed share of its slot's, so the way back
+/// is a sum with the same shares.
+fn undo_backward(
+    operands: &[GlobalArray],
+    cotangents: Cotangents,
+    options: &Scatter,
+) -> Result<Cotangents> {
+    ensure!(options.reduction != ScatterReduction::Mul, Unsupported,
+        "a scatter that multiplies has no second derivative"; "scatter the logarithms, and add them");
+    let (grad, src, index) = (&operands[0], &operands[1], &operands[2]);
+    let ones = GlobalArray::full(grad.device(), grad.shape(), 1, grad.dtype())?;
+    let (of_src, of_initial) =
+        scatter_reduce_backward(&ones, src, index, &options.starting_from(operands.get(3)))?;
+    let weighted = |shares: GlobalArray, at: usize| match &cotangents[at] {
+        Some(cotangent) => shares * cotangent,
+        None => shares * 0,
+    };
+    let initial = of_initial.map(|shares| weighted(shares, 1)).transpose()?;
+    let sum = Scatter { reduction: ScatterReduction::Sum, initial, ..options.clone() };
+    Ok(vec![Some(scatter_reduce(&weighted(of_src, 0)?, index, &sum)?)])
 }
 
 fn costs(src: &GlobalArray, summaries: Option<&Vertices>, backward: bool) -> Costs {

@@ -11,9 +11,11 @@ use std::str::FromStr;
 use tilery_runtime::{TileShardedArray, library, scope};
 use tilery_tensor::{Error, Result, error};
 
+pub(crate) use self::tree::fold;
+use crate::gradient::reducing;
 use crate::groups::Groups;
 use crate::transfer::spread_over_chips;
-use crate::{Along, Reduction};
+use crate::{Along, Reduction, all_gather};
 
 /// How an all-reduce is done. `docs/collectives.md` has the cost of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,7 +65,7 @@ pub fn all_reduce(
     op: Reduction,
     along: impl Into<Along>,
 ) -> Result<TileShardedArray> {
-    library("all_reduce", || Task { op, along: along.into(), root: None }.run(x, None))
+    library("all_reduce", || Task { op, along: along.into(), root: None }.start(x, None))
 }
 
 /// [`all_reduce`] by a given algorithm.
@@ -74,7 +76,7 @@ pub fn all_reduce_with(
     along: impl Into<Along>,
     algorithm: Algorithm,
 ) -> Result<TileShardedArray> {
-    library("all_reduce", || Task { op, along: along.into(), root: None }.run(x, Some(algorithm)))
+    library("all_reduce", || Task { op, along: along.into(), root: None }.start(x, Some(algorithm)))
 }
 
 /// The reduction of each group, as one shard on the tile at position `root` of that group.
@@ -87,7 +89,7 @@ pub fn reduce(
     root: usize,
     along: impl Into<Along>,
 ) -> Result<TileShardedArray> {
-    library("reduce", || Task { op, along: along.into(), root: Some(root) }.run(x, None))
+    library("reduce", || Task { op, along: along.into(), root: Some(root) }.start(x, None))
 }
 
 /// Shard `i` of the result is row `i` of the reduction of its group.
@@ -100,10 +102,14 @@ pub fn reduce_scatter(
     along: impl Into<Along>,
 ) -> Result<TileShardedArray> {
     library("reduce_scatter", || {
-        let groups = Groups::of(x, &along.into())?;
+        let along = along.into();
+        let groups = Groups::of(x, &along)?;
         op.check(x)?;
         groups.check_rows(x)?;
-        scatter::rows(x, op, &groups)
+        let work = |x: &_| scatter::rows(x, op, &groups);
+        reducing("reduce_scatter", (x, op, &along), work, |_, g, along| {
+            all_gather(g, along.clone())
+        })
     })
 }
 
@@ -129,6 +135,25 @@ struct Task {
 }
 
 impl Task {
+    /// Runs it, with the rule for its derivative.
+    fn start(
+        &self,
+        x: &TileShardedArray,
+        algorithm: Option<Algorithm>,
+    ) -> Result<TileShardedArray> {
+        let (what, work) = ((x, self.op, &self.along), |x: &_| self.run(x, algorithm));
+        match self.root {
+            None => reducing("all_reduce", what, work, move |_, g, along| {
+                let sum = Self { op: Reduction::Sum, along: along.clone(), root: None };
+                library("all_reduce", || sum.start(g, algorithm))
+            }),
+            Some(root) => reducing("reduce", what, work, move |x, g, along| {
+                let groups = Groups::of(x, along)?;
+                library("broadcast", || spread_over_chips(g, &groups, &groups.by_chip(root)))
+            }),
+        }
+    }
+
     fn run(&self, x: &TileShardedArray, algorithm: Option<Algorithm>) -> Result<TileShardedArray> {
         let groups = Groups::of(x, &self.along)?;
         self.op.check(x)?;

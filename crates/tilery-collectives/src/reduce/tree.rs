@@ -23,7 +23,7 @@ pub(super) fn reduce(
 /// One shard for each team, on its leader's tile. Every round halves each team.
 ///
 /// The result is widened if there is anything to merge.
-pub(super) fn fold(
+pub(crate) fn fold(
     x: &TileShardedArray,
     op: Reduction,
     mut teams: Vec<Team>,

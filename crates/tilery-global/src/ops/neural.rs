@@ -6,11 +6,12 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use tilery_collectives::Reduction;
 use tilery_ir::global::GlobalOp;
 use tilery_ir::op::Op;
-use tilery_runtime::library;
+use tilery_runtime::{Value, library, with_pullback};
 use tilery_tensor::{DType, Result, ensure};
 
 use super::promote::float_for;
 use crate::axes::{one_axis, signed};
+use crate::grad::put_along_axis;
 use crate::lower::emit;
 use crate::{Axes, GlobalArray, Keep};
 
@@ -124,14 +125,27 @@ pub fn top_k(x: &GlobalArray, k: usize, axis: isize) -> Result<[GlobalArray; 2]>
             "give a k of at most {len}");
         ensure!(i32::try_from(len).is_ok(), Limit, "i32 can't count the {len} entries of the axis";
             "use argsort");
-        let selection = GlobalOp::Op(Op::TopK { k, axis: along as isize });
-        let mut results = emit(x.device(), selection, &[&ordered_bits(x)?])?;
-        let [keys, positions] = [results.remove(0), results.remove(0)].map(GlobalArray::of);
-        Ok([
-            if x.dtype().is_float() { bitcast(&folded(&keys)?, x.dtype())? } else { keys },
-            positions,
-        ])
+        let results = with_pullback(
+            "top_k",
+            vec![x.value.clone()],
+            |mut operands| largest(&GlobalArray::of(operands.remove(0)), k, along),
+            move |operands, results, cotangents| {
+                let put = |g| put_along_axis(g, &results[1], along, &operands[0]);
+                Ok(vec![cotangents[0].as_ref().map(put).transpose()?.map(GlobalArray::into_value)])
+            },
+        )?;
+        Ok([0, 1].map(|it| GlobalArray::of(results[it].clone())))
     })
+}
+
+/// Floats are compared as integers, which no gradient could follow.
+fn largest(x: &GlobalArray, k: usize, axis: usize) -> Result<Vec<Value>> {
+    let selection = GlobalOp::Op(Op::TopK { k, axis: axis as isize });
+    let mut results = emit(x.device(), selection, &[&ordered_bits(x)?])?;
+    if x.dtype().is_float() {
+        results[0] = bitcast(&folded(&GlobalArray::of(results[0].clone()))?, x.dtype())?.value;
+    }
+    Ok(results)
 }
 
 /// Integers that are ordered as IEEE 754's total order has the floats.

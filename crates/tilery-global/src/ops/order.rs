@@ -53,7 +53,7 @@ impl GlobalArray {
     }
 
     /// The sorted values, and where they came from.
-    pub(super) fn sorted(&self, axis: usize, index_dtype: DType) -> Result<[Self; 2]> {
+    pub(crate) fn sorted(&self, axis: usize, index_dtype: DType) -> Result<[Self; 2]> {
         let mut results = emit(self.device(), GlobalOp::Sort { axis, index_dtype }, &[self])?;
         Ok([results.remove(0), results.remove(0)].map(Self::of))
     }

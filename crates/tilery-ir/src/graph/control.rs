@@ -1,4 +1,7 @@
-//! Loops and branches.
+//! The nodes that hold graphs: loops, branches and regions.
+
+use std::any::Any;
+use std::sync::Arc;
 
 use tilery_tensor::{DType, Result, ensure, error};
 
@@ -104,6 +107,24 @@ impl Cond {
     /// Fails unless the branches give the same types.
     pub fn check_branches(on_true: &[&ValueType], on_false: &[&ValueType]) -> Result<()> {
         check_same_types(("the true branch", on_true), ("the false branch", on_false))
+    }
+}
+
+/// Nodes that are differentiated by a rule of their own. Only a trace for a derivative has any.
+#[derive(Clone, Debug)]
+pub struct Region {
+    /// It takes the node's operands.
+    pub body: Graph,
+    /// How many of those are arguments. The others were captured.
+    pub arguments: usize,
+    /// The runtime's rule, whose type this crate can't name.
+    pub rule: Arc<dyn Any + Send + Sync>,
+}
+
+impl Region {
+    pub(super) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {
+        check_inputs(&self.body, &[operands])?;
+        Ok(self.body.types(&self.body.outputs).into_iter().cloned().collect())
     }
 }
 

@@ -11,7 +11,7 @@ mod verify;
 use std::fmt;
 use std::ops::Index;
 
-pub use control::{Cond, Loop, LoopOperands, check_predicate, check_same_types};
+pub use control::{Cond, Loop, LoopOperands, Region, check_predicate, check_same_types};
 pub use node::{Constant, Node, NodeKind, Origin};
 use smallvec::SmallVec;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 use tilery_tensor::{DType, Error, Number, Result, SourceLine, Tensor, TensorType, ensure, error};
 
-use super::{Cond, Graph, Loop, ValueId};
+use super::{Cond, Graph, Loop, Region, ValueId};
 use crate::global::GlobalNode;
 use crate::op::Op;
 use crate::{Code, Exchange, Map, Runs, Spec, Tiles, ValueType, View};
@@ -94,6 +94,8 @@ pub enum NodeKind {
     Cond(Box<Cond>),
     /// An op on whole arrays. Lowering replaces it, so the model and the executor never see one.
     Global(Arc<GlobalNode>),
+    /// Runs a graph once. Differentiation replaces it, so no program has one.
+    Region(Box<Region>),
 }
 
 /// A tensor that is part of the program, and where it is.
@@ -127,6 +129,7 @@ impl NodeKind {
             Self::Loop(repeated) => repeated.result_types(operands)?,
             Self::Cond(cond) => cond.result_types(operands)?,
             Self::Global(node) => node.result_types(operands)?,
+            Self::Region(region) => region.result_types(operands)?,
         };
         // Other nodes' results lie on tiles that were checked when their operands were made.
         if matches!(self, Self::Constant(_) | Self::Exchange(_)) {
@@ -153,11 +156,12 @@ impl NodeKind {
         if let Self::Map(Map { code: Code::Op(op), .. }) = self { Some(op) } else { None }
     }
 
-    /// The graphs that this node holds, if it is a loop or a branch.
+    /// The graphs that this node holds, if it is a loop, a branch or a region.
     pub fn graphs(&self) -> SmallVec<[&Graph; 2]> {
         match self {
             Self::Loop(repeated) => repeated.test.iter().chain([&repeated.body]).collect(),
             Self::Cond(cond) => smallvec![&cond.on_true, &cond.on_false],
+            Self::Region(region) => smallvec![&region.body],
             _ => SmallVec::new(),
         }
     }
@@ -167,6 +171,7 @@ impl NodeKind {
         match self {
             Self::Loop(repeated) => repeated.test.iter_mut().chain([&mut repeated.body]).collect(),
             Self::Cond(cond) => smallvec![&mut cond.on_true, &mut cond.on_false],
+            Self::Region(region) => smallvec![&mut region.body],
             _ => SmallVec::new(),
         }
     }

@@ -87,6 +87,7 @@ impl Display for NodeKind {
                 write!(f, "{}{}", flag(*sync, " synced"), flag(*in_place, " in place"))
             }
             Self::Barrier => f.write_str("barrier"),
+            Self::Region(_) => f.write_str("region"),
             Self::Clock { sync } => write!(f, "clock{}", flag(*sync, " synced")),
             Self::Loop(repeated) if repeated.test.is_some() => f.write_str("while"),
             Self::Loop(_) => f.write_str("loop"),

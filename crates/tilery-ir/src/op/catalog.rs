@@ -143,6 +143,13 @@ impl Op {
             )
     }
 
+    /// Whether a small change in a float operand leaves the results as they are, or means nothing.
+    #[doc(hidden)]
+    pub fn is_flat(&self) -> bool {
+        matches!(self, Self::BitcastConvertType { .. })
+            || (self.info().expression.is_some() && self.derivative().is_none())
+    }
+
     /// Whether the op computes its results, rather than moving elements bit for bit.
     #[doc(hidden)]
     pub fn is_arithmetic(&self) -> bool {

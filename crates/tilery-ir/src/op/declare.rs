@@ -8,6 +8,7 @@ macro_rules! join_tables {
             $(#[doc = $doc:literal])+
             $variant:ident = $name:ident $operands:tt $({ $($params:tt)* })? $(-> $result:ident)?,
             $cost:ident, $tolerance:expr => { $($class:ident: $kernel:expr),+ }
+            $(|$g:ident, $z:ident| $partials:tt)?
         )*
     ) => {
         declare_ops! {

@@ -9,6 +9,7 @@ mod constructors;
 mod counts;
 mod cycles;
 mod declare;
+mod derivative;
 mod dimensions;
 mod dtypes;
 mod element_cost;
@@ -21,6 +22,7 @@ mod structured;
 mod tolerance;
 
 pub use catalog::{OpInfo, ParamInfo, catalog};
+pub use derivative::{Derivative, Formula};
 pub use dimensions::{ConvDimensions, DotDimensions, Padding, RoundingMethod};
 pub use element_cost::{ElementCost, SOFTWARE_F64};
 pub use rules::{WindowAxis, index_out_of_range, resolve_axis};

@@ -125,7 +125,8 @@ fn temporary_bytes(body: &Graph) -> usize {
         let is_elementwise = node.kind.op().is_some_and(|op| op.is_elementwise());
         is_elementwise.then(|| body[node.results[0]].shard().shape())
     };
-    // By the op's result that a value is or views: its maker, last reader, and whether it is stored.
+    // By the op's result that a value is or views: its maker, last reader, and whether it is
+    // stored.
     let mut owners = vec![None; body.value_count()];
     let mut lives = Vec::<(usize, usize, usize)>::new();
     for (position, node) in body.nodes.iter().enumerate() {

@@ -80,6 +80,7 @@ macro_rules! kernels {
         $variant:ident = $name:ident $operands:tt
         $({ $($param:ident: $ty:ty $(= $default:expr)?),+ })? $(-> $result:ident)?,
         $cost:ident, $tolerance:expr => { $($class:ident: $kernel:expr),+ }
+        $(|$g:ident, $z:ident| $partials:tt)?
     )*) => {
         /// The loop of a row of the table, for operands of `dtype`.
         pub fn plan(level: SimdLevel, op: &Op, dtype: DType) -> Loop {

@@ -14,8 +14,8 @@ use crate::SimdLevel;
 use crate::value::{canonicalizer, cast, cast_mut};
 
 impl Elementwise {
-    /// Plans `op` for halves of `dtype` that are held as `f32`, as its result then is unless it is a
-    /// `bool`. There is no plan for the ops that are too rare or too slow to gain by it.
+    /// Plans `op` for halves of `dtype` that are held as `f32`, as its result then is unless it is
+    /// a `bool`. There is no plan for the ops that are too rare or too slow to gain by it.
     pub fn widened(level: SimdLevel, op: &Op, dtype: DType) -> Option<Self> {
         match dtype {
             DType::F16 => plan::<false>(level, op).map(Self),

@@ -36,7 +36,8 @@ impl Entry for u128 {
 #[derive(Clone, Copy)]
 struct Key {
     dtype: DType,
-    /// Whether zeros are equal, and NaNs are equal and last. Otherwise it is IEEE 754's total order.
+    /// Whether zeros are equal, and NaNs are equal and last. Otherwise it is IEEE 754's total
+    /// order.
     by_value: bool,
 }
 

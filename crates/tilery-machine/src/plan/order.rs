@@ -59,7 +59,7 @@ fn is_fence(node: &Node) -> bool {
         NodeKind::Constant(_) | NodeKind::View(_) | NodeKind::Exchange(_) => false,
         NodeKind::Map(map) => map.sync,
         NodeKind::Barrier | NodeKind::Clock { .. } | NodeKind::Loop(_) | NodeKind::Cond(_) => true,
-        NodeKind::Global(_) => unreachable!("global ops are lowered before a graph is planned"),
+        NodeKind::Global(_) | NodeKind::Region(_) => unreachable!("only tile graphs are planned"),
     }
 }
 

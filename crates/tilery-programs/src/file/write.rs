@@ -162,7 +162,9 @@ impl Writer {
             NodeKind::View(View::Concatenate) => Kind::Concatenate,
             NodeKind::Exchange(exchange) => self.exchange(exchange),
             NodeKind::Map(map) => self.map(map)?,
-            NodeKind::Global(_) => unreachable!("a program's graph is lowered"),
+            NodeKind::Global(_) | NodeKind::Region(_) => {
+                unreachable!("a program's graph is lowered")
+            }
             NodeKind::Barrier => Kind::Barrier,
             NodeKind::Clock { sync } => Kind::Clock { sync: *sync },
             NodeKind::Loop(repeated) => Kind::Loop {

@@ -81,7 +81,8 @@ impl Invocation {
         }
     }
 
-    /// The operands that a vertex can overwrite where they lie, each with the result that it becomes.
+    /// The operands that a vertex can overwrite where they lie, each with the result that it
+    /// becomes.
     pub fn overwritable(&self) -> impl Iterator<Item = (Wire, usize)> {
         let pairs = match &self.callee {
             Callee::Vertex(call, _) => Some(call.overwritten_operands()),
