@@ -8,7 +8,7 @@ import sys
 from contest import HERE, contest, in_python, in_rust
 from programs import PROGRAMS
 from targets import TARGETS
-from workloads import WORKLOADS
+from workloads import TRAINING, WORKLOADS
 
 DENSE = ["chain", "ring", "tanh", "matmul", "heat", "all_reduce"]
 ARRAYS = [*DENSE, "scatter_sum", "scatter_max"]
@@ -25,6 +25,7 @@ CONTENDERS = [
     in_python("PyTorch", ARRAYS, "by_torch", package="torch"),
     in_python("ONNX Runtime", ["onnx"], "by_onnxruntime", package="onnxruntime"),
     in_python("SciPy", FACTORISATIONS, "by_scipy", package="scipy"),
+    in_python("jax.jit", TRAINING, "by_training", "jax", package="jax"),
     in_python("Direct calls", ["plain_vertex"], "by_plain_vertex", "direct"),
     in_rust("rayon", DENSE, "rayon"),
     in_rust("Rust, compiled", DENSE, "compiled"),
@@ -37,6 +38,7 @@ CONTENDERS = [
         "compiled",
     ),
     in_python("Python, compiled", ["plain_vertex"], "by_plain_vertex"),
+    in_python("Python, compiled", TRAINING, "by_training"),
     in_python("Python, traced", ["heat"], "by_tilery", "trace"),
     in_python("Python, Numba", ["heat"], "by_tilery", "numba", package="numba"),
     in_python("Python, compiled", ["onnx"], "by_tilery_onnx"),

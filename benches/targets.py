@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 
 from programs import PROGRAMS
-from workloads import TILES
+from workloads import TILES, TRAINING
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ TARGETS = [
     Target(PYTHON, PLAIN, [*PROGRAMS], at_most=5),
     Target(PYTHON, PLAIN, ["ring", *BULK], at_most=1),
     Target(PYTHON, PLAIN, ["small_shards"], at_most=1.5),
+    Target(PYTHON, ["jax.jit"], TRAINING, at_most=3),
     Target("Python, traced", ["jax.jit"], ["heat"], at_most=1),
     Target("Python, Numba", ["jax.jit"], ["heat"], at_most=1),
     Target("Python, built-in ops", PLAIN, ["heat"], at_most=1),

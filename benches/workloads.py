@@ -53,6 +53,10 @@ def model_path():
     return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
+TRAINING = [
+    f"{model}_{way}" for model in ("mlp", "transformer") for way in ("data", "tensor", "fully")
+]
+
 WORKLOADS = {
     # XLA fuses t*t - y, and the square root magnifies that rounding where it is near 0.
     "chain": Workload(uniform((TILES, 4096), (TILES, 4096)), 2e-3),
@@ -68,5 +72,6 @@ WORKLOADS = {
     "plain_vertex": Workload(uniform((TILES, 64)), 0),
     "qr": Workload(symmetric, 5e-2),
     "eigh": Workload(symmetric, 1e-2),
+    **{name: Workload(uniform(), 1e-4) for name in TRAINING},
     **{name: Workload(inputs, tolerance) for name, (_, inputs, tolerance) in PROGRAMS.items()},
 }

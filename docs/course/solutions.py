@@ -189,6 +189,26 @@ def largest(x):
     return x
 
 
+# 9. Training on a mesh of chips
+
+
+def across(g):
+    # The first tile of each chip gets that chip's sum. Those two swap, add, and tell the rest.
+    mesh = tl.Mesh(g.tiles, chip=2, tile=4)
+    sums = tl.collectives.reduce(g, mesh=mesh, axis="tile")
+    total = sums + tl.tile_gather(sums, [1, 0], sums.tiles)
+    return tl.tile_gather(total, np.repeat([0, 1], 4), g.tiles)
+
+
+def slope(w, x):
+    # The backward pass of the all-gather is a reduce-scatter, which leaves each part beside w's.
+    def loss(w):
+        y = x @ tl.collectives.all_gather(w).tile_reshape(-1)
+        return tl.collectives.reduce(ops.reduce_sum(y * y, axes=(0,))) / 2
+
+    return tl.grad(loss)(w)
+
+
 if __name__ == "__main__":
     for name in tl.puzzles.names():
         print(tl.puzzles.Puzzle(name).check(globals()[name]))

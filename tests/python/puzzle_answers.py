@@ -313,3 +313,26 @@ def largest_on_one_tile(x):
 @good("largest")
 def largest_by_the_library(x):
     return collectives.reduce(x, "max")
+
+
+@naive("across", "link_bytes")
+def across_by_sending_everything(g):
+    return ops.reduce_sum(collectives.all_gather(g), axes=(0,))
+
+
+@good("across")
+def across_by_the_library(g):
+    return collectives.all_reduce(g)
+
+
+@naive("slope", "link_bytes")
+def slope_on_one_tile(w, x):
+    vector, rows = (tl.tile_put_replicated(it, [0]) for it in (w, x))
+    rows = rows.tile_reshape(64, 32)
+    return tl.tile_put_sharded((rows @ vector.tile_reshape(32) @ rows).array.reshape(8, 4), w.tiles)
+
+
+@good("slope")
+def slope_by_hand(w, x):
+    y = x @ collectives.all_gather(w).tile_reshape(-1)
+    return collectives.reduce_scatter((y @ x).tile_reshape(8, 4))

@@ -11,7 +11,7 @@ import pytest
 import tilery as tl
 
 COURSE = pathlib.Path(__file__).parents[2] / "docs" / "course"
-CHAPTERS = sorted(COURSE.glob("[1-8]-*.md"))
+CHAPTERS = sorted(COURSE.glob("[1-9]-*.md"))
 PAGES = [COURSE / "README.md", *CHAPTERS]
 TOUR = COURSE / "tour.ipynb"
 CODE_AND_OUTPUT = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
@@ -48,7 +48,7 @@ def test_a_page_prints_what_it_quotes_and_saves_its_pictures_reports(page, capsy
         assert (tmp_path / f"{name}.html").exists()
 
 
-def test_the_bugs_of_the_last_chapter_hide_from_the_plain_case_but_not_a_property(capsys):
+def test_the_bugs_of_chapter_8_hide_from_the_plain_case_but_not_a_property(capsys):
     variables, solutions = run(CHAPTERS[7], capsys), runpy.run_path(str(COURSE / "solutions.py"))
     for name, holds in ("running_total", "holds_on_any_tiles"), ("largest", "holds_for_any_count"):
         solutions[holds](solutions[name])
@@ -58,7 +58,7 @@ def test_the_bugs_of_the_last_chapter_hide_from_the_plain_case_but_not_a_propert
         assert "passes the plain case, but not this one" in faults["values"]
 
 
-@pytest.mark.parametrize("number", range(1, 9))
+@pytest.mark.parametrize("number", range(1, 10))
 def test_a_chapter_states_its_puzzles_as_the_checker_does(number):
     chapter = CHAPTERS[number - 1]
     puzzles = [it for it in map(tl.puzzles.Puzzle, tl.puzzles.names()) if it.chapter == number]

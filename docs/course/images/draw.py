@@ -31,6 +31,7 @@ PICTURES = {
     "6-stencils.md": {"halo": STEPS},
     "7-products.md": {"streamed": MEMORY},
     "8-properties.md": {"shrunk": STEPS},
+    "9-training.md": {"backward": TIMELINE},
 }
 
 

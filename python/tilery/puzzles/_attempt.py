@@ -12,6 +12,7 @@ WIDTH = 96
 FIGURES = {
     "tile_bytes": "bytes on a tile",
     "exchange_bytes": "bytes exchanged",
+    "link_bytes": "link bytes",
     "host_bytes": "host bytes",
     "supersteps": "supersteps",
     "cycles": "cycles",

@@ -404,6 +404,41 @@ _PUZZLES = [
             _largest_case([3, 6, 0, 5, 1, 4, 2]),
         ],
     ),
+    Rules(
+        "across",
+        chapter=9,
+        task="Each shard of g is a gradient to the same weights. Give every tile their sum.",
+        tiles=8,
+        chips=2,
+        case=_like(g=_on(range(8), 64)),
+        reference=lambda g: np.broadcast_to(g.sum(axis=0), g.shape),
+        hint="Every shard counts once, and every tile ends with the same vector.",
+        limits={
+            "tile_bytes": Limit(2560, _SMALL_SHARDS),
+            "link_bytes": Limit(
+                512, "Add up within each chip first. Then one vector need cross in each direction."
+            ),
+            "host_bytes": _NO_HOST,
+        },
+        must_exchange=True,
+    ),
+    Rules(
+        "slope",
+        chapter=9,
+        task="The shards of w, end to end, are one vector, and each shard of x is some rows of a "
+        "matrix. The loss is half the sum of the squares of x @ w. Return its gradient to w.",
+        tiles=8,
+        chips=2,
+        case=Case({"w": _on(range(8), 4), "x": _on(range(8), 8, 32)}, [_on(range(8), 4)]),
+        reference=lambda w, x: np.einsum("srj,sr->j", x, x @ w.ravel()),
+        hint="Write the loss, with an all-gather of w, and let tl.grad do the rest.",
+        limits={
+            "tile_bytes": Limit(2560, "The rows of x should stay where they are."),
+            "link_bytes": Limit(768, "Move the weights and their gradients, and not the data."),
+            "host_bytes": _NO_HOST,
+        },
+        must_exchange=True,
+    ),
 ]
 
 CATALOG = {rules.name: rules for rules in _PUZZLES}

@@ -47,7 +47,11 @@ class _Trial:
         # With the budget as its capacity, the compiler picks an order that fits if there is one.
         capacity = rules.limits["tile_bytes"].most
         self._device = Device(
-            tiles=rules.tiles, tile_bytes=capacity, allow_overflow=True, check=True
+            tiles=rules.tiles // rules.chips,
+            chips=rules.chips,
+            tile_bytes=capacity,
+            allow_overflow=True,
+            check=True,
         )
 
     def first_mistake(self) -> Mistake | None:

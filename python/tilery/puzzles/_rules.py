@@ -54,6 +54,8 @@ class Rules:
     hint: str
     """For an answer with wrong values."""
     limits: Mapping[str, Limit]
+    chips: int = 1
+    """How many chips the tiles are divided between."""
     must_exchange: bool = False
     """Whether some result depends on data that starts on another tile."""
     allows_vertices: bool = True
