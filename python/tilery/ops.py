@@ -1,7 +1,7 @@
 """The built-in ops, under the names and parameters of ``jax.lax``.
 
 ``ops.add(x, y)`` is short for ``tile_map(ops.add, x, y)``. ``dir(ops)`` lists them, and each has
-its meaning in its docstring. The element-wise ones and ``pad`` take global arrays too.
+its meaning in its docstring. Given global arrays, an op applies to the whole of them.
 """
 
 from . import _map

@@ -301,3 +301,9 @@ def test_a_wide_product_is_made_a_stretch_at_a_time(plan):
         placed = (tl.shard(np.zeros((1024, it), np.float16)) for it in (1024, 65_536))
         program = tl.jit(np.matmul, plan=plan).compile(*placed)
         assert "concatenate" in program.lowered() and program.estimate().utilisation > 0.4
+
+
+def test_a_broadcast_that_starts_a_carry_is_spread_out():
+    with tl.Device():
+        start = np.broadcast_to(tl.shard(np.float32(1)), (500, 500))
+        assert float(tl.fori_loop(0, 2, lambda _, x: x + 1, start).min()) == 3

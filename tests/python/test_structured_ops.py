@@ -252,6 +252,21 @@ def test_op(name, dtype):
             assert_matches(actual, expected, note=f"{[x.shape for x in operands]} {params}")
 
 
+@pytest.mark.parametrize("name", CALLS)
+def test_op_on_global_arrays_means_what_it_does_on_a_shard(name):
+    op, mesh = getattr(ops, name), tl.Mesh(range(3), x=3)
+    for dtype in {np.dtype(it) for it in "?if"} & set(dtypes_of(name)):
+        for operands, params in CALLS[name](Draw(dtype)):
+            whole = [x[0] for x in operands]
+            expected = op(*(tl.tile_put_replicated(x, [0]) for x in whole), **params)
+            result = op(*(tl.shard(x, mesh, ["x"][: x.ndim]) for x in whole), **params)
+            pairs = zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True)
+            for actual, on_shard in pairs:
+                assert isinstance(actual, tl.GlobalArray)
+                note = f"{[x.shape for x in whole]} {dtype} {params}"
+                assert_matches(actual, np.asarray(on_shard)[0], note=note)
+
+
 @pytest.mark.parametrize("dtype", dtypes_of("full"), ids=str)
 def test_ops_without_operands(dtype):
     value = corners(dtype)[-1]

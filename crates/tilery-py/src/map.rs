@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use tilery_global::{GlobalArray, Term};
 use tilery_ir::{DTypeKind, IntoMapping, Mapping, Param, Params, Tiles, ValueType, op};
 use tilery_runtime::{Call, Input, MapInput, Sendable, Supplied};
-use tilery_tensor::{Result, error};
+use tilery_tensor::Result;
 
 use crate::boundary::call;
 use crate::device::Device;
@@ -117,14 +117,8 @@ pub fn map(
                 is_elementwise = op.is_elementwise();
                 let is_on_tiles = tiles.is_some()
                     || operands.iter().any(|it| it.ty().and_then(ValueType::tiles).is_some());
-                let takes_globals = is_elementwise || matches!(op, op::Op::Pad { .. });
-                if takes_globals
-                    && !(is_on_tiles || sync || in_place)
-                    && operands.iter().any(Operand::is_global)
-                {
-                    return Ok(vec![
-                        call.as_library(|| on_global_arrays(op, &operands))?.into_value().into(),
-                    ]);
+                if !(is_on_tiles || sync || in_place) && operands.iter().any(Operand::is_global) {
+                    return call.as_library(|| on_global_arrays(op, &operands));
                 }
                 op.into_mapping()
             }
@@ -168,19 +162,10 @@ pub fn map(
     })
 }
 
-fn on_global_arrays(op: op::Op, operands: &[Operand]) -> Result<GlobalArray> {
-    let operands = operands.iter().map(Operand::supplied).collect::<Result<Vec<_>>>()?;
-    match (op, &operands[..]) {
-        (op::Op::Pad { padding_config }, [Supplied::Value(x), Supplied::Number(fill)]) => {
-            GlobalArray::of(x.clone()).pad_general(&padding_config, *fill)
-        }
-        (op::Op::Pad { .. }, _) => {
-            Err(error!(Type, "a global array is padded with a plain number"; "give one"))
-        }
-        (op, _) => {
-            GlobalArray::map(op, operands.into_iter().map(Term::into_any).collect::<Vec<_>>())
-        }
-    }
+fn on_global_arrays(op: op::Op, operands: &[Operand]) -> Result<Vec<Value>> {
+    let terms = operands.iter().map(|operand| operand.supplied().map(Term::into_any));
+    let results = GlobalArray::lax(op, terms.collect::<Result<Vec<_>>>()?)?;
+    Ok(results.into_iter().map(|result| result.into_value().into()).collect())
 }
 
 /// A number that `jit` has made an argument, on the map's tiles and in the dtype that it would

@@ -23,6 +23,8 @@ use tilery_ir::op::{Op, resolve_axis};
 use tilery_runtime::{Device, Lowering, Value};
 use tilery_tensor::{DType, Result, Tensor, error};
 
+pub(crate) use window::window_op;
+
 use crate::GlobalArray;
 use crate::plan::guided;
 
@@ -124,6 +126,12 @@ fn lower_table_op(device: &Device, op: &Op, operands: &[GlobalArray]) -> Result<
         (&Op::Cumprod { axis, reverse: false }, [x]) => {
             scan::scan(x, Reduction::Prod, op, along(axis))
         }
+        (&Op::Cummax { axis, reverse: false }, [x]) => {
+            scan::scan(x, Reduction::Max, op, along(axis))
+        }
+        (&Op::Cummin { axis, reverse: false }, [x]) => {
+            scan::scan(x, Reduction::Min, op, along(axis))
+        }
         (Op::DotGeneral { dimension_numbers, preferred_element_type: None }, [lhs, rhs]) => {
             contract::contract(lhs, rhs, dimension_numbers)
         }
@@ -132,6 +140,7 @@ fn lower_table_op(device: &Device, op: &Op, operands: &[GlobalArray]) -> Result<
         }
         (Op::ReduceWindowSum { .. }, [x]) => window::pool(x, Reduction::Sum, op),
         (Op::ReduceWindowMax { .. }, [x]) => window::pool(x, Reduction::Max, op),
+        (Op::ReduceWindowMin { .. }, [x]) => window::pool(x, Reduction::Min, op),
         (&Op::Concatenate { dimension }, _) => paste::concatenate(operands, along(dimension)),
         (&Op::Take { axis }, [x, indices]) => take::take(x, indices, along(axis)),
         (&Op::TakeAlongAxis { axis }, [x, indices]) => take::along_axis(x, indices, along(axis)),

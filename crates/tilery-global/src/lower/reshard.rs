@@ -28,11 +28,15 @@ pub(super) fn reshard(x: &GlobalArray, destination: &Destination) -> Result<Glob
         }
         Destination::Nearest => match x.form.inherited_layout() {
             Some(layout) if x.form.hints.given => moved(x, &layout, x.form.hints.clone()),
-            Some(layout) => {
+            // A broadcast would pile up on the few tiles that hold its source.
+            Some(layout)
+                if layout.block_shape(x.shape()).iter().product::<usize>()
+                    <= x.form.carrier.shard().size() =>
+            {
                 let hints = ShardingHints { is_weight: false, ..x.form.hints.clone() };
                 moved(x, &layout.without_copies(hints.chip_axes.unwrap_or(0))?, hints)
             }
-            None => planned(x),
+            _ => planned(x),
         }?
         .with_weakness(x.is_weak()),
         Destination::Like(model) => {

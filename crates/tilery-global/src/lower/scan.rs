@@ -1,4 +1,4 @@
-//! Running sums and products. Each tile scans its block, and then merges in the total of the
+//! Running totals and extremes. Each tile scans its block, and then merges in the total of the
 //! blocks before it.
 
 use tilery_collectives::{Reduction, exclusive_scan};

@@ -64,7 +64,10 @@ pub(super) fn pool(x: &GlobalArray, op: Reduction, whole: &Op) -> Result<GlobalA
     let (device, dtype) = (x.device(), x.dtype());
     let window = whole.window(std::slice::from_ref(x.aval()))?;
     let mut local = whole.clone();
-    if let Op::ReduceWindowSum { padding, .. } | Op::ReduceWindowMax { padding, .. } = &mut local {
+    if let Op::ReduceWindowSum { padding, .. }
+    | Op::ReduceWindowMax { padding, .. }
+    | Op::ReduceWindowMin { padding, .. } = &mut local
+    {
         *padding = Padding::Valid;
     }
     let mut read = Read::new(x, [Some(0), Some(1)]).filled(op.identity(dtype));
@@ -79,7 +82,7 @@ pub(super) fn pool(x: &GlobalArray, op: Reduction, whole: &Op) -> Result<GlobalA
         .filter(|_| op != Reduction::Sum || accumulator(dtype) == dtype);
     let partitioning = match (rule.plan_if_it_fits()?, long) {
         (Some(partitioning), _) => partitioning,
-        (None, Some(axis)) if let Some(pooled) = pool_in_parts(x, op, whole, &window, axis)? => {
+        (None, Some(axis)) if let Some(pooled) = pool_in_parts(x, op, &window, axis)? => {
             return Ok(pooled);
         }
         (None, _) => rule.plan()?,
@@ -103,20 +106,11 @@ fn staged(x: &GlobalArray, window: &[WindowAxis]) -> Result<GlobalArray> {
 fn pool_in_parts(
     x: &GlobalArray,
     op: Reduction,
-    whole: &Op,
     window: &[WindowAxis],
     axis: usize,
 ) -> Result<Option<GlobalArray>> {
-    let still = |len| WindowAxis {
-        input: len,
-        output: len,
-        size: 1,
-        stride: 1,
-        low: 0,
-        base_dilation: 1,
-        window_dilation: 1,
-    };
-    let by = |x: &GlobalArray, window: &[WindowAxis]| pool(x, op, &with_window(whole, window));
+    let still = WindowAxis::still;
+    let by = |x: &GlobalArray, window: &[WindowAxis]| pool(x, op, &window_op(op, window));
     let (mut first, mut second, along) = (window.to_vec(), window.to_vec(), window[axis]);
     if window[..axis].iter().any(|it| it.size > 1) {
         first[..axis].iter_mut().for_each(|it| *it = still(it.input));
@@ -136,27 +130,26 @@ fn pool_in_parts(
     GlobalArray::map(op.binary(), [by(x, &first)?, by(x, &second)?]).map(Some)
 }
 
-/// The pooling op `like`, with another window.
-fn with_window(like: &Op, window: &[WindowAxis]) -> Op {
+/// The pooling op that has this window.
+pub(crate) fn window_op(op: Reduction, window: &[WindowAxis]) -> Op {
     let each = |field: fn(&WindowAxis) -> usize| window.iter().map(field).collect::<Vec<_>>();
-    let amounts = window.iter().map(|it| {
-        let reach =
-            it.output.saturating_sub(1) * it.stride + (it.size - 1) * it.window_dilation + 1;
-        (it.low, reach as isize - it.input as isize - it.low)
-    });
-    let mut op = like.clone();
-    if let Op::ReduceWindowSum {
-        window_dimensions, window_strides, padding, window_dilation, ..
+    let padding = Padding::Explicit(window.iter().map(WindowAxis::padding).collect());
+    macro_rules! pooling {
+        ($Variant:ident) => {
+            Op::$Variant {
+                window_dimensions: each(|it| it.size),
+                window_strides: Some(each(|it| it.stride)),
+                padding,
+                base_dilation: None,
+                window_dilation: Some(each(|it| it.window_dilation)),
+            }
+        };
     }
-    | Op::ReduceWindowMax {
-        window_dimensions, window_strides, padding, window_dilation, ..
-    } = &mut op
-    {
-        (*window_dimensions, *window_strides) = (each(|it| it.size), Some(each(|it| it.stride)));
-        (*padding, *window_dilation) =
-            (Padding::Explicit(amounts.collect()), Some(each(|it| it.window_dilation)));
+    match op {
+        Reduction::Max => pooling!(ReduceWindowMax),
+        Reduction::Min => pooling!(ReduceWindowMin),
+        _ => pooling!(ReduceWindowSum),
     }
-    op
 }
 
 /// How the loops from `first` on move along the spatial axes.

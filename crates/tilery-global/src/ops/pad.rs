@@ -86,8 +86,11 @@ impl GlobalArray {
     }
 
     /// The table's `pad`: `(low, high, interior)` for each axis, where a negative end crops.
-    #[doc(hidden)]
-    pub fn pad_general(&self, config: &[(isize, isize, usize)], value: Number) -> Result<Self> {
+    pub(crate) fn pad_general(
+        &self,
+        config: &[(isize, isize, usize)],
+        value: Number,
+    ) -> Result<Self> {
         let op = Op::Pad { padding_config: config.into() };
         let result =
             op.result_types(&[self.aval().clone(), TensorType::scalar(self.dtype())])?.remove(0);

@@ -30,6 +30,28 @@ pub struct WindowAxis {
     pub window_dilation: usize,
 }
 
+impl WindowAxis {
+    /// The window that leaves an axis of `len` as it is.
+    pub fn still(len: usize) -> Self {
+        Self {
+            input: len,
+            output: len,
+            size: 1,
+            stride: 1,
+            low: 0,
+            base_dilation: 1,
+            window_dilation: 1,
+        }
+    }
+
+    /// What to add before and after an operand with no holes, so that the last window ends with it.
+    pub fn padding(&self) -> (isize, isize) {
+        let last = self.output.saturating_sub(1) * self.stride;
+        let reach = last + (self.size - 1) * self.window_dilation + 1;
+        (self.low, reach as isize - self.input as isize - self.low)
+    }
+}
+
 impl Op {
     /// The window of a pooling op on every axis, or of a convolution on each spatial axis, with
     /// its padding and defaults worked out. Other ops have none.
