@@ -39,6 +39,7 @@ CONTENDERS = [
     ),
     in_python("Python, compiled", ["plain_vertex"], "by_plain_vertex"),
     in_python("Python, compiled", TRAINING, "by_training"),
+    in_python("tilery.jax", DENSE, "by_shard_map", "tilery", package="jax"),
     in_python("Python, traced", ["heat"], "by_tilery", "trace"),
     in_python("Python, Numba", ["heat"], "by_tilery", "numba", package="numba"),
     in_python("Python, compiled", ["onnx"], "by_tilery_onnx"),

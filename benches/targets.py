@@ -110,4 +110,5 @@ TARGETS = [
     Target("shard_map", ["Python, traced"], ["heat"], at_least=10),
     Target("shard_map", [PYTHON], ["ring"], at_least=1000),
     Target("shard_map", [PYTHON], ["chain"], at_least=10, measure="first"),
+    Target("shard_map", ["tilery.jax"], ["ring", "heat", *BULK], at_least=10, measure="first"),
 ]

@@ -1,26 +1,37 @@
-"""``jax.shard_map`` on a virtual CPU device for each tile."""
+"""``jax.shard_map``, on a virtual CPU device for each tile or through ``tilery.jax``."""
 
 import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import tilery as tl
+import tilery.jax
 from workloads import ACROSS, DOWN, TILES
 
 from . import by_jax
 
-jax.config.update("jax_num_cpu_devices", TILES)
-
 
 def prepare(way, workload, inputs):
     axes = {"down": DOWN, "across": ACROSS} if workload == "heat" else {"tile": TILES}
+    on_one_device, spec = ON_ONE_DEVICE.get(workload) or getattr(by_jax, workload), jax.P(*axes)
+    mapped = functools.partial(jax.shard_map, on_one_device, in_specs=spec, out_specs=spec)
+    return (on_tiles if way == "tilery" else on_virtual_devices)(mapped, axes, inputs)
+
+
+def on_virtual_devices(mapped, axes, inputs):
+    jax.config.update("jax_num_cpu_devices", TILES)
     mesh = jax.sharding.Mesh(np.reshape(jax.devices(), list(axes.values())), tuple(axes))
-    spec = jax.P(*axes)
-    on_one_device = ON_ONE_DEVICE.get(workload) or getattr(by_jax, workload)
-    function = jax.jit(jax.shard_map(on_one_device, mesh=mesh, in_specs=spec, out_specs=spec))
-    inputs = jax.device_put(inputs, jax.NamedSharding(mesh, spec))
-    function = function.lower(*inputs).compile()
+    inputs = jax.device_put(inputs, jax.NamedSharding(mesh, jax.P(*axes)))
+    function = jax.jit(mapped(mesh=mesh)).lower(*inputs).compile()
     return lambda: function(*inputs).block_until_ready(), np.asarray
+
+
+def on_tiles(mapped, axes, inputs):
+    mesh = jax.sharding.AbstractMesh(tuple(axes.values()), tuple(axes))
+    inputs = [tl.shard(it, tl.Mesh(range(TILES), **axes), tuple(axes)) for it in inputs]
+    program = tilery.jax.jit(mapped(mesh=mesh)).compile(*inputs)
+    return lambda: program(*inputs), np.asarray
 
 
 def to_next_tile(x):

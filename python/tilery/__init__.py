@@ -45,9 +45,9 @@ if typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # The puzzles load on first use, so that other programs and the command start sooner.
-        if name == "puzzles":
-            return importlib.import_module(".puzzles", __name__)
+        # These load on first use, so that programs start sooner and need no extra.
+        if name in ("jax", "puzzles", "tessellate"):
+            return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

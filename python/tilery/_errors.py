@@ -1,5 +1,6 @@
 """Exceptions. Each is a ``TileryError``, and also the built-in that a user would catch."""
 
+import contextvars
 import os
 import sys
 from types import FrameType
@@ -96,8 +97,14 @@ def from_native(kind: str, text: str, shortfall: tuple[int, int, int] | None) ->
     return error
 
 
+TRANSLATED_LINE = contextvars.ContextVar[tuple[str, int] | None]("line", default=None)
+"""The line that another library traced, while a front end translates it."""
+
+
 def user_line() -> tuple[str, int]:
     """The innermost line on the stack that is neither Tilery's nor NumPy's."""
+    if translated := TRANSLATED_LINE.get():
+        return translated
     frame: FrameType | None = sys._getframe(0)
     while frame is not None:
         if not frame.f_code.co_filename.startswith(_LIBRARIES):

@@ -28,10 +28,9 @@ class Jitted:
         _checks.function(function, "what jit compiles")
         functools.update_wrapper(self, function, updated=())
         self._function, self._plan = function, _checks.plan(plan)
-        names = [] if static_argnames is None else _checks.names(static_argnames, "static_argnames")
-        static: list[Key] = [*_positions(static_argnums, "static_argnums"), *names]
-        self._static = _both_spellings(function, static)
-        self._donated = _both_spellings(function, _positions(donate_argnums, "donate_argnums"))
+        self._static, self._donated = marked_arguments(
+            function, static_argnums, static_argnames, donate_argnums
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = Arguments(args, kwargs, self._static)
@@ -74,6 +73,19 @@ class Jitted:
         except ValueError:  # Some built-in functions have no signature.
             return True
         return any(it.kind is it.VAR_KEYWORD for it in parameters.values())
+
+
+def marked_arguments(
+    function: Callable[..., Any],
+    static_argnums: Iterable[int] | int | None,
+    static_argnames: Iterable[str] | str | None,
+    donate_argnums: Iterable[int] | int | None,
+) -> tuple[set[Key], set[Key]]:
+    """The static arguments and the donated ones, by position and by name."""
+    names = [] if static_argnames is None else _checks.names(static_argnames, "static_argnames")
+    static: list[Key] = [*_positions(static_argnums, "static_argnums"), *names]
+    donated = _positions(donate_argnums, "donate_argnums")
+    return _both_spellings(function, static), _both_spellings(function, donated)
 
 
 def _positions(given: object, name: str) -> list[int]:

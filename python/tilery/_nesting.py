@@ -15,13 +15,17 @@ ARRAY = object()
 _PLAIN = (type(None), bool, int, float, str)
 
 
-def argument_names(function: Callable[..., Any], arguments: Structure) -> list[str]:
-    """Each parameter's name, followed by the keys that lead to an array, as in ``layer.w``."""
+def positional_names(function: Callable[..., Any]) -> list[str]:
     try:
         parameters = inspect.signature(function).parameters.values()
-        known = dict(enumerate(it.name for it in parameters if it.kind <= it.POSITIONAL_OR_KEYWORD))
     except ValueError:  # Some built-in functions have no signature.
-        known = {}
+        return []
+    return [it.name for it in parameters if it.kind <= it.POSITIONAL_OR_KEYWORD]
+
+
+def argument_names(function: Callable[..., Any], arguments: Structure) -> list[str]:
+    """Each parameter's name, followed by the keys that lead to an array, as in ``layer.w``."""
+    known = dict(enumerate(positional_names(function)))
     roots = [known.get(it, f"input{it}") if isinstance(it, int) else it for it in arguments.keys]
     return unique(_paths(arguments._replace(keys=tuple(roots))))
 
