@@ -46,7 +46,7 @@ else:
 
     def __getattr__(name: str) -> object:
         # These load on first use, so that programs start sooner and need no extra.
-        if name in ("jax", "puzzles", "tessellate"):
+        if name in ("jax", "numpy", "puzzles", "tessellate"):
             return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -1,5 +1,6 @@
 """The arguments of one call of a jitted function."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -25,6 +26,11 @@ class Arguments:
         }
         self.dynamic, self.keywords = given, tuple(kwargs)
         self.leaves, self.structure = _tree.flatten(given)
+
+    @property
+    def has_handles(self) -> bool:
+        """Whether any argument can be written to."""
+        return "tilery.numpy" in sys.modules and any(True for _ in _tree.handles(self.dynamic))
 
     def static_keys(self) -> dict[Key, Hashable]:
         try:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from . import _checks, _keys, _native, _params
+from . import _checks, _keys, _native, _params, _tree
 from ._device import Device, current_device
 from ._dispatch import IMPLEMENTED, dispatch
-from ._errors import ArgumentError, KindError, failure
+from ._errors import ArgumentError, ComplexError, KindError, failure
 from ._host import NDArray, dtype_name, numpy_dtype, to_numpy, to_tensor
 from ._operators import Operators
 from ._types import TensorType, describe
@@ -99,6 +99,9 @@ class Value(Operators):
     def __float__(self) -> float:
         return float(self._item())
 
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
     def __copy__(self) -> Self:
         return self._alias("copy")
 
@@ -151,7 +154,7 @@ class Value(Operators):
             if isinstance(other, TileShardedArray) and self._native.is_weak:
                 return other._apply(ufunc, *operands)
         device = self._device
-        return wrap(device, UFUNCS[ufunc].apply([as_term(device, it) for it in operands]))
+        return apply_ufunc(device, ufunc, operands)
 
 
 class LoopIndex(Value, places=["everywhere"]):
@@ -294,6 +297,15 @@ def wrap(device: Device, native: _native.Value) -> Any:
     value = object.__new__(_BY_PLACE[native.place])
     value._device, value._native = device, native
     return value
+
+
+def apply_ufunc(device: Device, name: str, operands: Sequence[Any]) -> Any:
+    try:
+        terms = [as_term(device, it) for it in operands]
+    except ComplexError:
+        pairs: Any = _tree.COMPLEX[0]
+        return pairs._ufunc(device, name, operands)
+    return wrap(device, UFUNCS[name].apply(terms))
 
 
 def wrap_tiles(device: Device, native: _native.Value) -> TileShardedArray:

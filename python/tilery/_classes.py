@@ -21,6 +21,7 @@ _FACTORIES = {it.__name__: it for it in (bool, int, float, str, tuple, list, set
 
 def without_classes(tree: Structure) -> Structure:
     """The same tree in plain tuples, lists and dicts."""
+    tree = tree.without_handles()
     return Structure(tree.base, tree.keys, tuple(map(without_classes, tree.children)))
 
 

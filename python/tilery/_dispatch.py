@@ -1,6 +1,7 @@
 """Sends NumPy's functions and ufuncs to their versions on the device."""
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -30,6 +31,10 @@ def implements(*functions: object) -> Callable[[F], F]:
 def dispatch(key: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
     remedy = "to run it on the host, read the array with np.asarray first"
     function = IMPLEMENTED.get(key)
+    if function is None and getattr(key, "__module__", None) in ("numpy.fft", "numpy.linalg"):
+        # Those of tilery.numpy are written on global arrays, and only wrap their results.
+        ours = getattr(importlib.import_module(f"tilery.{key.__module__}"), key.__name__, None)
+        function = getattr(ours, "__wrapped__", None)
     if function is None:
         raise failure(KindError, f"np.{_name(key)} doesn't run on the device", remedy)
     if kwargs or not isinstance(key, tuple):

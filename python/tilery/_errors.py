@@ -43,6 +43,10 @@ class KindError(TileryError, TypeError):
     """A dtype, or the kind of an argument, is wrong."""
 
 
+class ComplexError(KindError):
+    """Something that takes only real numbers got complex ones."""
+
+
 class ListError(ArgumentError, KindError):
     """A list of integers holds something else."""
 

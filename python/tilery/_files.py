@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import numpy.typing as npt
 
 from . import _checks, _native
 from ._array import as_tensor
 from ._checks import FilePath
-from ._errors import KindError, failure
-from ._host import NDArray, to_numpy
+from ._errors import ComplexError, KindError, failure
+from ._host import NDArray, as_array, to_numpy, to_tensor
 
 
 def load_tensor(path: FilePath) -> NDArray:
@@ -16,7 +17,7 @@ def load_tensor(path: FilePath) -> NDArray:
 
     Raises ``ValueError`` as ``load_tensors`` does, and if the file holds no tensor or several.
     """
-    return to_numpy(_native.load_tensor(_checks.path(path)))
+    return _loaded(*_native.load_tensor(_checks.path(path)))
 
 
 def load_tensors(path: FilePath) -> dict[str, NDArray]:
@@ -25,12 +26,12 @@ def load_tensors(path: FilePath) -> dict[str, NDArray]:
     Raises ``ValueError`` if the file is missing, damaged or of another kind, or holds a dtype that
     Tilery lacks. Pickles are never run.
     """
-    return {name: to_numpy(data) for name, data in _native.load_tensors(_checks.path(path))}
+    return {name: _loaded(*data) for name, data in _native.load_tensors(_checks.path(path))}
 
 
 def save_tensor(path: FilePath, array: npt.ArrayLike) -> None:
     """Writes one array as ``save_tensors`` does, named ``arr_0`` if the format has names."""
-    _native.save_tensor(_checks.path(path), as_tensor(array))
+    _native.save_tensor(_checks.path(path), _stored(array))
 
 
 def save_tensors(path: FilePath, arrays: Mapping[str, npt.ArrayLike]) -> None:
@@ -41,5 +42,18 @@ def save_tensors(path: FilePath, arrays: Mapping[str, npt.ArrayLike]) -> None:
     if not isinstance(arrays, Mapping):
         message = f"the arrays must be in a mapping, not in {type(arrays).__name__}"
         raise failure(KindError, message, "give them names in a dict, or use save_tensor")
-    named = [(_checks.text(key, "a name"), as_tensor(it)) for key, it in arrays.items()]
+    named = [(_checks.text(key, "a name"), _stored(it)) for key, it in arrays.items()]
     _native.save_tensors(_checks.path(path), named)
+
+
+def _loaded(tensor: _native.Tensor, is_complex: bool) -> NDArray:
+    array = to_numpy(tensor)
+    return array.view(np.promote_types(array.dtype, np.complex64))[..., 0] if is_complex else array
+
+
+def _stored(array: object) -> tuple[_native.Tensor, bool]:
+    try:
+        return as_tensor(array), False
+    except ComplexError:
+        data = as_array(array)
+        return to_tensor(np.stack([data.real, data.imag], -1)), True

@@ -56,7 +56,7 @@ def value_and_grad(
         def loss(chosen: tuple[Any, ...]) -> object:
             result = f(*_replaced(args, positions, chosen), **kwargs)
             value = _pair("grad", result)[0] if has_aux else result
-            if _tree.flatten(value)[1] != _tree.flatten(0)[1]:
+            if _tree.flatten(value)[1].without_handles() != _tree.flatten(0)[1]:
                 message = f"grad: the function returns {type(value).__name__}, not one array"
                 raise failure(KindError, message, "return the loss, or a pair with has_aux=True")
             return result

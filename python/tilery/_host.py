@@ -9,7 +9,15 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import ArgumentError, KindError, MaskedError, TileryError, TraceError, failure
+from ._errors import (
+    ArgumentError,
+    ComplexError,
+    KindError,
+    MaskedError,
+    TileryError,
+    TraceError,
+    failure,
+)
 
 NDArray: TypeAlias = npt.NDArray[Any]
 
@@ -61,7 +69,7 @@ def dtype_name(given: Any) -> str:
         if name in _DTYPES or name == "bfloat16":
             return name
     raise failure(
-        KindError,
+        ComplexError if dtype is not None and dtype.kind == "c" else KindError,
         f"Tilery has no dtype {given if dtype is None else dtype}",
         "use bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32 or float64",
     )

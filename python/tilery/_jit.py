@@ -35,6 +35,8 @@ class Jitted:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = Arguments(args, kwargs, self._static)
         device = device_of(arguments.leaves)
+        if arguments.has_handles:
+            return self._writing_back(device, arguments, args, kwargs)
         if device._native.is_tracing:
             inputs = (wrap(device, as_argument(device, leaf)) for leaf in arguments.leaves)
             return arguments.call(self._function, (value._alias("jit") for value in inputs))
@@ -48,13 +50,41 @@ class Jitted:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def _program(self, device: Device, arguments: Arguments, args: tuple[Any, ...]) -> Program:
+    def _writing_back(
+        self, device: Device, arguments: Arguments, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        """The caller's arrays get what the function wrote to its arguments."""
+        if device._native.is_tracing:
+            return self._function(*args, **kwargs)
+        handles = list(_tree.handles(arguments.dynamic))
+        result, written = self._program(device, arguments, args, True)._run(arguments.leaves)
+        for at in written:
+            if sum(it._memory is handles[at]._memory for it in handles) > 1:
+                message = "jit: the function writes to an argument that shares memory with another"
+                raise failure(ArgumentError, message, "pass a copy, or the whole array once")
+        del arguments.leaves[:]
+        for at, array in written.items():
+            handles[at][...] = array
+        return result
+
+    def _with_writes(self, /, *args: Any, **kwargs: Any) -> tuple[Any, dict[int, Any]]:
+        handles = list(_tree.handles(Arguments(args, kwargs, self._static).dynamic))
+        result = self._function(*args, **kwargs)
+        return result, {at: it.array for at, it in enumerate(handles) if it._memory.was_written}
+
+    def _program(
+        self,
+        device: Device,
+        arguments: Arguments,
+        args: tuple[Any, ...],
+        gives_writes: bool = False,
+    ) -> Program:
         programs = device._programs.setdefault(self, {})
         keywords = arguments.keywords
         order = keywords if len(keywords) > 1 and self._sees_keyword_order else ()
         static = tuple(arguments.static_keys().items())
         leaves = (type_of(leaf).jit_key for leaf in arguments.leaves)
-        key = (static, order, arguments.structure, *leaves)
+        key = (gives_writes, static, order, arguments.structure, *leaves)
         program: Program | None = programs.get(key)
         if program is None or program._captures.is_stale():
             donated = [
@@ -62,7 +92,8 @@ class Jitted:
                 for name, argument in arguments.dynamic.items()
                 for _ in _tree.flatten(argument)[0]
             ]
-            program = Program(self._function, device, arguments, donated, self._plan)
+            function = self._with_writes if gives_writes else self._function
+            program = Program(function, device, arguments, donated, self._plan)
             programs[key] = program
         return program
 

@@ -27,11 +27,12 @@ def argument_names(function: Callable[..., Any], arguments: Structure) -> list[s
     """Each parameter's name, followed by the keys that lead to an array, as in ``layer.w``."""
     known = dict(enumerate(positional_names(function)))
     roots = [known.get(it, f"input{it}") if isinstance(it, int) else it for it in arguments.keys]
-    return unique(_paths(arguments._replace(keys=tuple(roots))))
+    return unique(_paths(arguments.without_handles()._replace(keys=tuple(roots))))
 
 
 def result_names(results: Structure) -> list[str]:
     """Like ``argument_names``. What has no key or field is ``output0``, ``output1`` and so on."""
+    results = results.without_handles()
     if not _labels(results):
         children = (results,) if results.kind is None else results.children
         results = Structure(dict, tuple(f"output{at}" for at in range(len(children))), children)

@@ -22,6 +22,25 @@ _PLAIN_KEYS = {str, int}
 _BRACKETS: dict[type, str] = {tuple: "()", list: "[]", dict: "{}"}
 
 
+class Node:
+    """An array that is made of other arrays, which are its children."""
+
+    __slots__ = ()
+    _keys: tuple[str, ...] = ()
+    """Its children's names. With none it is a *handle*, which its one child can stand for."""
+
+    def _children(self) -> list[Any]:
+        raise NotImplementedError
+
+    @classmethod
+    def _of_children(cls, children: list[Any]) -> Any:
+        raise NotImplementedError
+
+
+COMPLEX: list[type[Node]] = []
+"""The class that complex host data becomes, once that is defined."""
+
+
 class Extras:
     """What a container has beside its children. It is fixed in a trace, like a static argument."""
 
@@ -67,6 +86,12 @@ class Structure(NamedTuple):
             return self.kind
         return next((it for it in (tuple, list) if issubclass(self.kind, it)), dict)
 
+    def without_handles(self) -> "Structure":
+        """The same tree, with each handle's array in its place."""
+        if self.kind and issubclass(self.kind, Node) and not self.keys:
+            return self.children[0].without_handles()
+        return self._replace(children=tuple(it.without_handles() for it in self.children))
+
     def rebuild(self, leaves: Iterable[Any]) -> Any:
         """Takes only the leaves that it needs, so they may be endless."""
         if self.flat:
@@ -84,6 +109,8 @@ class Structure(NamedTuple):
             return dict(zip(self.keys, children, strict=True))
         if self.kind is tuple or self.kind is list:
             return self.kind(children)
+        if issubclass(self.kind, Node):
+            return self.kind._of_children(children)
         return _instance(self.kind, self.keys, children, self.extras or _NO_EXTRAS)
 
     def __str__(self) -> str:
@@ -150,6 +177,12 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
     kind: type = type(tree)
     if tree is None:
         return Structure(kind)
+    if isinstance(tree, Node) or is_complex(tree):
+        node: Any = kind if isinstance(tree, Node) else COMPLEX[0]
+        parts = tree._children() if isinstance(tree, Node) else [tree.real, tree.imag]
+        return Structure(
+            node, node._keys, tuple(_flatten(it, _LEAF, leaves, depth + 1) for it in parts)
+        )
 
     keys: tuple[Hashable, ...] = ()
     extras = exact_keys = None
@@ -171,8 +204,25 @@ def _flatten(tree: Any, like: Structure, leaves: list[Any], depth: int) -> Struc
     return Structure(kind, keys, children, kind if is_flat else None, extras, exact_keys)
 
 
+def is_complex(data: object) -> bool:
+    """Whether it is complex host data."""
+    return isinstance(data, complex) or (
+        isinstance(data, np.ndarray | np.generic) and data.dtype.kind == "c"
+    )
+
+
+def handles(tree: Any) -> Iterator[Any]:
+    """The arrays in a tree that can be written to."""
+    if isinstance(tree, Node):
+        yield from () if tree._keys else [tree]
+    elif _is_container(tree) and tree is not None and not is_complex(tree):
+        children = tree if type(tree) in (tuple, list, dict) else _split(tree)[0]
+        for child in children.values() if isinstance(children, dict) else children:
+            yield from handles(child)
+
+
 def _is_container(value: object) -> bool:
-    if isinstance(value, _CONTAINERS):
+    if isinstance(value, _CONTAINERS) or isinstance(value, Node) or is_complex(value):
         return True
     # One that NumPy can read is host data.
     return not hasattr(value, "__array__") and dataclasses.is_dataclass(type(value))
@@ -216,7 +266,9 @@ def leaves_like(tree: Any, expected: Structure, names: tuple[str, str]) -> list[
         if len(leaves) == len(tree):
             return leaves
     leaves, structure = flatten(tree, expected)
-    if structure != expected and not _can_stand_for(structure, expected):
+    if structure != expected and not _can_stand_for(
+        structure.without_handles(), expected.without_handles()
+    ):
         message = f"{names[0]} has the structure {expected}, but {names[1]} has {structure}"
         raise failure(_StructureError, message, "both must nest their arrays in the same way")
     return leaves

@@ -1,4 +1,4 @@
-//! Scatter-reduce and linear algebra, as tile programs on the public API.
+//! Scatter-reduce, linear algebra and Fourier transforms, as tile programs on the public API.
 //!
 //! Every vertex has a stable name, and depends only on its parameters and its operands' types.
 //!
@@ -8,6 +8,7 @@
 
 mod blocks;
 mod differentiable;
+pub mod fft;
 pub mod linalg;
 mod planning;
 mod restore;

@@ -12,7 +12,7 @@ use tilery_global::CheckExponents;
 use tilery_ir::{Code, IntoMapping, Mapping, Param, Params, Tiles, ValueType, Vertex};
 use tilery_tensor::{MAX_ELEMENTS, Number, Result, ensure, error};
 
-use crate::{linalg, scatter};
+use crate::{fft, linalg, scatter};
 
 /// What a saved program says of one use of a vertex.
 pub struct SavedVertex<'a> {
@@ -33,6 +33,8 @@ impl SavedVertex<'_> {
     pub fn is_tilerys(&self) -> bool {
         scatter::restore::is_vertex(self.name)
             || linalg::restore::NAMES.contains(&self.name)
+            || linalg::Step::named(self.name).is_some()
+            || self.name == fft::Rows::NAME
             || self.name == CheckExponents.name()
     }
 
@@ -42,6 +44,8 @@ impl SavedVertex<'_> {
             scatter::restore::vertex(self).or_else(|| linalg::restore::vertex(self)).or_else(
                 || (self.name == CheckExponents.name()).then(|| CheckExponents.into_mapping()),
             );
+        let vertex = vertex.or_else(|| Some(linalg::Step::named(self.name)?.into_mapping()));
+        let vertex = vertex.or_else(|| Some(fft::Rows::restored(self)?.into_mapping()));
         let code = vertex.map(|vertex| self.resolve(vertex)).transpose()?;
         let is_as_saved = |code: &Code| matches!(code, Code::Vertex(call) if call.name == self.name && call.params == *self.params);
         code.filter(is_as_saved).ok_or_else(|| {

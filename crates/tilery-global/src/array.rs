@@ -28,6 +28,16 @@ pub struct GlobalArray {
 
 #[doc(hidden)]
 impl GlobalArray {
+    /// The array in blocks of its own, so that a loop doesn't move a view of it on every trip.
+    pub fn settled(&self) -> Result<Self> {
+        self.placed()
+    }
+
+    /// The same array, whose layout no longer binds the planner as a user's would.
+    pub fn released(&self) -> Result<Self> {
+        Self::bind(&self.value, Form { hints: ShardingHints::default(), ..Form::clone(&self.form) })
+    }
+
     /// Any value as a global array, where it is. A tile array's rows are its blocks.
     pub fn of(value: Value) -> Self {
         let form = match (value.ty().form(), value.ty().tiles()) {

@@ -90,7 +90,8 @@ pub(crate) fn signed(axes: impl IntoIterator<Item = usize>) -> Vec<isize> {
     axes.into_iter().map(|axis| axis as isize).collect()
 }
 
-pub(crate) fn broadcast(shapes: &[&[usize]]) -> Result<Shape> {
+/// The shape that these all broadcast to.
+pub fn broadcast(shapes: &[&[usize]]) -> Result<Shape> {
     let mut common = Shape::from_elem(1, shapes.iter().map(|it| it.len()).max().unwrap_or(0));
     for shape in shapes {
         for (len, &other) in common.iter_mut().rev().zip(shape.iter().rev()) {

@@ -3,6 +3,7 @@
 //! - `ops` is the library: NumPy's functions, each written once as a composition of primitives.
 //! - `lower` turns a primitive into tile nodes. It describes the op's loops in a sharding rule, for
 //!   which `plan` picks a layout, and `fetch` brings each tile the windows that it needs.
+//! - `complex` has complex arrays, as pairs of real ones.
 //! - `control` carries arrays and plain numbers through loops and branches.
 //! - `grad` differentiates traced functions of global arrays and of tile arrays.
 //!
@@ -15,6 +16,7 @@ pub mod grad;
 
 mod array;
 mod axes;
+mod complex;
 mod convert;
 mod fetch;
 mod host;
@@ -26,9 +28,12 @@ mod picture;
 mod plan;
 
 pub use array::GlobalArray;
-pub use axes::{Axes, Keep};
+pub use axes::{Axes, Keep, broadcast};
+pub use complex::{ComplexArray, ComplexTerm, Numeric};
 pub use control::Scan;
 pub use convert::{AsGlobal, IntoGlobal, shard};
-pub use ops::{AnyTerm, At, CheckExponents, Key, Keys, PadMode, Term, Terms, Ufunc, einsum, nn};
+pub use ops::{
+    AnyTerm, At, CheckExponents, Key, Keys, PadMode, Side, Term, Terms, Ufunc, Unique, einsum, nn,
+};
 pub use picture::{Picture, visualize};
 pub use tilery_ir::global::Layout;

@@ -116,6 +116,17 @@ fn as_one_vertex(spec: &Spec, body: &Graph) -> Cycles {
 }
 
 impl NodeKind {
+    /// The operands whose memory it asks to take over.
+    pub fn overwritten_operands(&self) -> Vec<usize> {
+        match self {
+            Self::Map(map) => {
+                map.in_place_pairs().into_iter().map(|(operand, _)| operand).collect()
+            }
+            Self::Exchange(exchange) if exchange.overlay().is_some() => vec![0],
+            _ => Vec::new(),
+        }
+    }
+
     /// Fails if the host would take hours over one shard. An estimate doesn't ask.
     pub fn check_host_work(&self, operands: &[&ValueType], results: &[&ValueType]) -> Result<()> {
         if let Self::Map(Map { code: Code::Traced(vertex), .. }) = self {

@@ -19,6 +19,12 @@ pub struct Operation<'a> {
 }
 
 impl<'a> Operation<'a> {
+    /// If it is an exchange that writes over its first operand in place, the pieces that it writes.
+    pub fn overlay(&self) -> Option<&'a [tilery_ir::Piece]> {
+        let NodeKind::Exchange(exchange) = self.kind else { return None };
+        exchange.overlay_of(self.operands.first().copied())
+    }
+
     /// A node of `graph`.
     pub fn of(graph: &'a Graph, node: &'a Node) -> Self {
         Self {

@@ -1,34 +1,43 @@
-//! Tensor files.
+//! Tensor files. A tensor comes with whether its last axis holds the parts of complex numbers.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use tilery_tensor::Stored;
 
 use crate::boundary::detached;
 use crate::tensor::Tensor;
 
-#[pyfunction]
-pub fn load_tensor(py: Python<'_>, path: PathBuf) -> PyResult<Tensor> {
-    detached(py, || tilery_tensor::Tensor::load(path)).map(Tensor)
+fn taken(Stored { tensor, is_complex }: Stored) -> (Tensor, bool) {
+    (Tensor(tensor), is_complex)
+}
+
+fn given((data, is_complex): &(Py<Tensor>, bool)) -> Stored {
+    Stored { tensor: data.get().0.clone(), is_complex: *is_complex }
 }
 
 #[pyfunction]
-pub fn load_tensors(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(String, Tensor)>> {
-    let named = detached(py, || tilery_tensor::load_tensors(path))?;
-    Ok(named.into_iter().map(|(name, tensor)| (name, Tensor(tensor))).collect())
+pub fn load_tensor(py: Python<'_>, path: PathBuf) -> PyResult<(Tensor, bool)> {
+    detached(py, || Stored::load(&path)).map(taken)
 }
 
 #[pyfunction]
-pub fn save_tensor(py: Python<'_>, path: PathBuf, data: &Tensor) -> PyResult<()> {
-    detached(py, || data.0.save(path))
+pub fn load_tensors(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(String, (Tensor, bool))>> {
+    let named = detached(py, || Stored::load_all(&path))?;
+    Ok(named.into_iter().map(|(name, stored)| (name, taken(stored))).collect())
+}
+
+#[pyfunction]
+pub fn save_tensor(py: Python<'_>, path: PathBuf, data: (Py<Tensor>, bool)) -> PyResult<()> {
+    detached(py, || given(&data).save(&path))
 }
 
 #[pyfunction]
 pub fn save_tensors(
     py: Python<'_>,
     path: PathBuf,
-    named: Vec<(String, Py<Tensor>)>,
+    named: Vec<(String, (Py<Tensor>, bool))>,
 ) -> PyResult<()> {
-    let named = named.iter().map(|(name, data)| (name, &data.get().0));
-    detached(py, || tilery_tensor::save_tensors(path, named))
+    let named: Vec<_> = named.iter().map(|(name, data)| (name.clone(), given(data))).collect();
+    detached(py, || Stored::save_all(&path, &named))
 }

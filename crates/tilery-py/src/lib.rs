@@ -45,7 +45,7 @@ mod _native {
         control::{barrier, clock, cond, fori_loop, scan, while_loop},
         device::{Allocation, Device, Spec, enter_scope, exit_scope},
         files::{load_tensor, load_tensors, save_tensor, save_tensors},
-        global::{Global, Ufunc},
+        global::{Global, Numeric, Ufunc, assign},
         grad::{BackwardPass, checkpoint, custom_vjp, stop_gradient, value_and_grad},
         map::{Op, catalog, dtype_params, map},
         mesh::Mesh,

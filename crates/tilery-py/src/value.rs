@@ -14,7 +14,7 @@ use crate::boundary::{call, detached, library_call, raise};
 use crate::device::Device;
 use crate::lists::Integers;
 use crate::mesh::GivenLayout;
-use crate::ownership::Moment;
+use crate::ownership::{InCall, Moment};
 use crate::tensor::{Tensor, tensor_type};
 
 /// A plain Python number.
@@ -192,6 +192,23 @@ impl Value {
         }
     }
 
+    /// What `work` makes of the array, which it may overwrite. This is used up unless that fails.
+    pub fn change(
+        &self,
+        taker: &str,
+        work: impl FnOnce(&mut GlobalArray) -> Result<()>,
+    ) -> Result<Self> {
+        let mut array = self.array()?;
+        *self.lock() = Err(taker.into());
+        match work(&mut array) {
+            Ok(()) => Ok(array.into_value().into()),
+            Err(error) => {
+                *self.lock() = Ok(Arc::new(array.into_value()));
+                Err(error)
+            }
+        }
+    }
+
     fn lock(&self) -> MutexGuard<'_, Result<Handle, String>> {
         self.handle.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -240,6 +257,13 @@ impl Value {
     #[getter]
     fn argument_type(&self) -> Type {
         Type(self.ty.without_padding())
+    }
+
+    /// Whether the running loop body, branch or jitted function made it.
+    #[getter]
+    fn is_local(&self) -> bool {
+        let _in_call = InCall::begin();
+        self.made.is_local()
     }
 
     #[getter]

@@ -1,11 +1,13 @@
 //! Runs one node on the tiles at once: reserve its memory, compute, then charge.
 
+use std::sync::RwLockWriteGuard;
+
 use smallvec::SmallVec;
 use tilery_ir::{NodeKind, ValueType};
 use tilery_machine::{Charge, Operation};
-use tilery_tensor::{Result, stoppable};
+use tilery_tensor::{Buffer, Result, stoppable};
 
-use crate::exec::{Action, Generators, Item, Runtime, Slots, clock_readings};
+use crate::exec::{Action, Generators, Item, Overlay, Runtime, Shards, Slots, clock_readings};
 use crate::{Call, Input, Value};
 
 /// A failure changes nothing: no operand, no account and no clock.
@@ -41,7 +43,15 @@ pub(crate) fn run(
         team: None,
     };
     let runtime = Runtime { threads: device.threads(), cancellation: &cancellation, generators };
-    let compute = |action: Option<Action>| action.map_or(Ok(()), |it| it.run(&runtime, &mut slots));
+    let is_spent =
+        || held[0].given_up && !device.checks().any() && !locks.state().machine.wants_values();
+    let donor = (Overlay::describes(&item) && is_spent()).then(|| inputs[0].value);
+    let compute = |action: Option<Action>| match (action, donor.and_then(Value::lock_shards)) {
+        (Some(usual), Some(own)) => {
+            overwrite(own, &Overlay::around(usual, &item), &runtime, &mut slots, keys.start)
+        }
+        (action, _) => action.map_or(Ok(()), |it| it.run(&runtime, &mut slots)),
+    };
     if let Err(error) = device.checks().action(spec, &item).and_then(compute) {
         locks.state().machine.cancel(reservation);
         return Err(error);
@@ -64,4 +74,18 @@ pub(crate) fn run(
             Value::computed(device, &mut state, ty, slots.get(key).clone(), claim)
         })
         .collect())
+}
+
+/// Lets an action take the buffer of its first operand, which is left with the result's.
+fn overwrite(
+    mut own: RwLockWriteGuard<Shards>,
+    action: &Action,
+    runtime: &Runtime,
+    slots: &mut Slots,
+    result: usize,
+) -> Result<()> {
+    *own = Shards::dense(Buffer::stale(0)?, 0);
+    let outcome = action.run(runtime, slots);
+    *own = slots.get(if outcome.is_ok() { result } else { 0 }).clone();
+    outcome
 }

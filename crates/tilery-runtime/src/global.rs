@@ -49,17 +49,17 @@ impl Call<'_> {
     pub fn global(
         &self,
         op: GlobalOp,
-        operands: &[&Value],
+        operands: &[Input],
         library: &'static dyn Lowering,
     ) -> Result<Vec<Value>> {
-        self.check_usable(operands.iter().copied())?;
+        self.check_usable(operands.iter().map(|it| it.value))?;
         let mut node =
-            self.planned(op, operands.iter().map(|it| it.ty().clone()).collect(), library)?;
+            self.planned(op, operands.iter().map(|it| it.value.ty().clone()).collect(), library)?;
         if let first_tile @ Some(_) = roomier_start(self.device, &node) {
             let guidance = Guidance { first_tile, ..Guidance::default() };
             node = self.lowered((node.op.clone(), node.operands.clone(), guidance))?;
         }
-        self.apply_to(NodeKind::Global(node), operands.iter().copied())
+        self.apply(NodeKind::Global(node), operands)
     }
 
     /// What [`global`](Self::global) would do for operands of these types.
@@ -116,8 +116,26 @@ impl Call<'_> {
     /// Makes the calls of a global op's tile nodes.
     pub(crate) fn run_lowered(&self, node: &GlobalNode, operands: &[Input]) -> Result<Vec<Value>> {
         let carriers = operands.iter().map(|operand| operand.value.carrier().clone()).collect();
+        let spent = operands.first().filter(|it| it.handed_over && it.value.is_sole());
+        let spent = spent
+            .filter(|_| matches!(node.op, GlobalOp::Update { .. }))
+            .map(|it| it.value.carrier());
         let results = match &node.lowered {
-            Some(graph) => replay(self.device, graph, carriers, Some(&self.origin))?,
+            Some(graph) => walk(graph, carriers, |node, mut operands| {
+                let call =
+                    Call { device: self.device, origin: self.origin.around(&node.origin).into() };
+                // The caller's own handle stands in for ours, so that it is the only one.
+                let spent = spent.filter(|it| {
+                    !node.kind.overwritten_operands().is_empty()
+                        && operands[0].address() == it.address()
+                });
+                operands.drain(..usize::from(spent.is_some()));
+                let inputs = spent
+                    .into_iter()
+                    .chain(&operands)
+                    .map(|value| Input { value, handed_over: true });
+                call.apply(node.kind.clone(), &inputs.collect::<SmallVec<[_; 4]>>())
+            })?,
             None => carriers,
         };
         Ok(results.into_iter().zip(&node.results).map(|(result, ty)| result.carrying(ty)).collect())

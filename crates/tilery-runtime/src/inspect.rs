@@ -129,16 +129,16 @@ impl Allocation {
         let arrays: Vec<_> =
             self.device.0.locks.state().arrays.values().filter_map(|it| it.upgrade()).collect();
         let viewers = arrays.iter().filter_map(|array: &Value| match array.contents() {
-            Contents::Resident(data, claim) => {
-                Some((array.ty().shard(), data.shard(claim.find(&self.resident)?)))
+            Contents::Resident(_, claim) => {
+                Some((array.ty().shard(), claim.find(&self.resident)?, array))
             }
             _ => None,
         });
-        let fullest = viewers.max_by_key(|&(ty, bytes)| (bytes.len(), *ty == self.resident.ty));
-        let (ty, bytes) = fullest.ok_or_else(
+        let fullest = viewers.max_by_key(|&(ty, ..)| (ty.nbytes(), *ty == self.resident.ty));
+        let (ty, shard, array) = fullest.ok_or_else(
             || error!(Argument, "{} has been freed", self.name(); "keep an array that lies in it"),
         )?;
-        Tensor::from_bytes(ty.clone(), bytes)
+        Tensor::from_bytes(ty.clone(), array.shards()?.shard(shard))
     }
 }
 

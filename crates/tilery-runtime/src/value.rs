@@ -1,7 +1,7 @@
 //! The handle behind every array, host array and loop index.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
 use tilery_ir::global::GlobalOp;
 use tilery_ir::{ValueId, ValueType};
@@ -30,8 +30,8 @@ pub(crate) enum Contents {
     Traced(TraceId, ValueId),
     /// Takes no tile memory: host data, a scalar, or anything on the mirror.
     Plain(Tensor),
-    /// On the tiles, with a claim on their memory.
-    Resident(Shards, StorageRef),
+    /// On the tiles, with a claim on their memory. The shards only change once it is given up.
+    Resident(RwLock<Shards>, StorageRef),
     /// A global array, with the value that holds its data.
     Carried(Value),
 }
@@ -64,7 +64,7 @@ impl Value {
         data: Shards,
         claim: StorageRef,
     ) -> Self {
-        let value = Self::new(device, ty, Contents::Resident(data, claim));
+        let value = Self::new(device, ty, Contents::Resident(data.into(), claim));
         state.arrays.insert(value.address(), WeakValue(Arc::downgrade(&value.0)));
         value
     }
@@ -114,7 +114,7 @@ impl Value {
     pub fn peek(&self) -> Result<Tensor> {
         match &self.0.contents {
             Contents::Plain(data) => Ok(data.clone()),
-            Contents::Resident(shards, _) => shards.to_tensor(self.ty().whole()),
+            Contents::Resident(..) => self.shards()?.to_tensor(self.ty().whole()),
             Contents::Carried(carrier) => carrier.peek(),
             Contents::Traced(..) if self.ty().is_weak() => Err(error!(Trace,
                 "{} is a traced number, so it has no data to read or branch on", self.ty();
@@ -133,9 +133,9 @@ impl Value {
         const AT_EACH_END: usize = 8;
         let (shard, count) = (self.ty().shard(), self.ty().shard_count());
         match &self.0.contents {
-            Contents::Resident(shards, _) if count > 2 * AT_EACH_END && shard.size() >= 64 => {
+            Contents::Resident(..) if count > 2 * AT_EACH_END && shard.size() >= 64 => {
                 let ends = (0..AT_EACH_END).chain(count - AT_EACH_END..count).collect();
-                shards.select(&ends).to_tensor(&shard.stacked(2 * AT_EACH_END)?)
+                self.shards()?.select(&ends).to_tensor(&shard.stacked(2 * AT_EACH_END)?)
             }
             _ => self.peek(),
         }
@@ -153,15 +153,28 @@ impl Value {
     /// The data as the executor takes it. Fails if the value is traced.
     pub(crate) fn shards(&self) -> Result<Shards> {
         match &self.carrier().0.contents {
-            Contents::Resident(shards, _) => Ok(shards.clone()),
+            Contents::Resident(shards, _) => {
+                Ok(shards.read().unwrap_or_else(PoisonError::into_inner).clone())
+            }
             _ => Ok(Shards::whole(&self.peek()?)),
         }
+    }
+
+    /// The shards, to take away from a value that has been given up.
+    pub(crate) fn lock_shards(&self) -> Option<RwLockWriteGuard<'_, Shards>> {
+        let Contents::Resident(shards, _) = &self.0.contents else { return None };
+        shards.write().ok()
+    }
+
+    /// Whether no other handle stands for it.
+    pub(crate) fn is_sole(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
     }
 
     /// The claim, which is given up if the caller has handed over the only handle.
     pub(crate) fn held(&self, handed_over: bool) -> Held<'_> {
         static NOWHERE: LazyLock<StorageRef> = LazyLock::new(StorageRef::default);
-        let given_up = handed_over && Arc::strong_count(&self.0) == 1;
+        let given_up = handed_over && self.is_sole();
         match &self.0.contents {
             Contents::Resident(_, storage) => Held { storage, given_up },
             Contents::Carried(carrier) => carrier.held(given_up),

@@ -18,7 +18,7 @@ mod tensor;
 pub use buffer::Buffer;
 pub use dtype::{DType, Element, cast_slice, cast_slice_mut};
 pub use error::{Error, ErrorKind, Result, Shortfall, SourceLine};
-pub use file::{Interruptible, io_error, load_tensors, save_tensors, write_whole};
+pub use file::{Interruptible, Stored, io_error, load_tensors, save_tensors, write_whole};
 pub use half::{bf16, f16};
 pub use interrupt::{
     Interrupt, Interrupts, POLL_INTERVAL, check_interrupt, stop_point, stoppable, wait_for,

@@ -95,7 +95,8 @@ pub mod collectives {
     };
 }
 
-/// What some methods of [`GlobalArray`] take and give, and [`Scan`](global::Scan).
+/// What some methods of [`GlobalArray`] take and give, [`Scan`](global::Scan), and
+/// [`ComplexArray`](global::ComplexArray).
 ///
 /// ```
 /// use tilery::global::{Keep, Scan};
@@ -115,7 +116,9 @@ pub mod collectives {
 /// # Ok::<(), Error>(())
 /// ```
 pub mod global {
-    pub use tilery_global::{At, Keep, Key, Keys, PadMode, Scan};
+    pub use tilery_global::{
+        At, ComplexArray, Keep, Key, Keys, Numeric, PadMode, Scan, Side, Unique,
+    };
 }
 
 /// Gradients of functions of global arrays and tile arrays, by reverse-mode differentiation.
@@ -156,11 +159,11 @@ pub mod onnx {
 pub use compare::{Comparable, compare, compare_outputs, stats};
 #[doc(no_inline)]
 pub use ndarray;
-#[doc(inline)]
-pub use tilery_algorithms::linalg;
 pub use tilery_algorithms::{
     OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward,
 };
+#[doc(inline)]
+pub use tilery_algorithms::{fft, linalg};
 pub use tilery_collectives::Mesh;
 pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,

@@ -2,10 +2,12 @@
 
 from . import functions, ufuncs
 from .array import GlobalArray, lift, shard
+from .complex import ComplexArray
 from .indexing import dynamic_slice, dynamic_update_slice
 from .picture import Picture, visualize
 
 __all__ = [
+    "ComplexArray",
     "GlobalArray",
     "Picture",
     "dynamic_slice",

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from .. import _checks, _mesh, _params
+from .. import _checks, _mesh, _params, _tree
 from .._array import (
     NativeTensor,
     TileShardedArray,
@@ -20,8 +20,8 @@ from .._array import (
 )
 from .._device import Device, current_device
 from .._dispatch import dispatch
-from .._errors import ArgumentError, KindError, failure
-from .._host import dtype_name
+from .._errors import ArgumentError, ComplexError, KindError, failure
+from .._host import as_array, dtype_name
 from .._mesh import Layout, Mesh
 from .._native import Global
 from .._native import Value as NativeValue
@@ -56,8 +56,11 @@ class GlobalArray(Value, places=["host", "global"]):
         return cls._wrap(device, Global.from_shards(blocks, layout, _checks.shape(shape)))
 
     @classmethod
-    def full(cls, shape: _checks.Shape, value: float, dtype: DType = None) -> Self:
+    def full(cls, shape: _checks.Shape, value: Any, dtype: DType = None) -> Self:
         """An array that the current device's tiles fill with ``value``."""
+        if is_complex_dtype(np.asarray(value).dtype if dtype is None else dtype):
+            typed = np.asarray(value, dtype)
+            return _pairs()(cls.full(shape, typed.real), cls.full(shape, typed.imag))  # type: ignore[no-any-return]
         device, number = current_device(), plain_number(value, "the value")
         name = dtype_name(np.asarray(value).dtype if dtype is None else dtype)
         return cls._wrap(device, Global.full(device._native, _checks.shape(shape), number, name))
@@ -104,6 +107,21 @@ class GlobalArray(Value, places=["host", "global"]):
         return self.swapaxes(-1, -2)
 
     @property
+    def real(self) -> "GlobalArray":
+        """The real part, which is the array itself unless it is complex."""
+        return self
+
+    @property
+    def imag(self) -> "GlobalArray":
+        """The imaginary part."""
+        with self._device:
+            return GlobalArray.full(self.shape, self.dtype.type(0), self.dtype)
+
+    def conj(self) -> "GlobalArray":
+        """The complex conjugate."""
+        return self
+
+    @property
     def at(self) -> "_At":
         """As in JAX, ``x.at[key].set(value)`` is ``x`` with ``value`` where ``x[key]`` reads.
 
@@ -144,6 +162,9 @@ class GlobalArray(Value, places=["host", "global"]):
 
     def astype(self, dtype: npt.DTypeLike, *, copy: bool = True) -> Self:
         """The values in another dtype, as ``ops.convert_element_type`` gives them."""
+        if is_complex_dtype(dtype):
+            real = self.astype(np.finfo(dtype).dtype)  # type: ignore[arg-type]
+            return _pairs()(real, real.imag)  # type: ignore[no-any-return]
         name = dtype_name(dtype)
         is_same = name == self._native.type.dtype and not self._native.is_weak
         return self if is_same else self._call(Global.astype, name)
@@ -385,8 +406,12 @@ class _At:
         return self._merge(Global.at_max, value)
 
     def _merge(self, function: Callable[..., NativeValue], value: object) -> GlobalArray:
-        device = self._array._device
-        return self._array._call(function, native_keys(device, self._key), as_term(device, value))
+        array = self._array
+        if array.dtype.kind == "c":
+            return _pairs()._merged(array, function, self._key, value)  # type: ignore[no-any-return]
+        return array._call(
+            function, native_keys(array._device, self._key), as_term(array._device, value)
+        )
 
 
 def shard(a: object, mesh: Mesh | None = None, spec: _mesh.Spec = None) -> GlobalArray:
@@ -410,7 +435,35 @@ def shard(a: object, mesh: Mesh | None = None, spec: _mesh.Spec = None) -> Globa
 def lift(*arrays: object) -> list[GlobalArray]:
     """Each as a global array, on the device of the first that has one. No array moves."""
     device = device_of(arrays)
-    return [GlobalArray._wrap(device, as_native(device, array)) for array in arrays]
+    return [_lifted(device, array) for array in arrays]
+
+
+def _lifted(device: Device, array: Any) -> GlobalArray:
+    try:
+        return GlobalArray._wrap(device, as_native(device, array))
+    except ComplexError:
+        return _pairs()(*(_lifted(device, it) for it in parts_of(array)))  # type: ignore[no-any-return]
+
+
+def parts_of(data: Any) -> list[Any]:
+    """The real part of an array or a number, and its imaginary part if it is complex."""
+    if isinstance(data, _tree.Node):
+        return [part for child in data._children() for part in parts_of(child)]
+    if not isinstance(data, Value | complex | float | int | np.generic):
+        data = as_array(data)
+    return [data.real, data.imag] if _tree.is_complex(data) else [data]
+
+
+def is_complex_dtype(dtype: Any) -> bool:
+    try:
+        return np.dtype(dtype) in (np.complex64, np.complex128)
+    except (TypeError, ValueError):
+        return False
+
+
+def _pairs() -> Any:
+    """The class of complex arrays, which is built on this module."""
+    return _tree.COMPLEX[0]
 
 
 def combine(
@@ -418,9 +471,11 @@ def combine(
 ) -> GlobalArray:
     """Calls a native function whose first parameter is a list of arrays, which it promotes."""
     device = device_of(arrays)
-    result: GlobalArray = wrap(
-        device, function([as_native(device, it) for it in arrays], *arguments)
-    )
+    try:
+        natives = [as_native(device, it) for it in arrays]
+    except ComplexError:
+        return _pairs()._combined(function, lift(*arrays), arguments)  # type: ignore[no-any-return]
+    result: GlobalArray = wrap(device, function(natives, *arguments))
     return result
 
 

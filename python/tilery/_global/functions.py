@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._array import UFUNCS, as_term, device_of, wrap
+from .._array import apply_ufunc, as_term, device_of
 from .._dispatch import IMPLEMENTED, implements
 from .._errors import ArgumentError, KindError, failure
 from .._host import dtype_name
 from .._native import Global
-from .array import Axes, DType, GlobalArray, combine, given_axes, given_axis, lift, plain_number
+from .array import (
+    Axes,
+    DType,
+    GlobalArray,
+    combine,
+    given_axes,
+    given_axis,
+    is_complex_dtype,
+    lift,
+    plain_number,
+)
+from .complex import ComplexArray
 
 
 @implements(np.full_like)
@@ -20,10 +31,11 @@ def full_like(
     a: GlobalArray, fill_value: float, dtype: DType = None, *, shape: _checks.Shape | None = None
 ) -> GlobalArray:
     shape = a.shape if shape is None else shape
-    number, dtype = plain_number(fill_value, "the value"), a.dtype if dtype is None else dtype
+    dtype = a.dtype if dtype is None else dtype
     with a.device:
-        is_bool = dtype_name(dtype) == "bool"
-        return GlobalArray.full(shape, bool(number) if is_bool else number, dtype)
+        if not is_complex_dtype(dtype) and dtype_name(dtype) == "bool":
+            fill_value = bool(plain_number(fill_value, "the value"))
+        return GlobalArray.full(shape, fill_value, dtype)
 
 
 @implements(np.clip)
@@ -37,8 +49,7 @@ def clip(
 
 @implements(np.where)
 def where(condition: object, x: object, y: object) -> Any:
-    device = device_of([condition, x, y])
-    return wrap(device, UFUNCS["where"].apply([as_term(device, it) for it in (condition, x, y)]))
+    return apply_ufunc(device_of([condition, x, y]), "where", (condition, x, y))
 
 
 @implements(np.reshape)
@@ -118,6 +129,9 @@ def column_stack(tup: Sequence[object]) -> GlobalArray:
 
 @implements(np.split)
 def split(ary: GlobalArray, indices_or_sections: Any, axis: int = 0) -> list[GlobalArray]:
+    if isinstance(ary, ComplexArray):
+        real, imag = (split(it, indices_or_sections, axis) for it in ary._children())
+        return list(map(ComplexArray, real, imag))
     if isinstance(indices_or_sections, int | np.integer):
         sections = _checks.count(indices_or_sections, "the number of sections")
         natives = Global.split(ary._native, sections, given_axis(axis))
@@ -194,7 +208,7 @@ def diff(a: GlobalArray, n: int = 1, axis: int = -1) -> GlobalArray:
 
 @implements(np.linalg.norm)
 def norm(x: GlobalArray, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> GlobalArray:
-    axes = given_axes(axis, keepdims)
+    axes, x = given_axes(axis, keepdims), abs(x) if isinstance(x, ComplexArray) else x
     count = x.ndim if axes[0] is None else len(axes[0])
     if (ord is None and (axis is None or count in (1, 2))) or (ord in ("f", "fro") and count == 2):
         return x._call(Global.norm, 2, axes)
@@ -219,6 +233,10 @@ def tensordot(a: object, b: object, axes: Any = 2) -> GlobalArray:
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
     x = lift(a, b)[0]
+    if np.iscomplexobj(a) or np.iscomplexobj(b):
+        y = lift(b, x)[0]
+        are_near = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)
+        return are_near | (x == y) | (np.isnan(x) & np.isnan(y) & bool(equal_nan))
     return x._call(Global.isclose, as_term(x.device, b), float(rtol), float(atol), bool(equal_nan))
 
 
@@ -244,7 +262,7 @@ def _by_method(method: Callable[..., Any]) -> Callable[..., Any]:
     """The method as a function, whose first parameter is ``a``."""
 
     def function(a: GlobalArray, *args: Any, **kwargs: Any) -> Any:
-        return method(a, *args, **kwargs)
+        return getattr(a, method.__name__)(*args, **kwargs)
 
     signature = inspect.signature(method)
     first, *rest = signature.parameters.values()
@@ -265,6 +283,9 @@ IMPLEMENTED.update(
         np.amin: IMPLEMENTED[np.min],
         np.amax: IMPLEMENTED[np.max],
         np.around: IMPLEMENTED[np.round],
+        np.real: lambda val: val.real,
+        np.imag: lambda val: val.imag,
+        np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
         np.result_type: lambda *given: np.result_type(*(getattr(it, "dtype", it) for it in given)),

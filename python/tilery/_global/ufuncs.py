@@ -9,7 +9,7 @@ from .._array import UFUNCS, TileShardedArray, Value
 from .._dispatch import IMPLEMENTED
 from .._errors import KindError, failure
 from .._native import Global
-from .array import Axes, DType, combine
+from .array import Axes, DType, combine, lift
 
 # NumPy has these under a second name, as ufuncs of their own.
 _ALIASES = {"radians": "deg2rad", "degrees": "rad2deg"}
@@ -26,7 +26,13 @@ _REDUCTIONS: dict[np.ufunc, str] = {
 def apply(name: str, *operands: Any) -> Any:
     """A tile array counts as a global one, unless the other operands are plain numbers."""
     values = (it for it in operands if isinstance(it, Value))
-    leader = min(values, key=lambda it: (isinstance(it, TileShardedArray), it._native.is_weak))
+    leader = min(
+        values,
+        key=lambda it: (
+            isinstance(it, TileShardedArray),
+            it.dtype.kind != "c" and it._native.is_weak,
+        ),
+    )
     return leader._apply(name, *operands)
 
 
@@ -64,3 +70,4 @@ IMPLEMENTED.update(
         (np.multiply, "accumulate"): _accumulate("cumprod"),
     }
 )
+IMPLEMENTED[np.conjugate, "__call__"] = lambda x: lift(x)[0].conj()

@@ -1,5 +1,6 @@
 //! Matrix factorisations and products, as loops on the tiles. `docs/linalg.md` has their costs.
 
+mod dense;
 mod gradient;
 mod grid;
 mod householder;
@@ -16,6 +17,11 @@ use tilery_ir::{MAX_TILES, Tiles};
 use tilery_runtime::library;
 use tilery_tensor::{DType, Error, Result, ensure, error};
 
+pub(crate) use self::dense::Step;
+pub use self::dense::{
+    Lu, Svd, Triangle, batched_eigh, batched_qr, cholesky, det, inv, lu, pinv, singular_values,
+    slogdet, solve, solve_triangular, svd,
+};
 use self::grid::Grid;
 use self::householder::Householder;
 use self::jacobi::Limit;

@@ -111,12 +111,21 @@ pub(super) fn update(
         cost: Some(&cost),
     };
     let updated = rule.run(|partitioning, blocks| {
-        let (own, update, first) = (&blocks[0], &blocks[1], partitioning.scalar(&first)?);
+        let (own, update, block) = (&blocks[0], &blocks[1], partitioning.block()[axis]);
         if partitioning.layout().parts(axis) == 1 {
-            return local_update(own, update, first, axis);
+            return local_update(own, update, partitioning.scalar(&first)?, axis);
+        }
+        if len == 1 && first.is_everywhere() {
+            // Where the row lies is arithmetic on a loop index, which is free.
+            let within = (&first % block)?;
+            let starts = (partitioning.first_trip(axis, DType::I64)?, scalar(&(&first - &within)?));
+            let old = local_slice(own, scalar(&within), axis, 1)?;
+            let new =
+                device.tile_map(Op::Select, (device.tile_map(Op::Eq, starts)?, update, old))?;
+            return local_update(own, &new, scalar(&within), axis);
         }
         // Each tile rewrites the rows nearest to the slice, and keeps those that are not in it.
-        let block = partitioning.block()[axis];
+        let first = partitioning.scalar(&first)?;
         let rewritten = len.min(block);
         let within =
             device.tile_map(Op::Sub, (first, partitioning.first_trip(axis, DType::I64)?))?;

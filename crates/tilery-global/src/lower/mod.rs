@@ -20,7 +20,7 @@ mod window;
 use tilery_collectives::Reduction;
 use tilery_ir::global::{Decision, GlobalOp, Guidance, Layout};
 use tilery_ir::op::{Op, resolve_axis};
-use tilery_runtime::{Device, Lowering, Value};
+use tilery_runtime::{Device, Input, Lowering, Value};
 use tilery_tensor::{DType, Result, Tensor, error};
 
 pub(crate) use window::window_op;
@@ -33,11 +33,20 @@ impl GlobalArray {
     pub(crate) fn apply(&self, op: GlobalOp, others: &[&Self]) -> Result<Self> {
         Ok(Self::of(emit(self.device(), op, &[&[self], others].concat())?.remove(0)))
     }
+
+    /// Becomes the result of a primitive, which may take over this array's memory.
+    pub(crate) fn apply_in_place(&mut self, op: GlobalOp, other: &Self) -> Result<()> {
+        let operands = [Input { value: &self.value, handed_over: true }, Input::from(&other.value)];
+        let mut results =
+            self.device().call(op.name(), |call| call.global(op, &operands, &Primitives))?;
+        *self = Self::of(results.remove(0));
+        Ok(())
+    }
 }
 
 /// Runs a primitive, or records it in the trace.
 pub(crate) fn emit(device: &Device, op: GlobalOp, operands: &[&GlobalArray]) -> Result<Vec<Value>> {
-    let operands: Vec<_> = operands.iter().map(|operand| &operand.value).collect();
+    let operands: Vec<_> = operands.iter().map(|operand| Input::from(&operand.value)).collect();
     device.call(op.name(), |call| call.global(op, &operands, &Primitives))
 }
 

@@ -1,9 +1,13 @@
 //! Concatenation, padding and updates, each of which is one exchange.
 
+use tilery_collectives::assemble;
+use tilery_ir::Piece;
+use tilery_ir::global::ShardingHints;
+use tilery_runtime::TileShardedArray;
 use tilery_tensor::{Number, Result};
 
 use crate::GlobalArray;
-use crate::fetch::fetch;
+use crate::fetch::{Window, fetch};
 use crate::plan::{Read, ShardingRule};
 
 pub(super) fn concatenate(arrays: &[GlobalArray], axis: usize) -> Result<GlobalArray> {
@@ -30,7 +34,31 @@ pub(super) fn update(
     update: &GlobalArray,
     corner: &[usize],
 ) -> Result<GlobalArray> {
-    paste(&[(x, vec![0; x.ndim()]), (update, corner.into())], x.shape(), Number::Int(0))
+    let Some(layout) = x.form.layout.as_ref().filter(|_| x.form.views.is_empty()) else {
+        return paste(
+            &[(x, vec![0; x.ndim()]), (update, corner.into())],
+            x.shape(),
+            Number::Int(0),
+        );
+    };
+    // An overlay, which leaves the rest of each block where it is.
+    let base = x.stored()?;
+    let windows = x.block_windows(layout).into_iter().zip(corner);
+    let windows: Vec<_> =
+        windows.map(|(window, &at)| Window { start: -(at as i64), ..window }).collect();
+    let mut pieces = vec![Piece::identity(base.ty().whole().shape())];
+    pieces.extend(
+        update
+            .pieces(Some(layout), &windows)?
+            .into_iter()
+            .map(|piece| Piece { operand: 1, ..piece }),
+    );
+    let sources = [&base, &update.stored()?];
+    let blocks =
+        assemble(x.device(), "update", &sources, base.ty().clone(), pieces, Number::Int(0))?;
+    let hints = ShardingHints { is_weight: false, ..x.form.hints.clone() };
+    GlobalArray::on_tiles(&TileShardedArray::from_value(blocks), x.shape(), layout.clone(), hints)?
+        .padded_with(x.form.padding)
 }
 
 /// An array of `shape` with each part at its corner, and `fill` elsewhere. Later parts win.

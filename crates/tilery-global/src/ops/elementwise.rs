@@ -147,7 +147,7 @@ fn map_arrays(op: &Op, operands: &[GlobalArray]) -> Result<GlobalArray> {
     GlobalArray::of(results.remove(0)).with_weakness(operands.iter().all(GlobalArray::is_weak))
 }
 
-pub(super) fn device_of(terms: &[AnyTerm]) -> Result<&Device> {
+pub(crate) fn device_of(terms: &[AnyTerm]) -> Result<&Device> {
     let first = terms.iter().find_map(AnyTerm::as_array);
     first.map(GlobalArray::device).ok_or_else(|| error!(Type, "no operand is an array"; "give one"))
 }

@@ -59,7 +59,7 @@ pub(super) fn strong_dtypes(terms: &[AnyTerm]) -> impl Iterator<Item = DType> {
     terms.iter().filter_map(AnyTerm::as_array).filter(|it| !it.is_weak()).map(GlobalArray::dtype)
 }
 
-pub(super) fn common_dtype(terms: &[AnyTerm]) -> DType {
+pub(crate) fn common_dtype(terms: &[AnyTerm]) -> DType {
     let weak = weak_dtype(terms);
     let dtype = match strong_dtypes(terms).reduce(join) {
         Some(strong) if DTypeKind::of(weak) <= DTypeKind::of(strong) => strong,
@@ -111,7 +111,7 @@ pub(crate) fn python_dtype(number: Number) -> DType {
 }
 
 /// A term as an array of `dtype`. A float that is too large for that becomes an infinity.
-pub(super) fn as_dtype(device: &Device, term: &AnyTerm, dtype: DType) -> Result<GlobalArray> {
+pub(crate) fn as_dtype(device: &Device, term: &AnyTerm, dtype: DType) -> Result<GlobalArray> {
     match term {
         AnyTerm::Array(array) if array.is_weak() => array.adopt(dtype),
         AnyTerm::Array(array) => array.converted(dtype),

@@ -142,7 +142,7 @@ impl GlobalArray {
     }
 
     /// A view whose first axis runs over `axes` in row-major order, and whose others are the rest.
-    pub(super) fn merged_in_front(&self, axes: &[usize]) -> Result<Self> {
+    pub(crate) fn merged_in_front(&self, axes: &[usize]) -> Result<Self> {
         let others = (0..self.ndim()).filter(|axis| !axes.contains(axis));
         let moved = self.permuted(&axes.iter().copied().chain(others).collect::<Vec<_>>())?;
         let (merged, rest) = moved.shape().split_at(axes.len());

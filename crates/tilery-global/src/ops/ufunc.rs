@@ -35,7 +35,7 @@ macro_rules! ufuncs {
                 match self { $(Self::$Variant => stringify!($name).trim_start_matches("r#"),)* }
             }
 
-            fn arity(self) -> usize {
+            pub(crate) fn arity(self) -> usize {
                 match self { $(Self::$Variant => ufuncs!(@arity $operands),)* }
             }
 

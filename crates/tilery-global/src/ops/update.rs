@@ -39,6 +39,40 @@ impl GlobalArray {
         At { array: self, keys: keys.into_vec() }
     }
 
+    /// NumPy's `x[keys] = value`. It is `*self = self.at(keys).set(value)?`, but if no other array
+    /// shares this one's memory, it writes a block in place and costs only that block.
+    ///
+    /// It fails as [`At::set`] does, and then changes nothing.
+    #[track_caller]
+    pub fn assign(&mut self, keys: impl Keys, value: impl Term) -> Result<()> {
+        let (keys, value) = (keys.into_vec(), value.into_any());
+        library("assign", || {
+            match self.block_to_assign(&keys, &value)? {
+                Some((corner, block)) => {
+                    self.apply_in_place(GlobalOp::Update { corner }, &block)?
+                }
+                None => *self = self.at(keys).set(value)?,
+            }
+            Ok(())
+        })
+    }
+
+    /// The corner of what the keys select and its new elements, if that is a part with no gaps.
+    fn block_to_assign(&self, keys: &[Key], value: &AnyTerm) -> Result<Option<(Vec<usize>, Self)>> {
+        if keys.iter().any(|key| matches!(key, Key::Array(_) | Key::Window { .. })) {
+            return Ok(None);
+        }
+        let selection = Selection::new(self, keys.into())?;
+        let runs = &selection.runs;
+        if covers(runs, self.shape())
+            || runs.iter().any(|run| run.len == 0 || (run.len > 1 && run.step != 1))
+        {
+            return Ok(None);
+        }
+        let block = selection.gathered_from(&as_dtype(self.device(), value, self.dtype())?)?;
+        Ok(Some((runs.iter().map(|run| run.first).collect(), block)))
+    }
+
     /// The array with `update` written at `starts`, which work as in
     /// [`dynamic_slice`](Self::dynamic_slice). Fails unless `update` fits, and has the same dtype.
     #[track_caller]
@@ -146,10 +180,15 @@ fn fitted(value: &GlobalArray, shape: &[usize]) -> Result<GlobalArray> {
 
 impl Selection {
     fn write(&self, merge: Merge, value: &GlobalArray) -> Result<GlobalArray> {
+        self.write_within(&self.array, 0, merge, &self.gathered_from(value)?)
+    }
+
+    /// A value for the selected elements, in the shape of the gathered array.
+    fn gathered_from(&self, value: &GlobalArray) -> Result<GlobalArray> {
         let value = fitted(value, &self.shape)?.broadcast_to(&self.shape)?;
         let sources =
             (0..self.shape.len()).map(|axis| self.follows.iter().position(|&it| it == Some(axis)));
-        self.write_within(&self.array, 0, merge, &value.relabelled(&self.gathered, sources)?)
+        value.relabelled(&self.gathered, sources)
     }
 
     /// `frame` is the array, cut down to the first `depth` windows.

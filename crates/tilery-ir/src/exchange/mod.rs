@@ -43,6 +43,26 @@ pub enum Exchange {
 }
 
 impl Exchange {
+    /// The later pieces, if the first copies the whole first operand and no other reads that.
+    ///
+    /// Such an *overlay* writes over a part of an array. It works in place if the result has the
+    /// operand's type, which [`overlay_of`](Self::overlay_of) checks too.
+    pub fn overlay(&self) -> Option<&[Piece]> {
+        let Self::Pieces { result, pieces, .. } = self else { return None };
+        let (first, rest) = pieces.split_first()?;
+        let is_overlay = result.tiles().is_some()
+            && !rest.is_empty()
+            && rest.iter().all(|piece| piece.operand > 0)
+            && *first == Piece::identity(result.whole().shape());
+        is_overlay.then_some(rest)
+    }
+
+    /// The pieces that it writes over `first`, its first operand, if it can do so in place.
+    pub fn overlay_of(&self, first: Option<&ValueType>) -> Option<&[Piece]> {
+        self.overlay()
+            .filter(|_| matches!(self, Self::Pieces { result, .. } if first == Some(result)))
+    }
+
     /// Checks gather indices against axis 0 of `source`.
     pub fn rows(source: &TensorType, indices: impl IntoIterator<Item: Integer>) -> Result<Runs> {
         let count = row_count(source)?;

@@ -87,6 +87,12 @@ pub struct NestAxis {
 }
 
 impl Piece {
+    /// Copies each element of a first operand of `shape` to the same place.
+    pub fn identity(shape: &[usize]) -> Self {
+        let coordinates: Vec<_> = (0..shape.len()).map(Affine::variable).collect();
+        Self { operand: 0, extents: shape.into(), from: coordinates.clone(), to: coordinates }
+    }
+
     /// Adds a variable for each trailing axis that has no coordinate, so that it is copied whole.
     ///
     /// Fails unless those axes have the same shape at both ends.

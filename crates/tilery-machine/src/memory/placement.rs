@@ -59,6 +59,12 @@ impl RefCounts {
                     Allocation::of_result(operation.origin, operation.results[0].shard(), tiles);
                 self.share_or_allocate(&operands[0].storage.select(rows), &stays, array).0
             }
+            NodeKind::Exchange(_) if operation.overlay().is_some() => {
+                let (storage, copy) =
+                    self.take_over(operation.origin, operation.results[0], operands[0]);
+                let copies = copy.into_iter().collect();
+                return Placement { results: smallvec![storage], copies, ..Placement::default() };
+            }
             _ => match operation.results.first() {
                 Some(result) => self.allocate_for(operation.origin, result),
                 None => return Placement::default(),

@@ -108,14 +108,12 @@ fn dependencies(nodes: &[Node]) -> Vec<Vec<usize>> {
     let each = nodes.iter().enumerate().map(|(position, node)| {
         let mut earlier: Vec<_> =
             node.operands.iter().filter_map(|id| producers.get(id)).copied().collect();
-        if let NodeKind::Map(map) = &node.kind {
-            // Overtaking a reader would cost an in-place op a copy.
-            for (operand, _) in map.in_place_pairs() {
-                earlier.extend(readers.remove(&node.operands[operand]).unwrap_or_default());
-            }
-            if map.has_effects() {
-                earlier.extend(last_effect.replace(position));
-            }
+        // Overtaking a reader would cost an in-place op a copy.
+        for operand in node.kind.overwritten_operands() {
+            earlier.extend(readers.remove(&node.operands[operand]).unwrap_or_default());
+        }
+        if matches!(&node.kind, NodeKind::Map(map) if map.has_effects()) {
+            earlier.extend(last_effect.replace(position));
         }
         node.operands.iter().for_each(|&id| readers.entry(id).or_default().push(position));
         producers.extend(node.results.iter().map(|&id| (id, position)));

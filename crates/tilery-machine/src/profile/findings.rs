@@ -3,7 +3,10 @@
 use std::cmp::Reverse;
 use std::fmt;
 
+use tilery_tensor::DType;
+
 use super::{OpCost, Profile};
+use crate::Prices;
 
 /// The busiest tile must compute this many times the average to be worth a word.
 const IMBALANCE: f64 = 1.25;
@@ -11,13 +14,15 @@ const IMBALANCE: f64 = 1.25;
 const HOST_BOUND: f64 = 0.25;
 /// The share of the cycles above which assumed computing is worth a word.
 const DOUBTFUL: f64 = 0.1;
+/// The share of the cycles on the tiles above which `f64` is worth a word.
+const SOFTWARE_BOUND: f64 = 0.5;
 const OPS_NAMED: usize = 3;
 
 /// Something that stands out in a profile. `Display` prints the sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `overflow`, `imbalance`, `exchange`, `host`, `copy`, `idle` or `guess`.
+    /// `overflow`, `imbalance`, `exchange`, `host`, `f64`, `copy`, `idle` or `guess`.
     pub topic: &'static str,
     /// What it is, with the figures and the user's line.
     pub text: String,
@@ -37,6 +42,7 @@ impl Profile {
             ("imbalance", self.imbalance()),
             ("exchange", self.costliest_exchange()),
             ("host", self.host_link()),
+            ("f64", self.software_floats()),
             ("copy", self.forced_copies()),
             ("idle", self.idle_tiles()),
             ("guess", self.guesses().or_else(|| self.assumed_costs())),
@@ -101,6 +107,20 @@ impl Profile {
             percent(share),
             count(op.host_bytes, "byte"),
             op.origin,
+        ))
+    }
+
+    fn software_floats(&self) -> Option<String> {
+        let on_tiles =
+            self.total(|op| if op.host_bytes > 0 { op.software_cycles } else { op.cycles });
+        let share = self.total(|op| op.software_cycles) as f64 / on_tiles as f64;
+        let op = self.largest(|op| op.software_cycles).filter(|_| share >= SOFTWARE_BOUND)?;
+        Some(format!(
+            "Work in f64 takes {} of the cycles on the tiles, most of all in {}. The chip does \
+             f64 in software, about {} times as slowly as f32, so use f32 where that is enough.",
+            percent(share),
+            op.origin,
+            Prices::slowdown(DType::F64),
         ))
     }
 

@@ -26,6 +26,8 @@ pub struct OpCost {
     /// The part of `cycles` in exchanges between tiles.
     #[doc(hidden)]
     pub exchange_cycles: u64,
+    /// The part of `cycles` that is work in `f64`, beyond the launches.
+    pub(crate) software_cycles: u64,
     /// Whether it is a vertex that gave no estimate.
     #[doc(hidden)]
     pub lacks_estimate: bool,
@@ -52,6 +54,7 @@ impl OpCost {
             assumed_cycles: 0,
             measured_cycles: 0,
             exchange_cycles: 0,
+            software_cycles: 0,
             lacks_estimate: false,
             link_bytes: 0,
             exchange_bytes: 0,
@@ -85,6 +88,7 @@ impl OpCost {
             |total: &mut u64, each: u64| *total = total.saturating_add(each.saturating_mul(times));
         add(&mut self.calls, other.calls);
         add(&mut self.cycles, other.cycles);
+        add(&mut self.software_cycles, other.software_cycles);
         add(&mut self.exchange_bytes, other.exchange_bytes);
         add(&mut self.host_bytes, other.host_bytes);
         add(&mut self.copied_bytes, other.copied_bytes);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tilery_ir::{
     Cycles, Flops, Ground, NodeKind, Origin, Run, Runs, Spec, Subsystem, Tiles, ValueType,
 };
-use tilery_tensor::TensorType;
+use tilery_tensor::{DType, TensorType};
 
 use super::superstep::Superstep;
 use super::{Load, Prices, Traffic, largest, total};
@@ -23,6 +23,8 @@ pub(crate) enum ChargeKind {
         tiles: Tiles,
         cycles: Cycles,
         flops: Flops,
+        /// Whether it computes in `f64`, which the chip does in software.
+        is_software: bool,
     },
     /// Bytes that each tile copies within its own memory.
     Copy {
@@ -90,7 +92,15 @@ impl Charge {
         let sync_operands = || sync(&Tiles::union(operands.iter().filter_map(|ty| ty.tiles())));
         let compute = |tiles: &Tiles, cycles, flops| {
             let (origin, tiles) = (Arc::clone(origin), tiles.clone());
-            (!tiles.is_empty()).then_some(ChargeKind::Compute { origin, tiles, cycles, flops })
+            let is_software = matches!(kind, NodeKind::Map(_))
+                && operands.iter().chain(results).any(|ty| ty.dtype() == DType::F64);
+            (!tiles.is_empty()).then_some(ChargeKind::Compute {
+                origin,
+                tiles,
+                cycles,
+                flops,
+                is_software,
+            })
         };
         let work = match kind {
             NodeKind::Map(map) if let Some(tiles) = map.placement(operands) => {
@@ -138,10 +148,13 @@ impl Charge {
     /// What each call in this charge costs. A repeat has no calls of its own.
     pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
         match &self.0 {
-            ChargeKind::Compute { origin, tiles, cycles, .. } => {
+            ChargeKind::Compute { origin, tiles, cycles, is_software, .. } => {
                 let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
                 let cost = OpCost::once(origin).taking(cycles.times(shards));
-                vec![OpCost { guessed: cost.assumed_cycles > 0, ..cost }]
+                let launches = spec.rates().launch_cycles.saturating_mul(3 * shards);
+                let software_cycles =
+                    if *is_software { cost.cycles.saturating_sub(launches) } else { 0 };
+                vec![OpCost { guessed: cost.assumed_cycles > 0, software_cycles, ..cost }]
             }
             ChargeKind::Copy { origin, bytes, forced } => {
                 let cycles = Cycles::new(Prices(spec).copy(largest(bytes)), Ground::Assumed);

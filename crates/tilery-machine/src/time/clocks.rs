@@ -167,6 +167,7 @@ mod tests {
                 };
                 Charge(match kind {
                     0 => ChargeKind::Compute {
+                        is_software: false,
                         origin,
                         tiles,
                         cycles: Cycles::new(cycles, Ground::Measured),

@@ -40,7 +40,7 @@ impl Traffic {
                 Self::of_nests(spec, origin, nest.map(|nest| (0, nest)), operands, results[0])
             }
             Exchange::Pieces { pieces, .. } => {
-                let nests = pieces.iter().filter_map(|piece| {
+                let nests = operation.overlay().unwrap_or(pieces).iter().filter_map(|piece| {
                     Some((piece.operand, piece.nest(operands[piece.operand], results[0])?))
                 });
                 Self::of_nests(spec, origin, nests, operands, results[0])

@@ -75,7 +75,7 @@ impl<G: Given> Given for Vec<G> {
     }
 }
 
-fn choose<T, const N: usize>(what: &str, given: &str, choices: [(&str, T); N]) -> Result<T> {
+pub fn choose<T, const N: usize>(what: &str, given: &str, choices: [(&str, T); N]) -> Result<T> {
     let names = choices.each_ref().map(|(name, _)| *name);
     let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(given));
     let unknown = || error!(Argument, "there is no {what} {given:?}"; "choose among {names:?}");

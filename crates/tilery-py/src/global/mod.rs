@@ -1,14 +1,16 @@
 //! Global arrays. Each function translates its arguments, and calls one method of the Rust API.
 
 mod given;
+mod numeric;
 
 use pyo3::prelude::*;
 use tilery_global::nn::{self, Gelu};
-use tilery_global::{AnyTerm, GlobalArray, einsum, shard, visualize};
+use tilery_global::{AnyTerm, GlobalArray, Side, einsum, shard, visualize};
 use tilery_runtime::{Purpose, Sendable};
 use tilery_tensor::{DType, Result};
 
 use self::given::{Array, Axes, Given, Index, Mode, Named, Promoted, Sliding, Term};
+pub use self::numeric::Numeric;
 use crate::boundary::library_call;
 use crate::device::Device;
 use crate::mesh::{GivenLayout, Mesh};
@@ -23,6 +25,8 @@ pub struct Global;
 enum Outcome {
     One(Value),
     Several(Vec<Value>),
+    /// Arrays that may be complex, each as the list of its parts.
+    Parts(Vec<Vec<Value>>),
     Data(Tensor),
     Layout(Option<(Mesh, Vec<Vec<String>>)>),
     Texts((String, String)),
@@ -57,9 +61,9 @@ fn run(
 
 /// A row is the function's name and parameters, the name in errors if that differs, and its body.
 macro_rules! functions {
-    ($($name:ident($($parameter:ident: $Given:ty),*) $(as $label:literal)? => $body:expr;)*) => {
+    ($Class:ident: $($name:ident($($parameter:ident: $Given:ty),*) $(as $label:literal)? => $body:expr;)*) => {
         #[pymethods]
-        impl Global {
+        impl $Class {
             $(
                 #[staticmethod]
                 fn $name(py: Python<'_>, $($parameter: $Given),*) -> PyResult<Outcome> {
@@ -73,7 +77,9 @@ macro_rules! functions {
     };
 }
 
-functions! {
+use functions;
+
+functions! { Global:
     array(x: Array) => Result::Ok(x);
     to_value(x: Array) as "reshard" => x.to_value();
     to_host(x: Array) as "read" => x.into_leaf(Purpose::Read);
@@ -90,6 +96,10 @@ functions! {
     full(device: Py<Device>, shape: Vec<usize>, value: Plain, dtype: Named) =>
         GlobalArray::full(&device, shape, value, dtype);
     arange(device: Py<Device>, len: usize, dtype: Named) => GlobalArray::arange(&device, len, dtype);
+    eye(device: Py<Device>, rows: usize, columns: usize, k: isize, dtype: Named) => GlobalArray::eye(&device, [rows, columns], k, dtype);
+    linspace(device: Py<Device>, start: f64, stop: f64, count: usize, reaches_stop: bool) =>
+        GlobalArray::linspace(&device, [start, stop], count, reaches_stop);
+    settled(x: Array) as "shard" => x.settled();
 
     astype(x: Array, dtype: Named) => x.astype(dtype);
     clip(x: Array, min: Option<Term>, max: Option<Term>) => x.clip::<AnyTerm>(min, max);
@@ -114,6 +124,24 @@ functions! {
     diff(x: Array, times: usize, axis: isize) => x.diff(times, axis);
     sort(x: Array, axis: isize) => x.sort(axis);
     argsort(x: Array, axis: isize) => x.argsort(axis);
+
+    nanmax(x: Array, axes: Axes) => x.nanmax(axes);
+    nanmin(x: Array, axes: Axes) => x.nanmin(axes);
+    nanmean(x: Array, axes: Axes) => x.nanmean(axes);
+    nanvar(x: Array, axes: Axes, ddof: f64) => x.nanvar(axes, ddof);
+    without_nans(x: Array, value: Term) => x.without_nans(value);
+    quantile(x: Array, fractions: Array, axes: Axes, skips_nans: bool) => x.quantile(&fractions, axes, skips_nans);
+    cov(x: Array, ddof: f64) => x.cov(ddof);
+    searchsorted(x: Array, values: Array, is_right: bool) => x.searchsorted(&values, if is_right { Side::Right } else { Side::Left });
+    isin(x: Array, others: Array) => x.isin(&others);
+    nonzero(x: Array) => x.nonzero();
+    unravel_index(x: Array, shape: Vec<usize>) => x.unravel_index(shape);
+    unique(keys: Vec<Array>) => GlobalArray::unique_by(&keys).map(|it| vec![it.values, it.first, it.inverse, it.counts]);
+    bincount(x: Array, weights: Option<Array>, least_len: usize) => x.bincount(weights.as_ref(), least_len);
+    histogram(x: Array, edges: Array, weights: Option<Array>) => x.histogram(&edges, weights.as_ref());
+    interp(x: Array, xs: Array, ys: Array) => x.interp(&xs, &ys);
+    convolve(pair: Promoted) => pair[0].convolve(&pair[1]);
+    gradient(x: Array, axis: isize) => x.gradient(axis);
 
     transpose(x: Array, axes: Vec<isize>) => x.transpose(axes);
     reshape(x: Array, shape: Vec<isize>) => x.reshape(shape);
@@ -199,4 +227,20 @@ impl Ufunc {
     fn apply(&self, py: Python<'_>, terms: Vec<Term>) -> PyResult<Outcome> {
         run(py, self.0.name(), &|| self.0.apply(&terms.open()?).map(Outcome::from))
     }
+
+    fn apply_complex(&self, py: Python<'_>, terms: Vec<(Term, Option<Term>)>) -> PyResult<Outcome> {
+        run(py, self.0.name(), &|| {
+            let terms = terms.iter().map(|(re, im)| Ok((re.open()?, im.open()?)));
+            self.0.apply_complex(&terms.collect::<Result<Vec<_>>>()?).map(Outcome::from)
+        })
+    }
+}
+
+/// `x[keys] = value`, which uses `x` up unless it fails.
+#[pyfunction]
+pub fn assign(py: Python<'_>, x: &Value, keys: Index, value: Term) -> PyResult<Value> {
+    library_call(py, "assign", || {
+        let (keys, value) = (keys.open()?, value.open()?);
+        x.change("assign", |array| array.assign(keys, value))
+    })
 }

@@ -11,6 +11,7 @@ use super::check::Checked;
 use super::constant_cache::ConstantCache;
 use super::fusion_group::FusionGroup;
 use super::lookup::Lookup;
+use super::overlay::Overlay;
 use super::padding::Padding;
 use super::reindex::Reindex;
 use super::stage::{is_multicast, nests};
@@ -153,6 +154,7 @@ pub(crate) enum Action {
     ConstantCache(Box<ConstantCache>),
     Padding(Box<Padding>),
     Lookup(Box<Lookup>),
+    Overlay(Box<Overlay>),
     /// Drops values that nothing reads again, so that their buffers can be reused.
     Free(Vec<Key>),
 }
@@ -180,6 +182,7 @@ impl Action {
             Self::Checked(checked) => checked.run(runtime, slots),
             Self::ConstantCache(cache) => cache.run(runtime, slots),
             Self::Padding(padding) => padding.run(runtime, slots),
+            Self::Overlay(overlay) => overlay.run(runtime, slots),
             Self::Lookup(lookup) => lookup.run(runtime, slots),
             Self::Free(keys) => {
                 keys.iter().for_each(|&key| slots.set(key, None));

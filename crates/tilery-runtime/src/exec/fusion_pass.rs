@@ -10,6 +10,7 @@ use super::action::{Action, Item, Key};
 use super::constant_cache::{CACHE_BOUND, ConstantCache};
 use super::fusion_group::FusionGroup;
 use super::lookup::Lookup;
+use super::overlay::Overlay;
 use super::padding::Padding;
 use super::pairs::{Pairing, Pairs};
 use super::partial_results::EarlyMerge;
@@ -130,6 +131,11 @@ impl<'a> FusionPass<'a> {
         let is_view = matches!(item.operation.kind, NodeKind::View(_));
         if is_fixed || self.checks.any() || (!reads_open && Padding::describes(&item)) {
             self.add_alone(&item, is_fixed)?;
+        } else if Overlay::describes(&item) && self.uses_left[item.operands[0]] == 1 {
+            self.close_group()?;
+            self.actions.extend(
+                Action::alone(self.spec, &item)?.map(|usual| Overlay::around(usual, &item)),
+            );
         } else if is_view && reads_open && item.keeps_to_its_shard(|_| true) {
             self.open.push(item);
         } else if can_join_a_group(&item) {

@@ -13,8 +13,10 @@ use crate::{
 };
 
 /// The type that a header states. One beyond the limits is the file's fault.
-pub(super) fn stated_type(dtype: DType, shape: &[usize]) -> Result<TensorType> {
-    TensorType::new(dtype, shape).map_err(|limit| error!(File, "{}", limit.message()))
+pub(super) fn stated_type(dtype: DType, shape: &[usize], is_complex: bool) -> Result<TensorType> {
+    let parts: &[usize] = if is_complex { &[2] } else { &[] };
+    TensorType::new(dtype, [shape, parts].concat())
+        .map_err(|limit| error!(File, "{}", limit.message()))
 }
 
 /// Reads straight into the tensor's buffer, from a reader that has `left` bytes to give.

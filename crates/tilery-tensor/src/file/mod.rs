@@ -25,7 +25,56 @@ pub use whole::write_whole;
 /// What NumPy calls the first array that it is given no name for.
 const UNNAMED: &str = "arr_0";
 
-type Named = (String, Tensor);
+type Named = (String, Stored);
+
+/// A tensor as a file has it. If it is complex, `tensor` has a last axis for the two parts.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// The elements.
+    pub tensor: Tensor,
+    /// Whether they are pairs of a real and an imaginary part, of `f32` or `f64`.
+    pub is_complex: bool,
+}
+
+impl Stored {
+    /// Reads a file that holds one tensor.
+    pub fn load(path: &Path) -> Result<Self> {
+        read(path).and_then(the_only).map_err(|error| in_file("read", path, error))
+    }
+
+    /// Like [`load_tensors`], for complex tensors too.
+    pub fn load_all(path: &Path) -> Result<Vec<Named>> {
+        read(path).map_err(|error| in_file("read", path, error))
+    }
+
+    /// Like [`Tensor::save`].
+    pub fn save(self, path: &Path) -> Result<()> {
+        write(path, &[(UNNAMED.into(), self)])
+    }
+
+    /// Like [`save_tensors`].
+    pub fn save_all(path: &Path, named: &[Named]) -> Result<()> {
+        write(path, named)
+    }
+
+    /// The shape that the file states.
+    fn shape(&self) -> &[usize] {
+        let shape = self.tensor.shape();
+        &shape[..shape.len().saturating_sub(self.is_complex.into())]
+    }
+
+    fn into_real(self) -> Result<Tensor> {
+        ensure!(!self.is_complex, File, "it holds complex numbers, and real ones are needed here";
+            "load it as a complex array, or save a.real and a.imag as two arrays");
+        Ok(self.tensor)
+    }
+}
+
+impl From<Tensor> for Stored {
+    fn from(tensor: Tensor) -> Self {
+        Self { tensor, is_complex: false }
+    }
+}
 
 impl Tensor {
     /// Reads a `.npy` file, or a `.npz` or `.safetensors` file that holds one tensor.
@@ -33,7 +82,7 @@ impl Tensor {
     /// Fails as [`load_tensors`] does, and if the file holds no tensor or several.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        read(path).and_then(the_only).map_err(|error| in_file("read", path, error))
+        Stored::load(path)?.into_real().map_err(|error| in_file("read", path, error))
     }
 
     /// Writes a `.npy`, `.npz` or `.safetensors` file. The last two name the tensor `arr_0`.
@@ -53,7 +102,11 @@ impl Tensor {
 /// lacks, or doesn't fit the host's memory. Pickles are never run.
 pub fn load_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
     let path = path.as_ref();
-    read(path).map_err(|error| in_file("read", path, error))
+    let real = |(name, stored): Named| match stored.into_real() {
+        Ok(tensor) => Ok((name, tensor)),
+        Err(error) => Err(in_file("read", path, error.context(format_args!("tensor {name:?}")))),
+    };
+    Stored::load_all(path)?.into_iter().map(real).collect()
 }
 
 /// Writes named tensors in the format that the extension names, in upper or lower case.
@@ -77,7 +130,7 @@ pub fn save_tensors(
     path: impl AsRef<Path>,
     named: impl IntoIterator<Item = (impl Into<String>, impl IntoTensor)>,
 ) -> Result<()> {
-    let named = named.into_iter().map(|(name, data)| Ok((name.into(), data.into_tensor()?)));
+    let named = named.into_iter().map(|(name, data)| Ok((name.into(), data.into_tensor()?.into())));
     write(path.as_ref(), &named.collect::<Result<Vec<_>>>()?)
 }
 
@@ -126,7 +179,7 @@ impl Format {
                     "use .npz or .safetensors");
             }
             Self::Npz => npz::check_names(named)?,
-            Self::Safetensors => safetensors::check_names(named)?,
+            Self::Safetensors => safetensors::check(named)?,
         }
         Ok(format)
     }
@@ -158,7 +211,7 @@ fn write(path: &Path, named: &[Named]) -> Result<()> {
     })
 }
 
-fn the_only(mut named: Vec<Named>) -> Result<Tensor> {
+fn the_only(mut named: Vec<Named>) -> Result<Stored> {
     const LISTED: usize = 8;
     ensure!(!named.is_empty(), File, "it holds no tensor");
     if named.len() > 1 {

@@ -5,32 +5,47 @@ use std::io::{self, Read, Write};
 use npyz::{Endianness, TypeChar, WriteOptions, WriterBuilder};
 
 use super::npy_header::Header;
-use super::{elements, file_error, header_bytes};
-use crate::{DType, Result, Tensor, error};
+use super::{Stored, elements, file_error, header_bytes};
+use crate::{DType, Result, error};
 
 /// NumPy's own limit. The header of a plain array takes a few hundred bytes.
 const MAX_HEADER_BYTES: u64 = 10_000;
 
 /// Reads one array from a reader that holds `len` bytes. Like NumPy, ignores what follows it.
-pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<Tensor> {
+pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<Stored> {
     let mut reader = reader.take(len);
-    let Header { ty, big_endian, fortran_order } = read_header(&mut reader)?;
+    let Header { ty, is_complex, big_endian, fortran_order } = read_header(&mut reader)?;
     let left = reader.limit();
-    let stored = elements::read(&mut reader, left, ty, big_endian)?;
-    if fortran_order { elements::from_column_major(&stored) } else { Ok(stored) }
+    let whole = elements::stated_type(ty.dtype(), ty.shape(), is_complex)?;
+    let stored = elements::read(&mut reader, left, whole.clone(), big_endian)?;
+    let tensor = match (fortran_order, is_complex) {
+        (false, _) => stored,
+        (true, false) => elements::from_column_major(&stored)?,
+        (true, true) => {
+            // The parts vary fastest, so they come out as two planes, which are then interleaved.
+            let planes =
+                elements::from_column_major(&stored.reshape([&[2], ty.shape()].concat())?)?;
+            elements::from_column_major(&planes.reshape([ty.size(), 2])?)?.reshape(whole.shape())?
+        }
+    };
+    Ok(Stored { tensor, is_complex })
 }
 
-pub(super) fn write(writer: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
-    write_header(writer, tensor)?;
-    writer.write_all(tensor.as_bytes())
+pub(super) fn write(writer: &mut dyn Write, stored: &Stored) -> io::Result<()> {
+    write_header(writer, stored)?;
+    writer.write_all(stored.tensor.as_bytes())
 }
 
-pub(super) fn write_header(writer: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
-    let dtype = tensor.dtype();
+pub(super) fn write_header(writer: &mut dyn Write, stored: &Stored) -> io::Result<()> {
+    let dtype = stored.tensor.dtype();
+    let (kind, width) = match stored.is_complex {
+        true => (TypeChar::Complex, 2 * dtype.width()),
+        false => (type_char(dtype), dtype.width()),
+    };
     let byte_order =
         if dtype.width() == 1 { Endianness::Irrelevant } else { Endianness::of_machine() };
-    let code = format!("{}{}{}", byte_order.to_str(), type_char(dtype).to_str(), dtype.width());
-    let shape: Vec<_> = tensor.shape().iter().map(|&length| length as u64).collect();
+    let code = format!("{}{}{width}", byte_order.to_str(), kind.to_str());
+    let shape: Vec<_> = stored.shape().iter().map(|&length| length as u64).collect();
     WriteOptions::new_header_only()
         .dtype(npyz::DType::Plain(code.parse().expect("NumPy has this code")))
         .shape(&shape)

@@ -9,7 +9,9 @@ use std::fmt::Display;
 use crate::{DType, Error, Result, TensorType, error};
 
 pub(super) struct Header {
+    /// For complex numbers, that of one part.
     pub ty: TensorType,
+    pub is_complex: bool,
     pub big_endian: bool,
     pub fortran_order: bool,
 }
@@ -37,10 +39,16 @@ impl Header {
         let (Some(code), Some(fortran_order), Some(shape)) = (code, fortran_order, shape) else {
             return Err(damaged("it needs the keys descr, fortran_order and shape"));
         };
-        let ty = TensorType::new(dtype(code)?, shape).map_err(|limit| damaged(limit.message()))?;
+        let part = match code.strip_prefix(['<', '>', '=', '|']).unwrap_or(code) {
+            "c8" | "F" | "complex64" => Some(DType::F32),
+            "c16" | "D" | "complex" | "complex128" => Some(DType::F64),
+            _ => None,
+        };
+        let ty = TensorType::new(part.map_or_else(|| dtype(code), Ok)?, shape)
+            .map_err(|limit| damaged(limit.message()))?;
         let big_endian =
             code.starts_with('>') || (cfg!(target_endian = "big") && !code.starts_with('<'));
-        Ok(Self { ty, big_endian, fortran_order })
+        Ok(Self { ty, is_complex: part.is_some(), big_endian, fortran_order })
     }
 }
 
@@ -152,10 +160,6 @@ fn dtype(code: &str) -> Result<DType> {
         "O" | "O4" | "O8" | "object" | "object_" => {
             return Err(error!(File, "it holds pickled Python objects, which Tilery never runs";
                 "save an array of numbers, such as a.astype(float)"));
-        }
-        "c8" | "c16" | "c32" | "F" | "D" | "G" | "complex" | "complex64" | "complex128" => {
-            return Err(error!(File, "it holds complex numbers ({code}), which Tilery lacks";
-                "save a.real and a.imag as two arrays"));
         }
         _ if name.starts_with(['M', 'm']) => return Err(lacking("dates or durations")),
         _ => return Err(lacking(format_args!("a dtype that Tilery lacks ({code:?})"))),

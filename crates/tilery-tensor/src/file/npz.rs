@@ -8,8 +8,8 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::stream::BYTES_AT_ONCE;
-use super::{Named, check_distinct, check_present, file_error, npy};
-use crate::{Error, Result, Tensor, ensure, error};
+use super::{Named, Stored, check_distinct, check_present, file_error, npy};
+use crate::{Error, Result, ensure, error};
 
 const SUFFIX: &str = ".npy";
 /// Deflate can't shrink data by more than this factor.
@@ -40,7 +40,7 @@ fn read_member(
     archive: &mut ZipArchive<impl Read + Seek>,
     index: usize,
     unclaimed: &mut u64,
-) -> Result<Tensor> {
+) -> Result<Stored> {
     let mut member = archive.by_index(index).map_err(zip_error)?;
     let packed = member.compressed_size();
     check_present("the member", packed, *unclaimed)?;
@@ -85,10 +85,10 @@ pub(super) fn write(file: impl Write + Seek, named: &[Named]) -> io::Result<()> 
     let check = || failure.take().map_or(Ok(()), Err);
     let mut archive =
         ZipWriter::new(Unfailing { file: Some(file), failure: &failure, position: 0, len: 0 });
-    for (name, tensor) in named {
+    for (name, stored) in named {
         archive.start_file(format!("{name}{SUFFIX}"), options)?;
-        npy::write_header(&mut archive, tensor)?;
-        for part in tensor.as_bytes().chunks(BYTES_AT_ONCE) {
+        npy::write_header(&mut archive, stored)?;
+        for part in stored.tensor.as_bytes().chunks(BYTES_AT_ONCE) {
             check()?;
             archive.write_all(part)?;
         }

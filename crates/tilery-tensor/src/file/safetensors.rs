@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Named, check_present, elements, file_error, header_bytes};
+use super::{Named, Stored, check_present, elements, file_error, header_bytes};
 use crate::{DType, Result, Tensor, ensure, error};
 
 /// The format's own limit.
@@ -47,17 +47,20 @@ fn read_header(file: &mut io::Take<&mut dyn Read>) -> Result<Metadata> {
     })
 }
 
-fn read_tensor(file: &mut io::Take<&mut dyn Read>, info: &TensorInfo) -> Result<Tensor> {
-    let dtype = DType::ALL.iter().find(|&&dtype| code(dtype) == info.dtype).ok_or_else(|| {
-        let what = if info.dtype == Dtype::C64 { "complex numbers" } else { "elements" };
-        error!(File, "it holds {what} of dtype {}, which Tilery lacks", info.dtype;
+fn read_tensor(file: &mut io::Take<&mut dyn Read>, info: &TensorInfo) -> Result<Stored> {
+    let is_complex = info.dtype == Dtype::C64;
+    let part = if is_complex { Dtype::F32 } else { info.dtype };
+    let dtype = DType::ALL.iter().find(|&&dtype| code(dtype) == part).ok_or_else(|| {
+        error!(File, "it holds elements of dtype {}, which Tilery lacks", info.dtype;
             "convert it to bool, an integer, f16, bf16, f32 or f64")
     })?;
-    let left = file.limit();
-    elements::read(file, left, elements::stated_type(*dtype, &info.shape)?, false)
+    let (left, ty) = (file.limit(), elements::stated_type(*dtype, &info.shape, is_complex)?);
+    Ok(Stored { tensor: elements::read(file, left, ty, false)?, is_complex })
 }
 
-pub(super) fn check_names(named: &[Named]) -> Result<()> {
+pub(super) fn check(named: &[Named]) -> Result<()> {
+    ensure!(named.iter().all(|(_, it)| !it.is_complex || it.tensor.dtype() == DType::F32), File,
+        "a .safetensors file can't hold complex128"; "convert it to complex64, or use .npz");
     ensure!(named.iter().all(|(name, _)| name != RESERVED_NAME), File,
         "the name {RESERVED_NAME} is reserved in a .safetensors file"; "rename the tensor");
     Ok(())
@@ -66,12 +69,13 @@ pub(super) fn check_names(named: &[Named]) -> Result<()> {
 pub(super) fn write(file: &mut dyn Write, named: &[Named]) -> io::Result<()> {
     // Widest first, after a padded header, leaves each tensor aligned for readers that map it.
     let mut named: Vec<_> = named.iter().collect();
-    named.sort_by_key(|(_, tensor)| Reverse(tensor.dtype().width()));
+    named.sort_by_key(|(_, it)| Reverse(it.tensor.dtype().width() << u8::from(it.is_complex)));
     let mut end = 0;
-    let entries = named.iter().map(|(name, tensor)| {
+    let entries = named.iter().map(|(name, stored)| {
         let start = end;
-        end += tensor.ty().nbytes();
-        let (dtype, shape) = (code(tensor.dtype()), tensor.shape().to_vec());
+        end += stored.tensor.ty().nbytes();
+        let dtype = if stored.is_complex { Dtype::C64 } else { code(stored.tensor.dtype()) };
+        let shape = stored.shape().to_vec();
         (name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) })
     });
     let header = Metadata::new(None, entries.collect()).map_err(io::Error::other)?;
@@ -80,7 +84,7 @@ pub(super) fn write(file: &mut dyn Write, named: &[Named]) -> io::Result<()> {
 
     file.write_all(&(json.len() as u64).to_le_bytes())?;
     file.write_all(&json)?;
-    named.iter().try_for_each(|(_, tensor)| write_little_endian(file, tensor))
+    named.iter().try_for_each(|(_, stored)| write_little_endian(file, &stored.tensor))
 }
 
 fn write_little_endian(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tilery_ir::{Cond, Graph, Loop, NodeKind, Origin, ValueType};
+use tilery_ir::{Cond, Graph, Loop, Origin, ValueType};
 
 use super::{Frame, Scheduler};
 use crate::plan::lifetimes::Moment;
@@ -28,9 +28,7 @@ impl Scheduler<'_> {
         let (tested, captured) = (self.shared(operands.test), self.shared(operands.body));
         self.consume(frame, ids.carry);
         // Unless it writes in place, the first trip can read the caller's arrays where they are.
-        if body.any_node(
-            &|node| matches!(&node.kind, NodeKind::Map(map) if !map.in_place_pairs().is_empty()),
-        ) {
+        if body.any_node(&|node| !node.kind.overwritten_operands().is_empty()) {
             frame.charge(copies);
         }
 

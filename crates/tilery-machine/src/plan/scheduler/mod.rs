@@ -192,9 +192,15 @@ impl<'a> Scheduler<'a> {
                 Reuse::DeadOperands,
             )
         });
+        let mut copies = Vec::new();
         for (placement, node) in placements.collect::<Vec<_>>().into_iter().zip(nodes) {
+            copies.extend(placement.copies);
             self.define(frame, &node.results, placement.results);
             self.consume(frame, &node.operands);
+        }
+
+        if !copies.is_empty() {
+            frame.charge(copies);
         }
 
         let known: Vec<_> = positions.iter().filter_map(|&node| traffic[node].take()).collect();
