@@ -8,7 +8,7 @@ import sys
 from contest import HERE, contest, in_python, in_rust
 from programs import PROGRAMS
 from targets import TARGETS
-from workloads import TRAINING, WORKLOADS
+from workloads import EAGER_NUMPY, TRAINING, WORKLOADS
 
 DENSE = ["chain", "ring", "tanh", "matmul", "heat", "all_reduce"]
 ARRAYS = [*DENSE, "scatter_sum", "scatter_max"]
@@ -20,6 +20,8 @@ FACTORISATIONS = ["qr", "eigh"]
 # The first on each workload gives the result that the others must match.
 CONTENDERS = [
     in_python("NumPy", PLAIN, "by_numpy", package="numpy"),
+    in_python("NumPy", [*EAGER_NUMPY], "by_namespace", "numpy"),
+    in_python("tilery.numpy", [*EAGER_NUMPY], "by_namespace", "tilery.numpy"),
     in_python("jax.jit", PLAIN, "by_jax", package="jax"),
     in_python("shard_map", DENSE, "by_shard_map", package="jax"),
     in_python("PyTorch", ARRAYS, "by_torch", package="torch"),

@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 
 from programs import PROGRAMS
-from workloads import TILES, TRAINING
+from workloads import CALLS, EAGER_NUMPY, TILES, TRAINING
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,17 @@ class ExtraForEachShard(Target):
         return 1e6 * (row[0].median - row[1].median) / TILES
 
 
+class ExtraForEachCall(Target):
+    """The same, for each eager call."""
+
+    @property
+    def title(self):
+        return f"µs for each call: {self.name} - {self.others[0]}"
+
+    def _figure(self, row):
+        return 1e6 * (row[0].median - row[1].median) / CALLS
+
+
 RUST, PYTHON, PLAIN = "Rust, compiled", "Python, compiled", ["NumPy", "jax.jit"]
 BULK = ["chain", "tanh", "matmul", "all_reduce"]
 
@@ -100,6 +111,10 @@ TARGETS = [
     Target(PYTHON, ["ONNX Runtime"], ["onnx"], at_most=1.5),
     Target(PYTHON, ["ONNX Runtime"], ["onnx"], at_most=10, measure="ready"),
     Target(PYTHON, ["SciPy"], ["qr", "eigh"]),
+    Target("tilery.numpy", ["NumPy"], ["fft"], at_most=2),
+    Target("tilery.numpy", ["NumPy"], ["solve"], at_most=10),
+    ExtraForEachCall("tilery.numpy", ["NumPy"], ["small_calls"], at_most=30),
+    ExtraForEachCall("tilery.numpy", ["NumPy"], [it for it in EAGER_NUMPY if "_of_" in it]),
     Target(RUST, ["rayon"], ["ring", "matmul"], at_most=1.25),
     Target(RUST, ["rayon"], ["chain", "heat", "all_reduce"], at_most=1.4),
     Target("Rust, profiled", [RUST], ["chain", "heat"], at_most=1.1),

@@ -1,7 +1,7 @@
 """The workloads: their inputs, and how closely the contenders must agree.
 
 Row ``i`` of an input belongs to tile ``i``, except in heat, scatter, onnx, the
-factorisations and the whole programs.
+factorisations, the whole programs and those of ``EAGER_NUMPY``.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from programs import PROGRAMS
 
 TILES = 1472
 STEPS = 100
+CALLS = 400
 SLOTS = 20_000
 # The heat grid is 46 by 32 blocks.
 DOWN, ACROSS, BLOCK = 46, 32, 64
@@ -57,7 +58,19 @@ TRAINING = [
     f"{model}_{way}" for model in ("mlp", "transformer") for way in ("data", "tensor", "fully")
 ]
 
+EAGER_NUMPY = {
+    "fft": lambda random: [random.normal(size=(1024, 1024, 2)) @ [1, 1j]],
+    "solve": lambda random: [random.normal(size=(1024, 1024)), random.normal(size=1024)],
+    "small_calls": uniform(16),
+    **{
+        f"{it}_of_{size}": uniform((size, 512))
+        for it in ("row", "element")
+        for size in (512, 16384)
+    },
+}
+
 WORKLOADS = {
+    **{name: Workload(inputs, 1e-5) for name, inputs in EAGER_NUMPY.items()},
     # XLA fuses t*t - y, and the square root magnifies that rounding where it is near 0.
     "chain": Workload(uniform((TILES, 4096), (TILES, 4096)), 2e-3),
     "ring": Workload(uniform((TILES, 64)), 0),

@@ -222,7 +222,7 @@ def handles(tree: Any) -> Iterator[Any]:
 
 
 def _is_container(value: object) -> bool:
-    if isinstance(value, _CONTAINERS) or isinstance(value, Node) or is_complex(value):
+    if isinstance(value, (_CONTAINERS, Node)) or is_complex(value):
         return True
     # One that NumPy can read is host data.
     return not hasattr(value, "__array__") and dataclasses.is_dataclass(type(value))

@@ -1,5 +1,6 @@
-//! Scatter-reduce and linear algebra, against naive loops and their defining equations.
+//! Scatter-reduce, linear algebra and FFTs, against naive loops and their defining equations.
 
+mod dense;
 mod linalg;
 mod products;
 mod scatter;

@@ -463,7 +463,66 @@ CASES = {
         SEED,
     ),
 }
-WHOLE_ONLY = {
+Z = (X + 1j * Y).astype(np.complex64)
+SQUARE = (X[:, :6] + 3 * np.eye(6)).astype(np.float32)
+SQUARES = np.stack([SQUARE[::-1] + 1j * Y[:, :6], SQUARE.T]).astype(np.complex64)
+COMPLEX_FUNCTIONS = """
+    abs acos acosh asin asinh atan atanh conj cos cosh exp exp2 expm1 imag log log1p logistic neg
+    real rsqrt sign sin sinh sqrt square tan tanh
+"""
+
+
+def complex_loops(z):
+    last, rows = lax.scan(lambda c, row: (c * row + 1j, c), z[0], z)
+    grown = lax.while_loop(lambda it: abs(it) < 9, lambda it: it * (1 + 1j), z[0, 0])
+    return last, rows, grown, lax.cond(z[0, 0].real > 0, jnp.conj, jnp.exp, z)
+
+
+def triangular_solves(a):
+    names = "left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal"
+    choices = [[bool(it >> bit & 1) for bit in range(5)] for it in (0, 5, 11, 12, 22, 31)]
+    return [
+        lax.linalg.triangular_solve(a, a * a, **dict(zip(names, it, strict=True))) for it in choices
+    ]
+
+
+def decomposed(x):
+    u, values, vh = jnp.linalg.svd(x, full_matrices=False)
+    return values, (u * values) @ vh, jnp.linalg.svd(x, compute_uv=False), jnp.linalg.pinv(x)
+
+
+CASES |= {
+    "complex functions": (lambda z: each(COMPLEX_FUNCTIONS, z), Z),
+    "complex arithmetic": (
+        lambda z, x: [
+            *(z + x, z - 2j, z * z, z / (x + 1j), z**3, z**x, z == z[0], z != 1, z @ z.T.conj()),
+            *(lax.complex(x, -x), z.sum(0), z.prod(1), z.cumsum(0), z.astype(bool), jnp.angle(z)),
+            lax.cumprod(z, 1, reverse=True),
+        ],
+        Z,
+        X,
+    ),
+    "complex moves": (
+        lambda z, i: [
+            *(z.T[::-1, 1:], jnp.pad(z, 1, constant_values=2j), jnp.stack([z, 2 * z]), z[i[0] % 6]),
+            *(jnp.where(i > 0, z, 1j), z.at[i[0] % 6].add(1j), z.at[2].set(z[0]), jnp.split(z, 2)),
+            z.at[i[0]].get(mode="fill", fill_value=2 + 3j),
+        ],
+        Z,
+        I,
+    ),
+    "complex loops": (complex_loops, Z),
+    "complex gradient": (jax.grad(lambda z: abs(jnp.fft.fft(z * z)).sum()), Z / 4),
+    "fft": (
+        lambda z, x: [
+            jnp.fft.fft2(z),
+            jnp.fft.ifft(z, axis=0),
+            jnp.fft.rfft2(x),
+            jnp.fft.irfft(z, 13),
+        ],
+        Z,
+        X,
+    ),
     "qr": (
         lambda x: [
             abs(it)
@@ -476,6 +535,23 @@ WHOLE_ONLY = {
         lambda x: jax.tree.map(abs, jnp.linalg.eigh(jnp.stack([x @ x.T, x[:, 1:] + x[:, 1:].T]))),
         X,
     ),
+    "cholesky": (lambda a: jnp.linalg.cholesky(a @ a.mT.conj() + jnp.eye(6)), SQUARES),
+    "lu": (
+        lambda a, x: [
+            *(lax.linalg.lu(a), lax.linalg.lu(x), lax.linalg.lu(x.T), jnp.linalg.slogdet(a)),
+            lax.linalg.lu_pivots_to_permutation(lax.linalg.lu(a)[1], 6),
+        ],
+        SQUARES,
+        X,
+    ),
+    "solve": (
+        lambda a: jax.value_and_grad(lambda it: jnp.linalg.solve(it + 9 * jnp.eye(6), it[0]).sum())(
+            a
+        ),
+        SQUARE,
+    ),
+    "triangular_solve": (lambda a: triangular_solves(a / 4 + jnp.eye(6)), SQUARES),
+    "svd": (lambda x, z: [decomposed(x), decomposed(z.T)], X, Z),
 }
 
 
@@ -496,7 +572,7 @@ def assert_same(results, expected):
     ):
         actual, wanted = np.asarray(actual), np.asarray(wanted)
         assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype), at
-        if wanted.dtype == np.float32:
+        if wanted.dtype in (np.float32, np.complex64):
             np.testing.assert_allclose(actual, wanted, rtol=5e-5, atol=2e-5, err_msg=f"result {at}")
         else:
             np.testing.assert_array_equal(actual, wanted, err_msg=f"result {at}")
@@ -504,14 +580,14 @@ def assert_same(results, expected):
 
 @functools.cache
 def by_jax(name, shift=0):
-    function, *operands = {**CASES, **WHOLE_ONLY}[name]
+    function, *operands = CASES[name]
     return jax.jit(function)(*(np.roll(it, shift) for it in operands))
 
 
 @pytest.mark.parametrize("host", [False, True], ids=["device", "mirror"])
-@pytest.mark.parametrize("name", [*CASES, *WHOLE_ONLY])
+@pytest.mark.parametrize("name", CASES)
 def test_on_whole_arrays(name, host):
-    function, *operands = {**CASES, **WHOLE_ONLY}[name]
+    function, *operands = CASES[name]
     with tl.Device(tiles=12, host=host):
         assert_same(tilery.jax.jit(function)(*operands), by_jax(name))
 
@@ -549,7 +625,7 @@ def test_every_rule_is_covered():
             for inner in jax.extend.core.jaxprs_in_params(equation.params):
                 yield from primitives(inner)
 
-    cases = [*CASES.values(), *WHOLE_ONLY.values()]
+    cases = CASES.values()
     used = {it for f, *xs in cases for it in primitives(jax.make_jaxpr(f)(*xs).jaxpr)}
     used |= IN_TEST_JAX_SHARDING | {"threefry2x32", "iota_2x32_shape"}  # Within jax.random.
     rules = {

@@ -33,7 +33,8 @@ impl SavedVertex<'_> {
     pub fn is_tilerys(&self) -> bool {
         scatter::restore::is_vertex(self.name)
             || linalg::restore::NAMES.contains(&self.name)
-            || linalg::Step::named(self.name).is_some()
+            || self.name == linalg::Rotate.name()
+            || linalg::Elimination::named(self.name).is_some()
             || self.name == fft::Rows::NAME
             || self.name == CheckExponents.name()
     }
@@ -44,7 +45,10 @@ impl SavedVertex<'_> {
             scatter::restore::vertex(self).or_else(|| linalg::restore::vertex(self)).or_else(
                 || (self.name == CheckExponents.name()).then(|| CheckExponents.into_mapping()),
             );
-        let vertex = vertex.or_else(|| Some(linalg::Step::named(self.name)?.into_mapping()));
+        let vertex = vertex.or_else(|| {
+            (self.name == linalg::Rotate.name()).then(|| linalg::Rotate.into_mapping())
+        });
+        let vertex = vertex.or_else(|| Some(linalg::Elimination::named(self.name)?.into_mapping()));
         let vertex = vertex.or_else(|| Some(fft::Rows::restored(self)?.into_mapping()));
         let code = vertex.map(|vertex| self.resolve(vertex)).transpose()?;
         let is_as_saved = |code: &Code| matches!(code, Code::Vertex(call) if call.name == self.name && call.params == *self.params);

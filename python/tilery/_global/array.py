@@ -163,7 +163,7 @@ class GlobalArray(Value, places=["host", "global"]):
     def astype(self, dtype: npt.DTypeLike, *, copy: bool = True) -> Self:
         """The values in another dtype, as ``ops.convert_element_type`` gives them."""
         if is_complex_dtype(dtype):
-            real = self.astype(np.finfo(dtype).dtype)  # type: ignore[arg-type]
+            real = self.astype(np.finfo(dtype).dtype)
             return _pairs()(real, real.imag)  # type: ignore[no-any-return]
         name = dtype_name(dtype)
         is_same = name == self._native.type.dtype and not self._native.is_weak

@@ -76,7 +76,7 @@ class ComplexArray(GlobalArray, _tree.Node):
 
     def astype(self, dtype: npt.DTypeLike, *, copy: bool = True) -> Any:
         if is_complex_dtype(dtype):
-            return self._each(lambda it: it.astype(np.finfo(dtype).dtype))  # type: ignore[arg-type]
+            return self._each(lambda it: it.astype(np.finfo(dtype).dtype))
         return self != 0 if dtype is bool or dtype == np.dtype(bool) else self._real.astype(dtype)
 
     def sum(self, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Any:

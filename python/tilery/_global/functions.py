@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._array import apply_ufunc, as_term, device_of
+from .._array import Value, apply_ufunc, as_term, device_of
 from .._dispatch import IMPLEMENTED, implements
 from .._errors import ArgumentError, KindError, failure
 from .._host import dtype_name
@@ -288,7 +288,9 @@ IMPLEMENTED.update(
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
-        np.result_type: lambda *given: np.result_type(*(getattr(it, "dtype", it) for it in given)),
+        np.result_type: lambda *given: np.result_type(
+            *(it.dtype if isinstance(it, Value) else it for it in given)
+        ),
         np.transpose: lambda a, axes=None: a.transpose(axes),
         np.dot: lambda a, b: combine(Global.dot, (a, b)),
         np.outer: lambda a, b: combine(Global.outer, (a, b)),

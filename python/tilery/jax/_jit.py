@@ -15,15 +15,18 @@ from .. import _checks, _nesting
 from .._arguments import Key, is_among
 from .._array import TileShardedArray, Value, device_of
 from .._errors import ArgumentError, KindError, UnsupportedError, failure
-from .._global import GlobalArray
+from .._global import ComplexArray, GlobalArray
 from .._jit import Jitted, marked_arguments
 from .._program import Program
 from .._types import TensorType
+from ..numpy import ndarray
 from . import _internals, _rules  # noqa: F401 (importing the rules registers them)
 from ._spaces import Whole
-from ._translate import Translator, check_supported, is_key, pruned
+from ._translate import Translator, check_supported, is_complex, is_key, pruned
+from ._values import Pair
 
 _internals.accept_arrays(GlobalArray)
+_internals.accept_arrays(ComplexArray)
 _is_ours = contextvars.ContextVar("is_ours", default=False)
 """Whether the trace that JAX is making will run on tiles."""
 
@@ -63,8 +66,13 @@ class _Call:
         return function(*[given.pop(at) for at in range(self.positional)], **given)
 
     def arrays(self) -> list[Any]:
-        """The leaves, as Tilery takes them."""
-        return list(map(_array, self.leaves, self.avals))
+        """The leaves, as Tilery takes them. A complex one is two."""
+        pairs = zip(self.leaves, self.avals, strict=True)
+        return [
+            part
+            for leaf, aval in pairs
+            for part in (_parts(leaf, aval) if is_complex(aval) else [_array(leaf, aval)])
+        ]
 
 
 def _aval(leaf: Any) -> Any:
@@ -78,8 +86,15 @@ def _aval(leaf: Any) -> Any:
         raise failure(KindError, message, remedy) from None
 
 
+def _parts(leaf: Any, aval: Any) -> list[Any]:
+    if isinstance(leaf, jax.ShapeDtypeStruct):
+        return [TensorType(aval.shape, np.finfo(aval.dtype).dtype)] * 2
+    whole = _array(leaf, aval)
+    return [whole.real, whole.imag]
+
+
 def _array(leaf: Any, aval: Any) -> Any:
-    if isinstance(leaf, TileShardedArray):
+    if isinstance(leaf, TileShardedArray | ndarray):
         return leaf.array
     if isinstance(leaf, TensorType | Value):
         return leaf
@@ -112,13 +127,20 @@ class _Trace:
         finally:
             _is_ours.reset(token)
         check_supported(self._jaxpr.jaxpr)
+        self.avals = self._jaxpr.out_avals
         owners = zip(call.keys, call.tree.children(), strict=True)
         keys = [key for key, tree in owners for _ in range(tree.num_leaves)]
+        keys = [
+            key
+            for key, aval in zip(keys, call.avals, strict=True)
+            for _ in range(1 + is_complex(aval))
+        ]
         given_up = [at for at, key in enumerate(keys) if is_among(key, donated, call.positional)]
         self.jitted = Jitted(_translation(self._jaxpr), (), (), given_up, "program")
 
     def results(self, arrays: Sequence[GlobalArray]) -> Any:
-        return self.tree.unflatten(map(_result, arrays, self._jaxpr.out_avals))
+        avals = self.avals
+        return self.tree.unflatten(map(_result, _grouped(arrays, avals, ComplexArray), avals))
 
 
 def _translation(jaxpr: Any) -> Callable[..., list[GlobalArray]]:
@@ -128,10 +150,22 @@ def _translation(jaxpr: Any) -> Callable[..., list[GlobalArray]]:
             message = "jit: tl.grad doesn't know JAX's rules for derivatives"
             raise failure(UnsupportedError, message, "use jax.grad within the function")
         dtypes = (_internals.stored(it).dtype for it in jaxpr.in_avals)
-        results = Translator(space).call(jaxpr, list(map(space.convert, arrays, dtypes)))
-        return [space.array(it).astype(it.dtype) for it in results]
+        operands = map(space.convert, _grouped(arrays, jaxpr.in_avals, Pair), dtypes)
+        results = Translator(space).call(jaxpr, list(operands))
+        parts = (
+            part
+            for it in results
+            for part in ((it.real, it.imag) if isinstance(it, Pair) else [it])
+        )
+        return [space.array(it).astype(it.dtype) for it in parts]
 
     return translation
+
+
+def _grouped(parts: Iterable[Any], avals: Sequence[Any], pair: Callable[..., Any]) -> Iterator[Any]:
+    """One value for each type."""
+    rest = iter(parts)
+    return (pair(next(rest), next(rest)) if is_complex(it) else next(rest) for it in avals)
 
 
 def _result(array: GlobalArray, aval: Any) -> Any:
@@ -183,15 +217,20 @@ class _JaxProgram(Program):
         vars(self).update(vars(self._flat_program))
         self._trace, self._call = trace, copy.copy(call)
         self._call.leaves, self._call.dynamic = [], ()
-        arrays = itertools.repeat(_nesting.ARRAY)
-        arguments = dict(zip(call.keys, _plain(call.tree, arrays), strict=True))
-        self._nest(arguments, _plain(trace.tree, arrays))
+        arguments = dict(zip(call.keys, _plain(call.tree, _slots(call.avals)), strict=True))
+        self._nest(arguments, _plain(trace.tree, _slots(trace.avals)))
+        self._leaf_names = names
+        names = [
+            name + part
+            for name, aval in zip(names, call.avals, strict=True)
+            for part in ((".real", ".imag") if is_complex(aval) else [""])
+        ]
         self._input_names, self._output_names = names, _nesting.result_names(self._results)
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         compiled = self._call
-        if not args and kwargs and kwargs.keys() == set(self._input_names):
-            args, kwargs = compiled.tree.unflatten([kwargs[it] for it in self._input_names]), {}
+        if not args and kwargs and kwargs.keys() == set(self._leaf_names):
+            args, kwargs = compiled.tree.unflatten([kwargs[it] for it in self._leaf_names]), {}
         is_whole = len(args) == compiled.positional
         call = _Call(args, kwargs, set(compiled.static) if is_whole else set())
         if any(compiled.static[key] != value for key, value in call.static.items()):
@@ -203,6 +242,12 @@ class _JaxProgram(Program):
         return self._trace.results(self._flat_program._run(call.arrays()))
 
     __call__ = run
+
+
+def _slots(avals: Sequence[Any]) -> Iterator[Any]:
+    return _grouped(
+        itertools.repeat(_nesting.ARRAY), avals, lambda real, imag: {"real": real, "imag": imag}
+    )
 
 
 def _plain(tree: Any, leaves: Iterator[Any]) -> Any:

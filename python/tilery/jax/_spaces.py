@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,24 @@ import numpy as np
 
 from .._array import LoopIndex, TileShardedArray, Value, run_map, scalar
 from .._device import Device
-from .._global import GlobalArray, dynamic_slice, dynamic_update_slice, lift
+from .._global import ComplexArray, GlobalArray, dynamic_slice, dynamic_update_slice, lift
 from .._host import dtype_name
 from .._mesh import Mesh
 from .._params import of_op
-from .._placement import tile_constant_replicated
-from ._values import Columns, Deferred, Iota, Shape, Splat, folded, is_known, is_literal
+from .._placement import tile_constant_replicated, tile_put_sharded
+from ._values import (
+    Columns,
+    Deferred,
+    Iota,
+    Pair,
+    Shape,
+    Splat,
+    by_parts,
+    folded,
+    is_known,
+    is_literal,
+    zeros,
+)
 
 
 class Space(abc.ABC):
@@ -48,11 +60,14 @@ class Space(abc.ABC):
     def _reshaped(self, array: Any, shape: Shape) -> Any: ...
 
     def shape(self, x: Any) -> Shape:
+        if isinstance(x, Pair):
+            return self.shape(x.real)
         return tuple(x.shape[1:] if isinstance(x, TileShardedArray) else np.shape(x))
 
     def size(self, x: Any) -> int:
         return math.prod(self.shape(x))
 
+    @by_parts
     def array(self, x: Any) -> Any:
         """Any value, with its elements in the tiles' memory or on their way there."""
         if isinstance(x, Columns):
@@ -72,6 +87,7 @@ class Space(abc.ABC):
     def op(self, name: str, /, *operands: Any, **params: Any) -> Any:
         return self.ops(name, *operands, **params)[0]
 
+    @by_parts
     def map(self, name: str, /, *operands: Any, **params: Any) -> Any:
         """An element-wise op. A plain number among its operands takes the others' dtype."""
         shape = np.broadcast_shapes(*map(self.shape, operands))
@@ -84,8 +100,42 @@ class Space(abc.ABC):
         return self.broadcast(result, shape)
 
     def convert(self, x: Any, dtype: Any) -> Any:
-        return x if x.dtype == dtype else self.map("convert_element_type", x, new_dtype=dtype)
+        if x.dtype == dtype:
+            return x
+        if np.dtype(dtype).kind == "c":
+            own = np.finfo(dtype).dtype
+            parts = (x.real, x.imag) if isinstance(x, Pair) else (x, zeros(own, self.shape(x)))
+            return Pair(*(self.convert(it, own) for it in parts))
+        if isinstance(x, Pair):
+            real = self.convert(x.real, dtype)
+            return (
+                self.map("bitwise_or", real, self.convert(x.imag, dtype))
+                if real.dtype == bool
+                else real
+            )
+        return self.map("convert_element_type", x, new_dtype=dtype)
 
+    def on_whole(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """A function of global arrays. It must treat any further axes in front as a batch."""
+
+        def given(x: Any) -> Any:
+            whole = by_parts(self._whole)(self.array(x))
+            return ComplexArray(whole.real, whole.imag) if isinstance(x, Pair) else whole
+
+        def taken(x: Any) -> Any:
+            return by_parts(self._own)(Pair(x.real, x.imag) if isinstance(x, ComplexArray) else x)
+
+        with self.device:
+            results = function(*map(given, operands))
+            return list(map(taken, results)) if isinstance(results, list) else taken(results)
+
+    def _whole(self, array: Any) -> Any:
+        return array
+
+    def _own(self, whole: Any) -> Any:
+        return whole
+
+    @by_parts
     def broadcast(self, x: Any, shape: Shape) -> Any:
         """From no axes, or from as many as ``shape`` has."""
         if self.shape(x) == shape:
@@ -96,6 +146,7 @@ class Space(abc.ABC):
             return replace(x, shape=shape)
         return self._spread(self.array(x), shape)
 
+    @by_parts
     def reshape(self, x: Any, shape: Sequence[int]) -> Any:
         shape = tuple(map(int, shape))
         if self.shape(x) == shape:
@@ -164,9 +215,11 @@ class Whole(Space):
         with self.device:
             return lift(data)[0]
 
+    @by_parts
     def read(self, x: Any, starts: Sequence[Any], sizes: Shape) -> Any:
         return dynamic_slice(self.array(x), self._starts(starts), sizes)
 
+    @by_parts
     def write(self, x: Any, block: Any, starts: Sequence[Any]) -> Any:
         return dynamic_update_slice(self.array(x), self.array(block), self._starts(starts))
 
@@ -203,10 +256,12 @@ class Shards(Space):
         with self.device:
             return tile_constant_replicated(np.asarray(data), self.tiles)
 
+    @by_parts
     def read(self, x: Any, starts: Sequence[Any], sizes: Shape) -> Any:
         operands = [self.array(x), *self._starts(starts)]
         return self._run("dynamic_slice", operands, {"slice_sizes": list(sizes)})[0]
 
+    @by_parts
     def write(self, x: Any, block: Any, starts: Sequence[Any]) -> Any:
         operands = [self.array(x), self.array(block), *self._starts(starts)]
         return self.overwrite("dynamic_update_slice", operands, {})
@@ -232,3 +287,9 @@ class Shards(Space):
 
     def _reshaped(self, array: Any, shape: Shape) -> Any:
         return array.tile_reshape(shape)
+
+    def _whole(self, array: Any) -> Any:
+        return array.array
+
+    def _own(self, whole: Any) -> Any:
+        return tile_put_sharded(whole, self.tiles)

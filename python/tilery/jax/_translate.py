@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,14 +16,14 @@ from .._errors import TRANSLATED_LINE, TileryError, UnsupportedError, failure, u
 from .._host import dtype_name
 from . import _internals
 from ._spaces import Space
-from ._values import Splat
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from ._values import Function, Pair, zeros
 
 RULES: dict[str, Callable[..., Any]] = {}
 """By primitive: a function of the ``Translator``, the operands and the parameters."""
 DEFINITIONS: dict[str, Callable[..., Any]] = dict(_internals.DEFINITIONS)
 """By primitive: a JAX function that computes it from simpler ones."""
+ON_PAIRS: dict[str, Callable[..., Any]] = {}
+"""By primitive: the rule for when an operand or a result is complex."""
 TAKING_KEYS: set[str] = set()
 """The rules that take random keys as they are stored. Others see one word of a key at a time."""
 
@@ -50,11 +50,19 @@ class Translator:
 
     def __init__(self, space: Space, equation: Any = None) -> None:
         self.space, self.equation = space, equation
+        self._is_for_parts = False
 
     @property
     def result(self) -> Any:
         """The type of the equation's first result."""
-        return self.equation.outvars[0].aval
+        aval = self.equation.outvars[0].aval
+        return aval.update(dtype=np.finfo(aval.dtype).dtype) if self._is_for_parts else aval
+
+    def for_parts(self) -> "Translator":
+        """One for a rule that is applied to the parts of complex numbers."""
+        made = Translator(self.space, self.equation)
+        made._is_for_parts = True
+        return made
 
     def call(self, jaxpr: Any, operands: Sequence[Any]) -> list[Any]:
         """The results of a jaxpr, closed or not."""
@@ -97,14 +105,21 @@ class Translator:
             return self._inline(defined, operands, shapes)
         if name not in TAKING_KEYS and any(map(is_key, avals)):
             return self.inline(_word_by_word(equation), operands)
-        results = RULES[name](self, *operands, **equation.params)
+        rules = ON_PAIRS if _is_on_pairs(equation) else RULES
+        results = rules[name](self, *operands, **equation.params)
         return results if isinstance(results, list) else [results]
 
     def _constant(self, data: Any, aval: Any) -> Any:
         if _holds_nothing(aval):
             stored = _internals.stored(aval)
             dtype = np.dtype(bool) if aval.dtype == jax.dtypes.float0 else stored.dtype
-            return Splat(dtype.type(0), stored.shape) if stored.shape else dtype.type(0)
+            return zeros(dtype, stored.shape)
+        if is_complex(aval):
+            part, whole = (
+                aval.update(dtype=np.finfo(aval.dtype).dtype),
+                data if isinstance(data, Value) else np.asarray(data),
+            )
+            return Pair(self._constant(np.real(whole), part), self._constant(np.imag(whole), part))
         if isinstance(data, Value):
             return self.space.convert(self.space.constant(data), aval.dtype)
         array = (
@@ -117,6 +132,14 @@ class Translator:
 
 def is_key(aval: Any) -> bool:
     return bool(jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key))
+
+
+def is_complex(aval: Any) -> bool:
+    return getattr(getattr(aval, "dtype", None), "kind", None) == "c"
+
+
+def _is_on_pairs(equation: Any) -> bool:
+    return any(is_complex(it.aval) for it in (*equation.invars, *equation.outvars))
 
 
 def _holds_nothing(aval: Any) -> bool:
@@ -172,6 +195,8 @@ def _lacks(jaxpr: Any, outer: tuple[str, int]) -> Iterator[tuple[str, tuple[str,
         name, line = equation.primitive.name, _internals.user_line(equation) or outer
         if name not in RULES and name not in DEFINITIONS:
             yield f"the primitive {name}", line
+        elif name in RULES and name not in ON_PAIRS and _is_on_pairs(equation):
+            yield f"the primitive {name} on complex numbers", line
         elif name == "scatter" and equation.params["update_jaxpr"] is not None:
             yield "the primitive scatter with a function, from at[...].apply", line
         yield from ((lack, line) for lack in _lacking_types(equation.outvars))
@@ -199,7 +224,7 @@ def _lacking_types(variables: Sequence[Any]) -> Iterator[str]:
     for variable in variables:
         if not isinstance(variable.aval, jax.core.ShapedArray):
             yield f"values of type {variable.aval}"
-        elif not _has_dtype(variable.aval.dtype):
+        elif not is_complex(variable.aval) and not _has_dtype(variable.aval.dtype):
             yield f"the dtype {variable.aval.dtype}"
 
 

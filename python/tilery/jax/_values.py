@@ -5,16 +5,18 @@ classes here are arrays that aren't made until an op needs their elements. JAX s
 broadcast and each index vector, and most of those need never take memory or an exchange.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from .._array import LoopIndex
 
 Shape: TypeAlias = tuple[int, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,40 @@ class Deferred:
     make: Callable[[], Any]
     shape: Shape
     dtype: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Complex numbers. Each part is any of the other values."""
+
+    real: Any
+    imag: Any
+
+    @property
+    def dtype(self) -> Any:
+        return np.promote_types(self.real.dtype, np.complex64)
+
+
+def by_parts(linear: Function) -> Function:
+    """The function, which now takes pairs too. Both parts get the same other arguments."""
+
+    @functools.wraps(linear)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if not any(isinstance(it, Pair) for it in args):
+            return linear(*args, **kwargs)
+        real, imag = (
+            [getattr(it, part) if isinstance(it, Pair) else it for it in args]
+            for part in ("real", "imag")
+        )
+        return Pair(linear(*real, **kwargs), linear(*imag, **kwargs))
+
+    return cast(Function, function)
+
+
+def zeros(dtype: Any, shape: Shape) -> Any:
+    if dtype.kind == "c":
+        return Pair(*[zeros(np.finfo(dtype).dtype, shape)] * 2)
+    return Splat(dtype.type(0), shape) if shape else dtype.type(0)
 
 
 def is_literal(value: object) -> bool:

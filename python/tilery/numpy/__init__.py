@@ -17,25 +17,25 @@ import numpy as _numpy
 from . import _creation, _dtypes, _numerics, _reducing, _searching, fft, linalg, random  # noqa: F401
 from ._arranging import NAMES as _FUNCTIONS
 from ._array import API_VERSIONS as _API_VERSIONS
-from ._array import ndarray
+from ._array import ndarray as ndarray
 from ._functions import lacking as _lacking
 from ._ufuncs import BY_NAME as _UFUNCS
-from ._ufuncs import ufunc
+from ._ufuncs import ufunc as ufunc
 
 __array_api_version__ = _API_VERSIONS[-1]
 
 # These hold no arrays, or take them off the device to a file or a test.
 _NUMPYS_OWN = """
-    __version__ array2string bool bool_ broadcast_shapes byte cdouble complex64 complex128
-    complexfloating csingle double dtype e errstate euler_gamma exceptions float16 float32 float64
-    floating generic get_printoptions geterr half index_exp inexact inf int8 int16 int32 int64 int_
-    intc integer intp isdtype issubdtype long longlong nan ndindex newaxis number pi printoptions
-    promote_types s_ set_printoptions seterr short signedinteger single testing ubyte uint uint8
-    uint16 uint32 uint64 uintc uintp ulong ulonglong unsignedinteger ushort
+    False_ True_ __version__ array2string bool bool_ broadcast_shapes byte cdouble complex128
+    complex64 complexfloating csingle double dtype e errstate euler_gamma exceptions float16 float32
+    float64 floating generic get_printoptions geterr half index_exp inexact inf int16 int32 int64
+    int8 int_ intc integer intp isdtype issubdtype iterable long longlong nan ndindex newaxis number
+    pi printoptions promote_types s_ set_printoptions seterr short signedinteger single testing
+    ubyte uint uint16 uint32 uint64 uint8 uintc uintp ulong ulonglong unsignedinteger ushort
 """
 _METHODS = """
-    all any argmax argmin argpartition argsort choose clip compress conj conjugate cumprod cumsum dot
-    max mean min nonzero prod put repeat round searchsorted std sum take trace var
+    all any argmax argmin argpartition argsort choose clip compress conj conjugate cumprod cumsum
+    dot max mean min nonzero prod put repeat round searchsorted std sum take trace var
 """
 
 

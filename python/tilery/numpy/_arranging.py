@@ -8,7 +8,7 @@ import numpy as np
 from .._array import Value, device_of
 from .._dispatch import IMPLEMENTED
 from .._errors import ArgumentError, failure
-from ._array import apply, as_global, ndarray
+from ._array import apply, as_global, listed, ndarray
 from ._creation import arange, asarray, mgrid
 from ._functions import function, taking, viewing
 
@@ -92,9 +92,7 @@ NAMES.update({f"atleast_{it}d": _at_least(getattr(np, f"atleast_{it}d")) for it 
 @public
 def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
     """The elements in another shape: a view if NumPy's would be, and otherwise a copy."""
-    return asarray(a).reshape(
-        shape.tolist() if isinstance(shape, Value) else shape, order=order, copy=copy
-    )
+    return asarray(a).reshape(listed(shape), order=order, copy=copy)
 
 
 @public
@@ -139,7 +137,7 @@ def imag(val: Any) -> Any:
 @public
 @function
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
-    return a.repeat(repeats.tolist() if isinstance(repeats, Value) else repeats, axis)
+    return a.repeat(listed(repeats), axis)
 
 
 @public
@@ -226,6 +224,48 @@ def copyto(dst: ndarray, src: Any, casting: Any = None, where: Any = True) -> No
 
 
 @public
+def putmask(a: ndarray, /, mask: Any, values: Any) -> None:
+    """Writes where the mask holds. The values repeat to fill the array's shape."""
+    copyto(a, resize(values, a.shape), where=mask)
+
+
+@public
+def place(arr: ndarray, mask: Any, vals: Any) -> None:
+    """Writes the values in turn where the mask holds."""
+    chosen: Any = asarray(mask, bool)
+    arr[chosen] = resize(vals, int(np.count_nonzero(chosen)))
+
+
+@public
+def piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
+    """Each function or number where its condition holds. One more is for everywhere else."""
+    array = asarray(x)
+    conditions = list(condlist) if isinstance(condlist, list | tuple) else [condlist]
+    pieces = [it(array) if callable(it) else it for it in funclist]
+    rest = pieces.pop() if len(pieces) > len(conditions) else 0
+    return select(conditions[::-1], pieces[::-1], rest).astype(array.dtype)
+
+
+@public
+def ndenumerate(arr: Any) -> Any:
+    """Each index, with its element."""
+    array = asarray(arr)
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
+@public
+def vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., Any]:
+    """A function that calls ``pyfunc`` on one element after another, each still on the tiles."""
+
+    def each(*args: Any) -> Any:
+        arrays = broadcast_arrays(*args)
+        results = [pyfunc(*it) for it in zip(*(it.flat for it in arrays), strict=True)]
+        return asarray(results, otypes[0] if otypes else None).reshape(arrays[0].shape)
+
+    return each
+
+
+@public
 def put(a: ndarray, ind: Any, v: Any) -> None:
     """Writes values at positions in the flattened array."""
     a.flat[ind] = v
@@ -261,6 +301,13 @@ def triu_indices(n: int, k: int = 0, m: int | None = None) -> Any:
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> Any:
     """The index of the lower triangle."""
     return np.nonzero(arange(n)[:, None] + k >= arange(n if m is None else m))
+
+
+NAMES.update(
+    diag_indices_from=lambda arr: diag_indices(len(arr), arr.ndim),
+    triu_indices_from=lambda arr, k=0: triu_indices(len(arr), k, arr.shape[1]),
+    tril_indices_from=lambda arr, k=0: tril_indices(len(arr), k, arr.shape[1]),
+)
 
 
 @public

@@ -14,11 +14,11 @@ from .. import _tree
 from .._array import LoopIndex, Value, apply_ufunc, device_of
 from .._device import Device
 from .._errors import ArgumentError, KindError, RangeError, TileryError, failure
-from .._global import ComplexArray, GlobalArray, lift
+from .._global import GlobalArray, lift
 from .._global.complex import peeked
 from .._native import Value as NativeValue
 from .._types import TensorType
-from ._memory import Derived, Memory, copied
+from ._memory import Derived, Memory, Part, copied
 from ._view import Shape, Stencil, View, whole_stencil
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
@@ -29,8 +29,8 @@ _CPU = (1, 0)
 class ndarray(Value, _tree.Node):
     """An array on the tiles that behaves as NumPy's does: it can be written to, as can its views.
 
-    ``array`` is its elements now, as a ``GlobalArray``, and ``asarray`` goes the other way. Both are
-    free. ``numpy.asarray`` reads it to the host.
+    ``array`` is its elements now, as a ``GlobalArray``, and ``asarray`` goes the other way. Both
+    are free. ``numpy.asarray`` reads it to the host.
     """
 
     __slots__ = ("_is_scalar", "_memory", "_root", "_stencil")
@@ -101,23 +101,15 @@ class ndarray(Value, _tree.Node):
         lambda self: self._part("imag"), lambda self, new: self.imag.__setitem__(..., new)
     )
 
-    def _part(self, name: str) -> "ndarray":
+    def _part(self, name: str) -> Any:
         if self.dtype.kind != "c":
             return self if name == "real" else wrapped(self.array.imag)
 
-        def store(part: GlobalArray) -> None:
-            self[...] = ComplexArray(
-                **{"real": self.array.real, "imag": self.array.imag, name: part}
-            )
-
-        return self._derived(lambda: getattr(self.array, name), store)
-
-    def _derived(
-        self, get: Callable[[], GlobalArray], store: Callable[[GlobalArray], None]
-    ) -> "ndarray":
         if self._is_scalar:
-            return wrapped(get())
-        return object.__new__(ndarray)._see(Derived(get, store), None, get().shape, self._device)
+            return wrapped(getattr(self.array, name))
+        return object.__new__(ndarray)._see(
+            Part(self._memory, name), self._stencil, self._root, self._device
+        )
 
     def _view(self) -> View:
         return View.of(self._own_stencil(), self._root)
@@ -189,14 +181,15 @@ class ndarray(Value, _tree.Node):
         """The elements as a vector: a view if they lie in order, and otherwise a copy."""
         ordered = self.T if order == "F" else self
         flat = ordered.reshape(-1)
-        return flat if flat.size < 2 or flat._own_stencil().strides == (1,) else flat.copy()
+        is_in_order = flat._own_stencil().strides == (1,) and not isinstance(flat._memory, Part)
+        return flat if is_in_order or flat.size < 2 else flat.copy()
 
     def flatten(self, order: str = "C") -> Any:
         """A copy as a vector."""
         return (self.T if order == "F" else self).reshape(-1, copy=True)
 
     def copy(self, order: str = "C") -> "ndarray":
-        """Another array with these elements. A whole one shares their memory until either is written."""
+        """Another array with these elements. A whole one shares memory until either is written."""
         is_part = self.size < math.prod(self._root)
         return owning(copied(self.array) if is_part else self.array)
 
@@ -223,6 +216,10 @@ class ndarray(Value, _tree.Node):
         chosen = self[key] if key[1:] else self.flat[key[0]] if key else self
         return chosen._item()
 
+    def tobytes(self, order: Any = "C") -> bytes:
+        """Reads the array as bytes."""
+        return bytes(self.__array__().tobytes(order))
+
     def tolist(self) -> Any:
         """Reads the array as nested lists."""
         return self.__array__().tolist()
@@ -236,9 +233,10 @@ class ndarray(Value, _tree.Node):
         if not all(map(_is_basic, keys)):
             chosen = tuple(keys)
             if all(_is_basic(it) or _is_computed(it) for it in keys) and self.array[chosen].ndim:
-                return self._derived(
+                memory = Derived(
                     lambda: self.array[chosen], functools.partial(self.__setitem__, chosen)
                 )
+                return object.__new__(ndarray)._see(memory, None, memory.value.shape, self._device)
             return wrapped(self.array[chosen])
         has_ellipsis = any(it is ... for it in keys)
         view = self._viewed(operator.getitem, (*keys, *[...] * (not has_ellipsis)))
@@ -351,6 +349,9 @@ class ndarray(Value, _tree.Node):
     def __rmatmul__(self, other: Any) -> Any:
         return wrapped(as_global(other, self._device) @ self.array)
 
+    def __class_getitem__(cls, parameters: Any) -> Any:
+        return cls
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *API_VERSIONS):
             message = f"tilery.numpy doesn't follow version {api_version} of the array API standard"
@@ -406,7 +407,7 @@ class _Flat:
     def __len__(self) -> int:
         return self._array.size
 
-    def __iter__(self) -> Iterator[ndarray]:
+    def __iter__(self) -> Any:
         return iter(self._array.reshape(-1))
 
     def __getitem__(self, key: Any) -> Any:
@@ -515,6 +516,11 @@ def _widened(operand: Any, others: Sequence[np.dtype[Any]]) -> Any:
     return operand.astype(
         dtype if dtype.kind != "c" or operand.dtype.kind == "c" else np.finfo(dtype).dtype
     )
+
+
+def listed(given: Any) -> Any:
+    """A shape, an axis or some counts. If they are on the device, they are read."""
+    return np.asarray(given).tolist() if isinstance(given, Value) else given
 
 
 def _namespace() -> Any:

@@ -15,7 +15,7 @@ from .._global import GlobalArray, shard
 from .._global.array import is_complex_dtype
 from .._host import dtype_name
 from .._native import Global
-from ._array import _as_ours, _holds_arrays, as_global, ndarray, owning
+from ._array import _as_ours, _holds_arrays, as_global, listed, ndarray, owning
 from ._functions import function
 
 __all__ = [
@@ -30,10 +30,13 @@ __all__ = [
     "empty_like",
     "eye",
     "from_dlpack",
+    "frombuffer",
+    "fromfile",
     "fromfunction",
     "fromiter",
     "full",
     "full_like",
+    "genfromtxt",
     "geomspace",
     "identity",
     "indices",
@@ -60,14 +63,10 @@ def _on(device: Any) -> Iterator[Device]:
         yield chosen
 
 
-def _shape(shape: Any) -> Any:
-    return shape.tolist() if isinstance(shape, Value) else shape
-
-
 def asarray(
     obj: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
 ) -> ndarray:
-    """An array of this module. One that is on the device stays there, and host data is put on it."""
+    """An array of this module. Host data is put on the device, and what is there stays."""
     if isinstance(obj, Value) and device not in (None, obj.device):
         obj = np.asarray(obj)
     if isinstance(obj, ndarray) and (dtype is None or obj.dtype == dtype) and not copy:
@@ -93,7 +92,7 @@ def array(
 ) -> ndarray:
     """A new array with these elements."""
     made = asarray(object, dtype, copy=copy)
-    return made.reshape((1,) * (ndmin - made.ndim) + made.shape) if ndmin > made.ndim else made  # type: ignore[no-any-return]
+    return made.reshape((1,) * (ndmin - made.ndim) + made.shape) if ndmin > made.ndim else made
 
 
 asanyarray = asarray
@@ -131,7 +130,7 @@ def full(
                 value = np.asarray(fill_value, dtype)
             except (OverflowError, TypeError, ValueError) as error:
                 raise _as_ours(error) from None
-            return owning(GlobalArray.full(_shape(shape), value[()], value.dtype))
+            return owning(GlobalArray.full(listed(shape), value[()], value.dtype))
         made = zeros(shape, asarray(fill_value).dtype if dtype is None else dtype)
     made[...] = fill_value
     return made
@@ -195,16 +194,12 @@ def arange(
         if dtype.kind in "iu":
             # Arithmetic that wraps is exact for any numbers that the dtype holds.
             step, start = (np.uint64(int(it) % 2**64).astype(dtype).item() for it in (step, start))
-        counted = GlobalArray.arange(
-            count,
-            dtype
-            if dtype.kind in "iu" or ((start, step) == (0, 1) and dtype.kind == "f")
-            else np.float64,
-        )
-        if (start, step) != (0, 1):
-            counted = counted * type(counted.dtype.type(0).item())(step) + type(
-                counted.dtype.type(0).item()
-            )(start)
+        elif (start, step) != (0, 1):
+            step, start = float(step), float(start)
+        is_plain = (start, step) == (0, 1)
+        is_exact = dtype.kind in "iu" or (is_plain and dtype.kind == "f")
+        counted = GlobalArray.arange(count, dtype if is_exact else np.float64)
+        counted = counted if is_plain else counted * step + start
         return owning(counted.astype(dtype))
 
 
@@ -225,7 +220,9 @@ def linspace(
     )
     with _on(device or device_of([start, stop])) as chosen:
         ends = (float(start), float(stop)) if are_plain else (0.0, 1.0)
-        spaced = owning(wrap(chosen, Global.linspace(chosen._native, *ends, count, bool(endpoint))))
+        spaced: Any = owning(
+            wrap(chosen, Global.linspace(chosen._native, *ends, count, bool(endpoint)))
+        )
         if not are_plain:
             start, stop = asarray(start), asarray(stop)
             shares = spaced.reshape((count,) + (1,) * max(start.ndim, stop.ndim))
@@ -293,7 +290,7 @@ def _grid(vectors: Any, is_sparse: bool) -> list[Any]:
     return (
         lined_up
         if is_sparse
-        else [np.broadcast_to(it, shape)._call(Global.settled) for it in lined_up]
+        else [it._call(Global.broadcast_to, shape)._call(Global.settled) for it in lined_up]
     )
 
 
@@ -364,4 +361,6 @@ def reading(of_numpy: Callable[..., Any]) -> Callable[..., Any]:
     return public
 
 
-fromiter, load, loadtxt = map(reading, (np.fromiter, np.load, np.loadtxt))
+fromiter, load, loadtxt = reading(np.fromiter), reading(np.load), reading(np.loadtxt)
+frombuffer, fromfile = reading(np.frombuffer), reading(np.fromfile)
+genfromtxt = reading(np.genfromtxt)

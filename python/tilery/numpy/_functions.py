@@ -10,7 +10,7 @@ import numpy as np
 from .._array import Value, device_of
 from .._errors import KindError, UnsupportedError, failure
 from .._tree import flatten
-from ._array import as_global, ndarray, stored, wrapped
+from ._array import as_global, listed, ndarray, stored, wrapped
 
 
 class LackingError(UnsupportedError, AttributeError):
@@ -71,8 +71,7 @@ def viewing(of_numpy: Callable[..., Any], name: str | None = None) -> Callable[.
 
     def public(a: Any, *args: Any, **kwargs: Any) -> Any:
         array = a if isinstance(a, ndarray) else wrapped(as_global(a))
-        plain = [it.tolist() if isinstance(it, Value) else it for it in args]
-        return array._viewed(of_numpy, *plain, **kwargs)
+        return array._viewed(of_numpy, *map(listed, args), **kwargs)
 
     public.__name__ = public.__qualname__ = name or of_numpy.__name__
     public.__doc__ = f"NumPy's ``{public.__name__}``. It makes a view."

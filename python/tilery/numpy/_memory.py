@@ -94,7 +94,7 @@ class Memory:
 
 
 class Derived(Memory):
-    """A part of another array that no view describes: a complex part, or a row by a loop index."""
+    """A part of another array that no view describes, such as the row that a loop index picks."""
 
     __slots__ = ("_get", "_set")
 
@@ -113,6 +113,22 @@ class Derived(Memory):
         shape = own.value.shape
         own.write(view, new)
         self._set(own.value.reshape(shape))
+
+
+class Part(Derived):
+    """The real or the imaginary parts of complex memory."""
+
+    __slots__ = ()
+
+    def __init__(self, whole: Memory, name: str) -> None:
+        def store(part: GlobalArray) -> None:
+            whole.prepare()
+            whole.write(
+                None,
+                ComplexArray(**{"real": whole.value.real, "imag": whole.value.imag, name: part}),
+            )
+
+        super().__init__(lambda: getattr(whole.value, name), store)
 
 
 def copied(array: GlobalArray) -> GlobalArray:

@@ -47,6 +47,10 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     return (rows.conj()[..., None, :] @ columns[..., None])[..., 0, 0]
 
 
+public(function(lambda x1, x2: (x1 @ x2[..., None])[..., 0], "matvec", arrays=2))
+public(function(lambda x1, x2: (x1.conj()[..., None, :] @ x2)[..., 0, :], "vecmat", arrays=2))
+
+
 @public
 @taking(2)
 def kron(a: Any, b: Any) -> Any:
@@ -131,6 +135,14 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 public(function(lambda ary: np.diff(ary.ravel()), "ediff1d"))
+
+
+@public
+@function
+def unwrap(p: Any, *, axis: int = -1, period: float = 2 * np.pi) -> Any:
+    steps = np.diff(floating(p), axis=axis, n=1)
+    turns = np.sign(steps) * np.ceil(abs(steps) / period - 0.5)
+    return p - period * NAMES["cumulative_sum"](turns, axis=axis, include_initial=True).array
 
 
 @public

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._dispatch import IMPLEMENTED
 from .._errors import ArgumentError, UnsupportedError, failure
-from .._global.array import given_axes
+from .._global.array import GlobalArray, given_axes
 from .._global.complex import ComplexArray
 from .._native import Global
 from ._arranging import NAMES, public
@@ -315,5 +315,5 @@ def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, weights: Any 
         np.where(it == ends[-1], len(ends) - 1, ends._call(Global.searchsorted, it._native, True))
         for it, ends in zip((x, y), edges, strict=True)
     )
-    totals = np.zeros_like(x, np.float64, shape=[len(it) + 1 for it in edges])
+    totals = GlobalArray.full([len(it) + 1 for it in edges], 0.0)
     return totals.at[rows, columns].add(1 if weights is None else weights)[1:-1, 1:-1], *edges

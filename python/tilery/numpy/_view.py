@@ -71,7 +71,7 @@ class Cut(NamedTuple):
 
     def to_key(self, value: Any) -> Any:
         """An array that broadcasts to the view, in the shape that ``key`` selects."""
-        if not np.shape(value) or (_is_ascending(self.order) and self.lengths == self.unstretched):
+        if not value.shape or (_is_ascending(self.order) and self.lengths == self.unstretched):
             return value
         spread = np.broadcast_to(value, self.unstretched).reshape(self.lengths)
         return spread.transpose(np.argsort(self.order).tolist())

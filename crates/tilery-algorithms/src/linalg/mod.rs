@@ -17,7 +17,7 @@ use tilery_ir::{MAX_TILES, Tiles};
 use tilery_runtime::library;
 use tilery_tensor::{DType, Error, Result, ensure, error};
 
-pub(crate) use self::dense::Step;
+pub(crate) use self::dense::{Elimination, Rotate};
 pub use self::dense::{
     Lu, Svd, Triangle, batched_eigh, batched_qr, cholesky, det, inv, lu, pinv, singular_values,
     slogdet, solve, solve_triangular, svd,

@@ -8,8 +8,11 @@ use tilery_tensor::{DType, Number, Result, Tuple, ensure, error, try_with_capaci
 use super::selection::{Selection, Window};
 use super::{AnyTerm, Key, Keys, Terms};
 use crate::axes::one_axis;
-use crate::lower::position_dtype;
+use crate::lower::{device_bytes, position_dtype};
 use crate::{GlobalArray, IntoGlobal};
+
+/// Beyond this many, a scatter finds the nonzeros sooner than a search does.
+const MOST_COMPARISONS: u64 = 1 << 24;
 
 impl GlobalArray {
     /// NumPy's `x[keys]`, such as `logits.index((&rows, &labels))` or `a.index(&i)` in a loop.
@@ -86,13 +89,35 @@ impl GlobalArray {
             }
             let (holds, counter) = (self.converted(DType::Bool)?.ravel()?, position_dtype(size));
             let ones = holds.converted(counter)?;
-            let count = ones.sum(0)?.to_tensor()?.number(0).map_or(0, |it| it.to_f64() as usize);
+            let count = ones.total()?;
+            if count == 0 {
+                return Self::full(device, [0], 0, DType::I64);
+            }
+            let running = ones.cumsum(0)?;
+            let width = size.isqrt().max(1);
+            if count.saturating_mul(width) as u64
+                <= (device_bytes(device) / 64).min(MOST_COMPARISONS)
+            {
+                // A nonzero's position is the number of running counts that are no more than its
+                // rank. With those in rows, it takes one comparison with each row and with one row.
+                let rows = running.pad([(0, size.next_multiple_of(width) - size)], count)?;
+                let rows = rows.reshape([size.div_ceil(width), width])?;
+                let ranks = Self::arange(device, count, counter)?.expand_dims([1])?;
+                let passed = |counts: Self| counts.less_equal(&ranks)?.sum_as(1, counter);
+                let row = passed(rows.index((.., -1))?)?;
+                return (passed(rows.take(&row, 0)?)? + (row * width)?)?.converted(DType::I64);
+            }
             // The zeros all go to a spare slot at the end.
-            let slots = holds.select((ones.cumsum(0)? - 1)?, count)?;
+            let slots = holds.select((running - 1)?, count)?;
             let positions = Self::full(device, [count + 1], 0, counter)?;
             let positions = positions.at(&slots).set(Self::arange(device, size, counter)?)?;
             positions.narrow(0, 0..count)?.converted(DType::I64)
         })
+    }
+
+    /// The sum of a vector of counts, read back.
+    pub(super) fn total(&self) -> Result<usize> {
+        Ok(self.sum(0)?.to_tensor()?.number(0).map_or(0, |it| it.to_f64() as usize))
     }
 
     /// The selection of a block, whose starts are clamped and not checked.

@@ -201,10 +201,10 @@ fn without_masks(array: &GlobalArray, mut keys: Vec<Key>) -> Result<(GlobalArray
         (lens, rest) = rest.split_at(key.axes());
         match key {
             Key::Array(mask) if mask.dtype() == DType::Bool => {
-                ensure!(mask.shape() == lens, Index,
+                ensure!(mask.shape().iter().zip(lens).all(|(own, len)| own == len || *own == 0), Index,
                     "a mask of shape {} doesn't suit axes of lengths {}", Tuple(mask.shape()), Tuple(lens);
                     "give it the shape of the axes that it selects from");
-                shape.push(mask.size());
+                shape.push(lens.iter().product());
                 *mask = mask.flatnonzero()?;
             }
             _ => shape.extend_from_slice(lens),

@@ -11,6 +11,7 @@ use super::selection::Selection;
 use super::{AnyTerm, Key, Keys, Term, Terms, Ufunc};
 use crate::GlobalArray;
 use crate::axes::broadcast;
+use crate::lower::position_dtype;
 
 /// Some elements of an array, from [`GlobalArray::at`]. Each method gives a changed array.
 ///
@@ -137,6 +138,20 @@ impl At<'_> {
                     let mask =
                         mask.reshape((0..x.ndim()).map(|it| *mask.shape().get(it).unwrap_or(&1)))?;
                     mask.select(merge.apply(x, &value)?, x)
+                }
+                // Each element fetches its own value, which spreads over tiles as no scatter does.
+                [Key::Array(mask)]
+                    if mask.dtype() == DType::Bool
+                        && mask.shape() == x.shape()
+                        && value.ndim() == 1
+                        && value.size() > 1
+                        && !x.device().is_tracing() =>
+                {
+                    let ones = mask.ravel()?.converted(position_dtype(x.size()))?;
+                    let count = ones.total()?;
+                    let ranks = (ones.cumsum(0)? - 1)?.maximum(0)?;
+                    let spread = fitted(&value, &[count])?.take(&ranks, 0)?.reshaped(x.shape())?;
+                    mask.select(merge.apply(x, &spread)?, x)
                 }
                 _ => Selection::new(x, self.keys)?.write(merge, &value)?.reshaped(x.shape()),
             }

@@ -12,7 +12,7 @@ from ...collectives import all_reduce
 from .. import _internals
 from .._spaces import Shards, Space
 from .._translate import Translator, our_platform, rule
-from .._values import Iota, Splat, is_known, is_literal
+from .._values import Iota, Splat, is_known, is_literal, zeros
 from .sharding import constrained
 
 _CALLS = {
@@ -89,7 +89,7 @@ def scan(
     space, constants = t.space, operands[:num_consts]
     init, xs = operands[num_consts:][:num_carry], operands[num_consts + num_carry :]
     stacked = (_internals.stored(it.aval) for it in t.equation.outvars[num_carry:])
-    stacks = [Splat(it.dtype.type(0), it.shape) for it in stacked]
+    stacks = [zeros(it.dtype, it.shape) for it in stacked]
     if length == 0:
         return [*init, *stacks]
     xs = tuple(it if isinstance(it, Splat) or _counts_trips(it) else space.array(it) for it in xs)

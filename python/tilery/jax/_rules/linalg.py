@@ -3,45 +3,101 @@
 from collections.abc import Callable
 from typing import Any
 
-from ... import _control, linalg
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ... import linalg
 from ..._errors import UnsupportedError, failure
-from .._spaces import Shards
-from .._translate import Translator, rule
+from ..._global.complex import numeric
+from ..._native import Numeric
+from .._translate import Translator, definition, rule
+from .complex import on_pairs
 
 
-def for_each_matrix(t: Translator, x: Any, factor: Callable[[Any], Any]) -> list[Any]:
-    space = t.space
-    if isinstance(space, Shards):
-        message = f"{t.equation.primitive.name}: it can't run within one tile's shard"
-        raise failure(UnsupportedError, message, "factor whole arrays, outside the map")
-    x = space.array(x)
-    if x.ndim == 2:
-        return list(factor(x))
-    _, stacks = _control.scan(lambda _, it: (None, factor(it)), None, x.reshape(-1, *x.shape[-2:]))
-    return [it.reshape(*x.shape[:-2], *it.shape[1:]) for it in stacks]
+def factorisation(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers a function of global arrays, which may be complex, and of the parameters."""
+
+    def register(function: Any) -> Any:
+        def translate(t: Translator, *operands: Any, **params: Any) -> Any:
+            return t.space.on_whole(lambda *it: function(*it, **params), *operands)
+
+        return on_pairs(name)(rule(name)(translate))
+
+    return register
 
 
-@rule("qr")
-def qr(t: Translator, x: Any, *, pivoting: bool, full_matrices: bool, **_: Any) -> list[Any]:
+@factorisation("qr")
+def qr(x: Any, *, pivoting: bool, full_matrices: bool, **_: Any) -> list[Any]:
     if pivoting:
         raise failure(UnsupportedError, "qr: Tilery's has no pivoting", "leave that option out")
-    rows, columns = t.space.shape(x)[-2:]
-    # Columns of zeros complete the basis.
-    more = max(rows - columns, 0) if full_matrices else 0
-
-    def factor(matrix: Any) -> Any:
-        q, r = linalg.qr(t.space.pad(matrix, matrix.dtype.type(0), [(0, 0, 0), (0, more, 0)]))
-        return q, r[:, :columns]
-
-    return for_each_matrix(t, x, factor)
+    return numeric(Numeric.qr, [x], full_matrices)
 
 
-@rule("eigh")
-def eigh(t: Translator, x: Any, *, lower: bool, subset_by_index: Any, **_: Any) -> list[Any]:
+@factorisation("eigh")
+def eigh(x: Any, *, lower: bool, subset_by_index: Any, **_: Any) -> list[Any]:
     wanted = slice(*subset_by_index or [None])
+    values, vectors = numeric(Numeric.eigh, [x if lower else x.mT.conj()])
+    return [vectors[..., wanted], values[..., wanted]]
 
-    def factor(matrix: Any) -> Any:
-        values, vectors = linalg.eigh(matrix if lower else matrix.T)
-        return vectors[:, wanted], values[wanted]
 
-    return for_each_matrix(t, x, factor)
+@factorisation("cholesky")
+def cholesky(x: Any) -> Any:
+    return linalg.cholesky(x)
+
+
+@factorisation("lu")
+def lu(x: Any) -> list[Any]:
+    factors, rows, swaps = numeric(Numeric.lu, [x])
+    return [factors, swaps, rows]
+
+
+@factorisation("triangular_solve")
+def triangular_solve(
+    a: Any,
+    b: Any,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+) -> Any:
+    # A system on the right is the transpose of one on the left.
+    is_turned = transpose_a == left_side
+    matrix = a.conj() if conjugate_a else a
+    x = linalg.solve_triangular(
+        matrix.mT if is_turned else matrix,
+        b if left_side else b.mT,
+        lower != is_turned,
+        unit_diagonal,
+    )
+    return x if left_side else x.mT
+
+
+@factorisation("svd")
+def svd(
+    x: Any, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, **_: Any
+) -> list[Any]:
+    wanted = slice(*subset_by_index or [None])
+    if not compute_uv:
+        return [linalg.svd(x, compute_uv=False)[..., wanted]]
+    u, values, vh = linalg.svd(x, full_matrices)
+    return [values[..., wanted], u[..., wanted], vh[..., wanted, :]]
+
+
+@definition("lu_pivots_to_permutation")
+def permutation(swaps: Any, *, permutation_size: int) -> Any:
+    rows = np.arange(permutation_size, dtype=swaps.dtype)
+
+    def swap(order: Any, step: Any) -> Any:
+        row, other = step[0], step[1][..., None]
+        at_row, at_other = (
+            jnp.where(rows == it, order, 0).sum(-1, keepdims=True) for it in (row, other)
+        )
+        return jnp.where(rows == row, at_other, jnp.where(rows == other, at_row, order)).astype(
+            rows.dtype
+        ), None
+
+    start = jnp.broadcast_to(rows, (*swaps.shape[:-1], permutation_size))
+    return jax.lax.scan(swap, start, (rows[: swaps.shape[-1]], jnp.moveaxis(swaps, -1, 0)))[0]

@@ -16,7 +16,7 @@ from ..._placement import tile_constant_sharded, tile_gather
 from .. import _internals
 from .._spaces import Shards, Space
 from .._translate import Translator, rule
-from .._values import is_known
+from .._values import by_parts, is_known
 
 _REDUCTIONS = {"psum": "sum", "psum_invariant": "sum", "pmax": "max", "pmin": "min"}
 
@@ -39,6 +39,7 @@ def _spec(spec: PartitionSpec, rank: int) -> list[list[str]]:
     return [_names(it) for it in spec] + [[]] * (rank - len(spec))
 
 
+@by_parts
 def constrained(space: Space, x: Any, sharding: Any) -> Any:
     """``x`` in the layout that a sharding names. Its members are chips if there are that many."""
     if isinstance(space, Shards) or not isinstance(sharding, NamedSharding):
@@ -81,11 +82,13 @@ def shard_map(
     grid = _mesh_of_tiles(outer, sizes)
     inner = Shards(outer.device, range(math.prod(sizes.values())), grid)
 
+    @by_parts
     def blocks(x: Any, spec: PartitionSpec) -> Any:
         if is_known(x):
             return x
         return outer.array(x).reshard(grid, _spec(spec, len(outer.shape(x)))).shards
 
+    @by_parts
     def whole(x: Any, spec: PartitionSpec, variable: Any) -> Any:
         shape = _internals.stored(variable.aval).shape
         return GlobalArray.from_shards(inner.array(x), grid, _spec(spec, len(shape)), shape)

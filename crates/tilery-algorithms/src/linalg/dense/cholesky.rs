@@ -1,13 +1,11 @@
-//! Cholesky's factorisation, one block of columns at a time.
+//! Cholesky's factorisation.
 
-use tilery_global::{ComplexArray, GlobalArray, Numeric};
-use tilery_runtime::{LoopIndex, library};
-use tilery_tensor::{DType, Result};
+use tilery_global::{ComplexArray, Numeric};
+use tilery_runtime::library;
+use tilery_tensor::Result;
 
-use super::triangular::{solved, substituted};
-use super::{
-    BLOCK, Batch, Dealing, Step, Triangle, completed, dims, resized, stretch, with_stretch, zeros,
-};
+use super::triangular::solved;
+use super::{Batch, Panels, Triangle};
 use crate::differentiable::differentiable_parts;
 
 /// The lower triangular `l` with `a = l lᴴ`, from the lower triangle of each matrix of `a`.
@@ -20,45 +18,20 @@ pub fn cholesky<A: Numeric>(a: &A) -> Result<A> {
         let results = differentiable_parts(
             "cholesky",
             &[&batch.matrices],
-            |a| Ok(vec![blocked(&a[0])?]),
+            |a| Ok(vec![factored(&a[0])?]),
             |_, l, g| g.iter().flatten().map(|g| pullback(&l[0], g)).collect(),
         );
         batch.restore(&results?[0])
     })
 }
 
-fn blocked(a: &ComplexArray) -> Result<ComplexArray> {
-    let size = dims(a)[1];
+fn factored(a: &ComplexArray) -> Result<ComplexArray> {
     if a.real().size() == 0 {
         return Ok(a.clone());
     }
-    if size <= BLOCK {
-        return factored(a);
-    }
-    let padded = size.next_multiple_of(BLOCK);
-    let rows = GlobalArray::arange(a.device(), padded, DType::I32)?.expand_dims([1])?;
-    let trip = |trip: LoopIndex, [rest, factor]: [ComplexArray; 2]| {
-        let start = (&trip * BLOCK)?;
-        let columns = stretch(&rest, 2, &start, BLOCK)?;
-        let corner = factored(&stretch(&columns, 1, &start, BLOCK)?)?;
-        let is_below = rows.greater_equal((&start + BLOCK)?)?;
-        let below = substituted(&corner, &columns.adjoint()?)?
-            .adjoint()?
-            .each(|part| is_below.select(part, 0))?;
-        let factor = with_stretch(&factor, 2, &start, &with_stretch(&below, 1, &start, &corner)?)?;
-        Ok([(&rest - &below.matmul(&below.adjoint()?)?)?, factor])
-    };
-    let a = completed(a, padded)?;
-    let [_, factor] =
-        a.device().fori_loop(0, padded / BLOCK, trip, [a.clone(), zeros(&a, a.shape())?])?;
-    resized(&factor, size, size)
-}
-
-fn factored(a: &ComplexArray) -> Result<ComplexArray> {
-    let dealing = Dealing::new(a, 1)?;
-    dealing.gather_matrices(
-        &a.device().tile_map(Step::Factor, [dealing.deal(&a.interleaved()?, false)?])?,
-    )
+    let mut panels = Panels::of_matrices(a)?;
+    panels.take_roots()?;
+    panels.matrices()
 }
 
 /// From Murray, "Differentiation of the Cholesky decomposition" (2016).

@@ -8,7 +8,8 @@ use tilery_runtime::{LoopIndex, Supplied, TileShardedArray, library};
 use tilery_tensor::{DType, Result, ensure};
 
 use super::{
-    BLOCK, Batch, Dealing, Step, dims, householder, identities, resized, rows_at, transposed, zeros,
+    BLOCK, Batch, Dealing, Rotate, dims, householder, identities, resized, rows_at, transposed,
+    zeros,
 };
 use crate::differentiable::differentiable_parts;
 
@@ -75,7 +76,8 @@ pub fn singular_values(a: &impl Numeric) -> Result<GlobalArray> {
 pub fn pinv<A: Numeric>(a: &A, cutoff: &GlobalArray) -> Result<A> {
     library("pinv", || {
         let Svd { u, values, vh } = svd(&a.widened(), false)?;
-        let largest = values.index((tilery_global::Key::Ellipsis, ..values.size().min(1)))?;
+        let largest = values
+            .index((tilery_global::Key::Ellipsis, ..values.shape()[values.ndim() - 1].min(1)))?;
         let least = (cutoff.astype(values.dtype())?.expand_dims([-1])? * largest)?;
         let inverses = values.greater(least)?.select(values.reciprocal()?, 0)?.expand_dims([-1])?;
         vh.adjoint()?.matmul(&u.adjoint()?.each(|part| part * &inverses)?).map(A::narrowed)
@@ -160,7 +162,10 @@ fn lengths(rows: &ComplexArray) -> Result<GlobalArray> {
 /// Rotates the rows of all the arrays alike, until those of the first are orthogonal.
 fn orthogonalised(mut arrays: Vec<ComplexArray>) -> Result<Vec<ComplexArray>> {
     let (device, [count, rows, len]) = (arrays[0].device().clone(), dims(&arrays[0]));
-    let (pairs, unit) = (rows.div_ceil(BLOCK), arrays[0].unit(&[1, 2])?);
+    // A tile may come to hold a few pairs' rows whole.
+    let row_bytes = len.max(rows) * arrays[0].real().dtype().width();
+    let most = (device.spec().tile_bytes() as usize / 4 / row_bytes).clamp(BLOCK / 4, BLOCK);
+    let (pairs, unit) = (rows.div_ceil(most / 2 * 2), arrays[0].unit(&[1, 2])?);
     let width = if pairs == 1 { rows } else { rows.div_ceil(2 * pairs) * 2 };
     arrays[0] = arrays[0].each(|part| part / &unit)?;
     let paired = arrays.iter().map(|x| {
@@ -176,9 +181,9 @@ fn orthogonalised(mut arrays: Vec<ComplexArray>) -> Result<Vec<ComplexArray>> {
             &device,
             tilery_tensor::Number::from(len.min(1 << 30)).to_tensor(DType::I32)?,
         );
-        let operands = [dealing.deal(&gram.interleaved()?, false)?, Supplied::Value(len)];
+        let operands = [dealing.deal(&gram.interleaved()?)?, Supplied::Value(len)];
         let [_, rotations, has_turned]: [TileShardedArray; 3] =
-            device.tile_map_many(Step::Rotate, operands)?;
+            device.tile_map_many(Rotate, operands)?;
         let rotations = dealing.gather_matrices(&rotations)?;
         let arrays = arrays.iter().map(|x| rotations.matmul(x)?.each(|part| reseated(part, pairs)));
         Ok((arrays.collect::<Result<Vec<_>>>()?, (turned | dealing.gather(&has_turned)?)?))

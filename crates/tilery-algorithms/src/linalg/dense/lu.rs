@@ -1,17 +1,10 @@
 //! Gaussian elimination with partial pivoting, and what is solved by it.
-//!
-//! An exchange can't follow data, so no rows are swapped on the way. Each keeps a note of its place,
-//! and the multipliers are put in order once, at the end.
 
 use tilery_global::{ComplexArray, GlobalArray, Numeric};
-use tilery_runtime::{LoopIndex, Supplied, TileShardedArray, library};
+use tilery_runtime::library;
 use tilery_tensor::{DType, Result};
 
-use super::triangular::{solved, substituted};
-use super::{
-    BLOCK, Batch, Dealing, Step, Triangle, dims, identities, resized, rows_at, stretch, transposed,
-    with_stretch, zeros,
-};
+use super::{Batch, Elimination, Panels, counted, dims, identities, rows_at, zeros};
 use crate::differentiable::differentiable_parts;
 
 /// What [`lu`] found. The rows of `a` in the order `rows` are `l u`.
@@ -107,9 +100,12 @@ fn solution(a: &ComplexArray, b: &ComplexArray) -> Result<ComplexArray> {
         if operands[1].real().size() == 0 {
             return Ok(vec![operands[1].clone()]);
         }
-        let Lu { factors, rows, .. } = factored(&operands[0])?;
-        let halfway = solved(&factors, &rows_at(&operands[1], &rows)?, Triangle::UnitLower)?;
-        Ok(vec![solved(&factors, &halfway, Triangle::Upper)?])
+        let mut factors = Panels::of_matrices(&operands[0])?;
+        let [rows, _] = factors.eliminate()?;
+        let mut sides = Panels::of_sides(&rows_at(&operands[1], &rows)?)?;
+        sides.substitute(&factors, Elimination::Forward)?;
+        sides.substitute(&factors, Elimination::Backward)?;
+        Ok(vec![sides.matrices()?])
     };
     let results = differentiable_parts("solve", &[a, b], work, |operands, x, g| {
         let Some(g) = &g[0] else { return Ok(Vec::new()) };
@@ -142,68 +138,15 @@ fn product(rows: &ComplexArray) -> Result<ComplexArray> {
     if rows.parts().len() > 1 { rows.prod(1) } else { Ok(rows.real().prod(1)?.into()) }
 }
 
-/// What is left to eliminate, the two factors so far, and each row's place with the swaps so far.
-type Progress = ([ComplexArray; 3], [GlobalArray; 2]);
-
 fn factored(a: &ComplexArray) -> Result<Lu<ComplexArray>> {
-    let ([count, height, width], device) = (dims(a), a.device());
-    let steps = height.min(width);
-    let counted = |len| {
-        GlobalArray::arange(device, len, DType::I32)?
-            + GlobalArray::full(device, [count, len], 0, DType::I32)?
+    let [count, height, width] = dims(a);
+    let (factors, [rows, swaps]) = if a.real().size() == 0 {
+        let order = counted(a.device(), count, height)?;
+        (a.clone(), [order.clone(), order])
+    } else {
+        let mut panels = Panels::of_matrices(a)?;
+        let orders = panels.eliminate()?;
+        (panels.matrices()?, orders)
     };
-    if a.real().size() == 0 {
-        return Ok(Lu { factors: a.clone(), rows: counted(height)?, swaps: counted(steps)? });
-    }
-    // A block of columns lies on one tile, and may take half of that.
-    let column_bytes = height * a.parts().len() * a.real().dtype().width();
-    let block = (device.spec().tile_bytes() as usize / 2 / column_bytes).clamp(1, BLOCK.min(steps));
-    let padded = steps.next_multiple_of(block);
-    let trip = |trip: LoopIndex, ([rest, lower, upper], [places, swaps]): Progress| {
-        let start = (&trip * block)?;
-        let panel = transposed(&stretch(&rest, 2, &start, block)?)?;
-        let dealing = Dealing::new(&panel, 1)?;
-        let operands = [
-            dealing.deal(&panel.interleaved()?, false)?,
-            dealing.deal(&places, false)?,
-            Supplied::Value(start.as_value().clone()),
-        ];
-        let [multipliers, places, pivots, origins, corner]: [TileShardedArray; 5] =
-            device.tile_map_many(Step::Eliminate, operands)?;
-        let columns = transposed(&dealing.gather_matrices(&multipliers)?)?;
-        let rows = substituted(
-            &dealing.gather_matrices(&corner)?,
-            &rows_at(&rest, &dealing.gather(&pivots)?)?,
-        )?;
-        let matrices = [
-            (&rest - &columns.matmul(&rows)?)?,
-            with_stretch(&lower, 2, &start, &columns)?,
-            with_stretch(&upper, 1, &start, &rows)?,
-        ];
-        Ok((
-            matrices,
-            [
-                dealing.gather(&places)?,
-                with_stretch(&swaps, 1, &start, &dealing.gather(&origins)?)?,
-            ],
-        ))
-    };
-    let wide = width.max(padded);
-    let matrices = [
-        resized(a, height, wide)?,
-        zeros(a, &[count, height, padded])?,
-        zeros(a, &[count, padded, wide])?,
-    ];
-    let ([_, lower, upper], [places, swaps]) = device.fori_loop(
-        0,
-        padded / block,
-        trip,
-        (matrices, [counted(height)?, counted(padded)?]),
-    )?;
-
-    let rows = places.argsort(1)?.astype(DType::I32)?;
-    let lower = resized(&rows_at(&lower, &rows)?, height, width)?;
-    let upper =
-        resized(&resized(&upper, steps, width)?, height, width)?.each(|part| part.triu(0))?;
-    Ok(Lu { factors: (&lower + &upper)?, rows, swaps: swaps.index((.., ..steps))? })
+    Ok(Lu { factors, rows, swaps: swaps.index((.., ..height.min(width)))? })
 }

@@ -1,26 +1,30 @@
 //! Factorisations and solvers for batches of matrices, real or complex.
 //!
-//! Each is a loop over blocks of columns. A small block is handled by a vertex, and the rest of the
-//! matrix by products that the planner spreads over the tiles. Shapes can't change from trip to
-//! trip, so the part that is done is masked, not cut off.
+//! Each is a loop over blocks of columns, so its program doesn't grow with the steps. Shapes can't
+//! change from trip to trip, so a trip is charged for the part that is done too.
 
 mod cholesky;
+mod elimination;
 mod householder;
 mod jacobi;
 mod lu;
-mod steps;
+mod panels;
+mod rotation;
+mod scalar;
 mod triangular;
 
 use tilery_collectives::Mesh;
 use tilery_global::{AnyTerm, ComplexArray, GlobalArray, Key, Layout, Numeric, Term};
-use tilery_runtime::{LoopIndex, Supplied, TileShardedArray};
+use tilery_runtime::{Device, LoopIndex, Supplied, TileShardedArray};
 use tilery_tensor::{DType, Result, Tuple, ensure};
 
 pub use self::cholesky::cholesky;
+pub(crate) use self::elimination::Elimination;
 pub use self::householder::batched_qr;
 pub use self::jacobi::{Svd, batched_eigh, pinv, singular_values, svd};
 pub use self::lu::{Lu, det, inv, lu, slogdet, solve};
-pub(crate) use self::steps::Step;
+use self::panels::Panels;
+pub(crate) use self::rotation::Rotate;
 pub use self::triangular::{Triangle, solve_triangular};
 
 /// The columns in a block. Narrower ones mean more trips, and wider ones more work on one tile.
@@ -110,14 +114,10 @@ fn resized(x: &ComplexArray, rows: usize, columns: usize) -> Result<ComplexArray
     })
 }
 
-/// Square matrices, continued along the diagonal by ones until they have `size` rows.
-fn completed(x: &ComplexArray, size: usize) -> Result<ComplexArray> {
-    let (own, device) = (dims(x)[1], x.device());
-    if own == size {
-        return Ok(x.clone());
-    }
-    let is_new = GlobalArray::arange(device, size, DType::I32)?.greater_equal(own)?;
-    &resized(x, size, size)? + &is_new.astype(x.real().dtype())?.diag(0)?.into()
+/// `count` rows, each of which counts to `len`.
+fn counted(device: &Device, count: usize, len: usize) -> Result<GlobalArray> {
+    GlobalArray::arange(device, len, DType::I32)?
+        + GlobalArray::full(device, [count, len], 0, DType::I32)?
 }
 
 fn starts(x: &GlobalArray, axis: usize, start: &LoopIndex) -> Vec<AnyTerm> {
@@ -148,10 +148,12 @@ fn rows_at(x: &ComplexArray, positions: &GlobalArray) -> Result<ComplexArray> {
     }
 }
 
-/// Where a [`Step`] runs: the batch is dealt over tiles, and so may the columns of one operand be.
+/// Where a vertex runs: the batch is dealt over tiles, and so may the columns of one operand be.
 struct Dealing {
     mesh: Mesh,
     count: usize,
+    /// The parts of the batch.
+    down: usize,
 }
 
 impl Dealing {
@@ -169,27 +171,28 @@ impl Dealing {
         Ok(Self {
             mesh: Mesh::new(0..down * across, [("batch", down), ("columns", across)])?,
             count,
+            down,
         })
     }
 
-    fn layout(&self, is_split: bool) -> Result<Layout> {
-        Layout::new(
-            &self.mesh,
-            [&["batch"][..], &[], &["columns"]]
-                .into_iter()
-                .take(if is_split { 3 } else { 1 })
-                .map(<[_]>::to_vec),
-        )
+    /// The same batch, with one tile for each part of it.
+    fn head(&self) -> Result<Self> {
+        let down = self.down;
+        Ok(Self { mesh: Mesh::new(0..down, [("batch", down), ("columns", 1)])?, ..*self })
     }
 
-    fn deal(&self, x: &GlobalArray, is_split: bool) -> Result<Supplied> {
-        Ok(x.reshard(&self.layout(is_split)?)?.shards()?.into())
+    /// The tiles that have a part of the batch each have all of it.
+    fn layout(&self) -> Result<Layout> {
+        Layout::new(&self.mesh, [["batch"]])
     }
 
-    /// A result whose columns were not split.
+    fn deal(&self, x: &GlobalArray) -> Result<Supplied> {
+        Ok(x.reshard(&self.layout()?)?.shards()?.into())
+    }
+
     fn gather(&self, blocks: &TileShardedArray) -> Result<GlobalArray> {
         let shape = [&[self.count], &blocks.tile_shape()[1..]].concat();
-        GlobalArray::from_shards(blocks, &self.layout(false)?, shape)?.released()
+        GlobalArray::from_shards(blocks, &self.layout()?, shape)?.released()
     }
 
     fn gather_matrices(&self, blocks: &TileShardedArray) -> Result<ComplexArray> {

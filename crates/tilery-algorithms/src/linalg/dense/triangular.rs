@@ -1,10 +1,10 @@
-//! Triangular systems, by substitution one block of rows at a time.
+//! Triangular systems, by substitution.
 
 use tilery_global::{ComplexArray, GlobalArray, Numeric};
-use tilery_runtime::{LoopIndex, library};
+use tilery_runtime::library;
 use tilery_tensor::Result;
 
-use super::{BLOCK, Batch, Dealing, Step, completed, dims, resized, stretch, with_stretch, zeros};
+use super::{Batch, Elimination, Panels, dims};
 use crate::differentiable::differentiable_parts;
 
 /// The part of a matrix that [`solve_triangular`] reads.
@@ -63,15 +63,20 @@ pub(super) fn solved(
 ) -> Result<ComplexArray> {
     let work = |operands: &[ComplexArray]| {
         let (mut a, b) = (triangle.of(&operands[0])?, &operands[1]);
+        if b.real().size() == 0 {
+            return Ok(vec![b.clone()]);
+        }
         if triangle.is_unit() {
             a = (&a
                 + &GlobalArray::eye(a.device(), [dims(&a)[1]; 2], 0, a.real().dtype())?.into())?;
         }
-        // An upper triangle is a lower one, read backwards.
-        let backwards = |x: &ComplexArray, axes: &[isize]| {
-            x.each(|part| part.flip(if triangle.is_upper() { axes } else { &[] }))
+        // A lower triangle is an upper one, read backwards.
+        let turned = |x: &ComplexArray, axes: &[isize]| {
+            x.each(|part| part.flip(if triangle.is_upper() { &[] } else { axes }))
         };
-        Ok(vec![backwards(&forwards(&backwards(&a, &[1, 2])?, &backwards(b, &[1])?)?, &[1])?])
+        let mut sides = Panels::of_sides(&turned(b, &[1])?)?;
+        sides.substitute(&Panels::of_matrices(&turned(&a, &[1, 2])?)?, Elimination::Backward)?;
+        Ok(vec![turned(&sides.matrices()?, &[1])?])
     };
     let results = differentiable_parts("solve_triangular", &[a, b], work, move |operands, x, g| {
         let Some(g) = &g[0] else { return Ok(Vec::new()) };
@@ -79,37 +84,4 @@ pub(super) fn solved(
         Ok(vec![(-&triangle.of(&of_b.matmul(&x[0].adjoint()?)?)?)?, of_b])
     });
     Ok(results?.remove(0))
-}
-
-fn forwards(lower: &ComplexArray, b: &ComplexArray) -> Result<ComplexArray> {
-    let [_, size, sides] = dims(b);
-    if b.real().size() == 0 {
-        return Ok(b.clone());
-    }
-    if size <= BLOCK {
-        return substituted(lower, b);
-    }
-    let padded = size.next_multiple_of(BLOCK);
-    let (lower, b) =
-        (completed(lower, padded)?.each(GlobalArray::settled)?, resized(b, padded, sides)?);
-    let trip = |trip: LoopIndex, [rest, solutions]: [ComplexArray; 2]| {
-        let start = (&trip * BLOCK)?;
-        let columns = stretch(&lower, 2, &start, BLOCK)?;
-        let found =
-            substituted(&stretch(&columns, 1, &start, BLOCK)?, &stretch(&rest, 1, &start, BLOCK)?)?;
-        Ok([(&rest - &columns.matmul(&found)?)?, with_stretch(&solutions, 1, &start, &found)?])
-    };
-    let [_, solutions] =
-        b.device().fori_loop(0, padded / BLOCK, trip, [b.clone(), zeros(&b, b.shape())?])?;
-    resized(&solutions, size, sides)
-}
-
-/// For a triangle that fits on a tile. The right-hand sides are dealt over several.
-pub(super) fn substituted(lower: &ComplexArray, b: &ComplexArray) -> Result<ComplexArray> {
-    let (dealing, sides) = (Dealing::new(b, dims(b)[2])?, b.interleaved()?);
-    let operands = [dealing.deal(&sides, true)?, dealing.deal(&lower.interleaved()?, false)?];
-    let blocks = b.device().tile_map(Step::Substitute, operands)?;
-    ComplexArray::from_interleaved(
-        &GlobalArray::from_shards(&blocks, &dealing.layout(true)?, sides.shape())?.released()?,
-    )
 }
