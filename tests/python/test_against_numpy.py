@@ -223,6 +223,7 @@ CALLS = {
     **{name: [f"np.{name}(s)", f"np.{name}(a / 8, COUNT % 3)"] for name in ("round", "around")},
     **{name: [f"np.{name}(s, COUNT)"] for name in ("diag", "tril", "triu")},
     **{name: [f"np.{name}(s)"] for name in ("ravel", "copy", "shape", "ndim", "flatnonzero")},
+    **{name: [f"np.{name}(s)"] for name in ("real", "imag", "iscomplexobj")},
     **{name: [f"np.{name}(s, DTYPE)"] for name in ("zeros_like", "ones_like")},
     **{name: [f"np.{name}([s, b])", f"np.{name}([s, d, a])"] for name in ("vstack", "hstack")},
     "column_stack": ["np.column_stack([s, b])", "np.column_stack([s, d, a])"],

@@ -84,13 +84,13 @@ FACTORINGS = {
 
 @pytest.mark.parametrize("name", FACTORINGS)
 def test_a_programs_size_does_not_grow_with_the_matrix(name):
-    def lines(size):
+    def nodes(size):
         with tl.Device():
             program = tl.jit(FACTORINGS[name]).compile(tl.TensorType((size, size), np.float32))
-        return program.lowered().count("\n")
+        return program.lowered().count(" = ")
 
-    # Sixteen times the steps. The plans of single ops differ with the size.
-    assert lines(4096) < 3 * lines(256)
+    # There are sixteen times the steps. The plans of single ops differ with the size.
+    assert 0 < nodes(2048) < 3 * nodes(128)
 
 
 def test_a_saved_program_runs_the_same(tmp_path):

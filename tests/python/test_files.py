@@ -105,8 +105,8 @@ def promise_terabytes(file):
         ("cut short", promise_terabytes),
         ("pickle", lambda file: np.save(file, np.array([{}]), allow_pickle=True)),
         ("pickle", lambda file: pickle.dump(PLAIN, file)),
-        ("complex", lambda file: np.save(file, PLAIN * 1j)),
-        ("complex", lambda file: np.savez(file, z=PLAIN * 1j)),
+        ("c32", lambda file: np.save(file, PLAIN.astype(np.clongdouble))),
+        ("c32", lambda file: np.savez(file, z=PLAIN.astype(np.clongdouble))),
         ("not a .npy", lambda file: np.savetxt(file, PLAIN)),
     ],
 )

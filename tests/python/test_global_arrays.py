@@ -214,7 +214,7 @@ def test_layouts_print_and_draw(device):
         (TypeError, "'initial'", lambda a: np.sum(a, initial=1)),
         (TypeError, "give integers", lambda a: a[a]),
         (IndexError, "broadcast together", lambda a: a[[0, 1], [1, 2, 3]]),
-        (TypeError, "take its shards", lambda a: tl.ops.cumsum(a, axis=0)),
+        (TypeError, "take its shards", lambda a: tl.vertex()(lambda x: x)(a)),
         (ValueError, "don't broadcast", lambda a: a + a.T),
         (ValueError, "can't be multiplied", lambda a: a @ a),
         (ValueError, "no axis 2", lambda a: a.sum(2)),

@@ -168,7 +168,7 @@ def test_a_seed_gives_numpys_numbers():
     [
         (lambda: tnp.i0, "numpy.i0"),
         (lambda: tnp.linalg.eig, "numpy.linalg.eig"),
-        (lambda: np.unwrap(tnp.ones(3)), "numpy.unwrap"),
+        (lambda: np.roots(tnp.ones(3)), "numpy.roots"),
         (lambda: tnp.subtract.reduce(tnp.ones(3)), "numpy.subtract.reduce"),
     ],
 )

@@ -70,4 +70,12 @@ IMPLEMENTED.update(
         (np.multiply, "accumulate"): _accumulate("cumprod"),
     }
 )
-IMPLEMENTED[np.conjugate, "__call__"] = lambda x: lift(x)[0].conj()
+
+
+def _conjugate(x: Any) -> Any:
+    """NumPy's ufunc has no loop for bools."""
+    (array,) = lift(x)
+    return array.astype(np.int8) if array.dtype == bool else array.conj()
+
+
+IMPLEMENTED[np.conjugate, "__call__"] = _conjugate

@@ -204,6 +204,8 @@ def _wrapped(result: Any, viewed: Tracer | None = None) -> Any:
         return type(result)(_wrapped(it, viewed) for it in result)
     if not isinstance(result, Value):
         return result
+    if result.dtype.kind == "c":
+        raise failure(KindError, "it makes complex numbers", "work on real and imaginary parts")
     if viewed is None:
         return Tracer.of(result)
     return Tracer(_Memory(result, viewed._memory.is_writable, viewed._memory.relatives))

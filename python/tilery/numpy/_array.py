@@ -4,7 +4,6 @@ import functools
 import math
 import operator
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -13,12 +12,13 @@ import numpy as np
 from .. import _tree
 from .._array import LoopIndex, Value, apply_ufunc, device_of
 from .._device import Device
-from .._errors import ArgumentError, KindError, RangeError, TileryError, failure
+from .._errors import ArgumentError, KindError, TileryError, failure
 from .._global import GlobalArray, lift
 from .._global.complex import peeked
 from .._native import Value as NativeValue
 from .._types import TensorType
 from ._memory import Derived, Memory, Part, copied
+from ._rules import as_ours, check_cast, converted, fitted
 from ._view import Shape, Stencil, View, whole_stencil
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
@@ -122,7 +122,7 @@ class ndarray(Value, _tree.Node):
         try:
             made = function(self._own_stencil(), *args, **kwargs)
         except (IndexError, TypeError, ValueError) as error:
-            raise _as_ours(error) from None
+            raise as_ours(error) from None
         return (
             self._through(made)
             if isinstance(made, np.ndarray)
@@ -199,9 +199,8 @@ class ndarray(Value, _tree.Node):
         """The values in another dtype."""
         if np.dtype(dtype) == self.dtype:
             return self.copy() if copy else self
-        _check_cast(self.dtype, np.dtype(dtype), casting)
-        converted = _converted(self.array, np.dtype(dtype))
-        return wrapped(converted) if self._is_scalar else owning(converted)
+        check_cast(self.dtype, np.dtype(dtype), casting)
+        return (wrapped if self._is_scalar else owning)(converted(self.array, np.dtype(dtype)))
 
     def fill(self, value: Any) -> None:
         """Sets every element."""
@@ -279,7 +278,7 @@ class ndarray(Value, _tree.Node):
         if shares_memory and value._view()[:3] == self._view()[:3]:
             return
         memory.prepare()
-        new = _fitted(self._cast(value), self.shape)
+        new = fitted(self._cast(value), self.shape)
         if shares_memory and view:
             new = copied(new)
         memory.write(view, new)
@@ -291,10 +290,10 @@ class ndarray(Value, _tree.Node):
             try:
                 value = np.asarray(value, dtype)[()]
             except (OverflowError, TypeError, ValueError) as error:
-                raise _as_ours(error) from None
+                raise as_ours(error) from None
             if not value.ndim:
                 return value
-        return _converted(as_global(value, self._device), dtype)
+        return converted(as_global(value, self._device), dtype)
 
     def __iter__(self) -> Iterator["ndarray"]:
         return (self[row] for row in range(len(self)))
@@ -453,7 +452,7 @@ def stored(result: ndarray, out: Any, casting: Any = "same_kind") -> Any:
         raise failure(
             KindError, f"out is a {type(out).__name__}", "give an array that can be written"
         )
-    _check_cast(result.dtype, out.dtype, casting)
+    check_cast(result.dtype, out.dtype, casting)
     if np.broadcast_shapes(result.shape, out.shape) != out.shape:
         message = f"a result of shape {result.shape} doesn't fit an output of shape {out.shape}"
         raise failure(ArgumentError, message, "assign it to a name instead")
@@ -558,57 +557,4 @@ def _is_computed(key: Any) -> bool:
     """Whether it would be basic, if its value were known."""
     return type(key) is slice or (
         isinstance(key, LoopIndex | GlobalArray) and not key.shape and key.dtype != bool
-    )
-
-
-def _fitted(value: Any, shape: Shape) -> Any:
-    """Without leading axes of length 1 that the target lacks."""
-    own = value.shape
-    extra, kept = own[: max(len(own) - len(shape), 0)], own[max(len(own) - len(shape), 0) :]
-    if set(extra) - {1} or any(
-        it not in (1, length) for it, length in zip(kept[::-1], shape[::-1], strict=False)
-    ):
-        message = f"could not broadcast input array from shape {own} into shape {shape}"
-        raise failure(
-            ArgumentError, message, "counting from the last axis, each length must be the same or 1"
-        )
-    return value.reshape(kept) if extra else value
-
-
-def _converted(array: GlobalArray, dtype: np.dtype[Any]) -> GlobalArray:
-    if array.dtype.kind == "c" and dtype.kind not in "cb":
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)
-    return array.astype(dtype)
-
-
-def _check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
-    if source != target and not np.can_cast(source, target, casting):
-        message = f"{source} can't be written to {target} under the rule {casting!r}"
-        raise failure(KindError, message, "convert it with astype")
-
-
-class _AxisError(ArgumentError, np.exceptions.AxisError):
-    """An axis is out of range."""
-
-
-class _OverflowError(ArgumentError, OverflowError):
-    """A number doesn't fit a dtype."""
-
-
-def _as_ours(error: Exception) -> Exception:
-    """NumPy's complaint about a key, a shape or a number, with the user's line."""
-    kinds: dict[type, type[TileryError]] = {
-        np.exceptions.AxisError: _AxisError,
-        IndexError: RangeError,
-        TypeError: KindError,
-        OverflowError: _OverflowError,
-    }
-    kind = next(
-        (ours for theirs, ours in kinds.items() if isinstance(error, theirs)), ArgumentError
-    )
-    return (
-        error
-        if isinstance(error, TileryError)
-        else failure(kind, str(error), "NumPy refuses this too")
     )

@@ -15,8 +15,9 @@ from .._global import GlobalArray, shard
 from .._global.array import is_complex_dtype
 from .._host import dtype_name
 from .._native import Global
-from ._array import _as_ours, _holds_arrays, as_global, listed, ndarray, owning
+from ._array import _holds_arrays, as_global, listed, ndarray, owning
 from ._functions import function
+from ._rules import as_ours
 
 __all__ = [
     "arange",
@@ -82,7 +83,7 @@ def asarray(
     try:
         data = np.asanyarray(obj, dtype)
     except (OverflowError, TypeError, ValueError) as error:
-        raise _as_ours(error) from None
+        raise as_ours(error) from None
     with _on(device):
         return owning(shard(data) if data.ndim else GlobalArray.full((), data[()], data.dtype))
 
@@ -129,7 +130,7 @@ def full(
             try:
                 value = np.asarray(fill_value, dtype)
             except (OverflowError, TypeError, ValueError) as error:
-                raise _as_ours(error) from None
+                raise as_ours(error) from None
             return owning(GlobalArray.full(listed(shape), value[()], value.dtype))
         made = zeros(shape, asarray(fill_value).dtype if dtype is None else dtype)
     made[...] = fill_value

@@ -163,13 +163,12 @@ def _modf(x: Any) -> Any:
 
 
 _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
-    np.conjugate: lambda x: x.conj(),
     np.matmul: lambda a, b: a @ b,
     np.divmod: divmod,
     np.modf: _modf,
     np.ldexp: lambda x, power: x * np.exp2(as_global(power).astype(floating(as_global(x)).dtype)),
     np.bitwise_count: lambda x: run_map("population_count", [abs(x)], {})[0].astype(np.uint8),
-    **{it: IMPLEMENTED[it, "__call__"] for it in (np.radians, np.degrees)},
+    **{it: IMPLEMENTED[it, "__call__"] for it in (np.conjugate, np.radians, np.degrees)},
 }
 _BY_NUMPY = {it: ufunc(it, work) for it, work in _COMPOSED.items()}
 _BY_NUMPY.update(

@@ -27,7 +27,8 @@ pub struct OpCost {
     #[doc(hidden)]
     pub exchange_cycles: u64,
     /// The part of `cycles` that is work in `f64`, beyond the launches.
-    pub(crate) software_cycles: u64,
+    #[doc(hidden)]
+    pub software_cycles: u64,
     /// Whether it is a vertex that gave no estimate.
     #[doc(hidden)]
     pub lacks_estimate: bool,

@@ -102,7 +102,7 @@ fn op(op: v1::Op) -> OpCost {
         op.parts.unwrap_or(v1::CycleParts::implied(op.cycles, op.guessed, op.exchange_bytes));
     (cost.measured_cycles, cost.assumed_cycles) = (parts.measured, parts.assumed);
     (cost.exchange_cycles, cost.lacks_estimate) = (parts.exchange, parts.lacks_estimate);
-    cost.link_bytes = op.link_bytes;
+    (cost.link_bytes, cost.software_cycles) = (op.link_bytes, op.software_cycles);
     cost
 }
 

@@ -79,6 +79,8 @@ pub struct Op {
     pub forced_bytes: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub link_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub software_cycles: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parts: Option<CycleParts>,
 }

@@ -62,6 +62,7 @@ fn op(op: &OpCost) -> v1::Op {
         host_bytes: op.host_bytes,
         copied_bytes: op.copied_bytes,
         forced_bytes: op.forced_bytes,
+        software_cycles: op.software_cycles,
         link_bytes: op.link_bytes,
         parts: Some(v1::CycleParts {
             measured: op.measured_cycles,
