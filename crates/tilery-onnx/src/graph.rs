@@ -1,9 +1,9 @@
 //! A model's graph, once it has been checked.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
-use tilery_tensor::{DType, Tensor};
+use tilery_tensor::{DType, Result, Tensor, error};
 
 use crate::attribute::Attribute;
 use crate::operator::Operator;
@@ -11,6 +11,12 @@ use crate::operator::Operator;
 pub(crate) struct Graph {
     pub opset: i64,
     pub inputs: Vec<Input>,
+    pub body: Body,
+}
+
+/// The model's own nodes, or those of a branch or a loop.
+pub(crate) struct Body {
+    pub inputs: Vec<String>,
     pub weights: HashMap<String, Tensor>,
     /// Each is needed, and comes after those that it reads.
     pub nodes: Vec<Node>,
@@ -46,16 +52,18 @@ pub enum Dim {
 pub(crate) struct Node {
     pub name: String,
     pub operator: &'static Operator,
-    /// An empty name is an optional value that is left out.
+    /// An empty name is an optional value that is left out. After the `declared` ones come the values
+    /// that its bodies read from outside.
     pub inputs: Vec<String>,
+    pub declared: usize,
+    pub bodies: Vec<(String, Body)>,
     pub outputs: Vec<String>,
     pub attributes: HashMap<String, Attribute>,
 }
 
-impl Graph {
+impl Body {
     pub fn new(
-        opset: i64,
-        mut inputs: Vec<Input>,
+        inputs: Vec<String>,
         weights: HashMap<String, Tensor>,
         nodes: Vec<Node>,
         outputs: Vec<String>,
@@ -63,15 +71,48 @@ impl Graph {
         let mut deciding = HashSet::new();
         for node in nodes.iter().rev() {
             let passes_on = node.outputs.iter().any(|name| deciding.contains(name));
-            let decides = |&(position, _): &(usize, _)| {
-                node.operator.fixed.contains(&position)
+            let decides = |&(position, name): &(usize, &String)| {
+                node.fixes(position)
                     || (passes_on && node.operator.reads(position))
+                    // The branches of a flag, such as whether there is a cache, differ in shape.
+                    || (node.operator.name == "If" && position == 0 && inputs.contains(name))
             };
             let named = node.inputs.iter().enumerate().filter(|(_, name)| !name.is_empty());
-            deciding.extend(named.filter(decides).map(|(_, name)| name.clone()));
+            deciding
+                .extend(named.filter(decides).map(|(_, name)| name.clone()).collect::<Vec<_>>());
         }
-        inputs.iter_mut().for_each(|input| input.decides_shape = deciding.contains(&input.name));
-        Self { opset, inputs, weights, nodes, outputs, deciding }
+        Self { inputs, weights, nodes, outputs, deciding }
+    }
+
+    /// The names that it reads from the graphs around it.
+    pub fn captured(&self) -> BTreeSet<&String> {
+        let made = self.nodes.iter().flat_map(|it| &it.outputs);
+        let own: HashSet<_> = self.inputs.iter().chain(self.weights.keys()).chain(made).collect();
+        let read = self.nodes.iter().flat_map(|it| &it.inputs).chain(&self.outputs);
+        read.filter(|it| !it.is_empty() && !own.contains(it)).collect()
+    }
+}
+
+impl Node {
+    pub fn body(&self, name: &str) -> Result<&Body> {
+        let found = self.bodies.iter().find(|(own, _)| own == name).map(|(_, body)| body);
+        found.ok_or_else(
+            || error!(Argument, "{name} is missing"; "the model is malformed: export it again"),
+        )
+    }
+
+    /// Whether the values of an input decide a shape here.
+    fn fixes(&self, position: usize) -> bool {
+        let in_body = |body: &Body| {
+            let decides = |name| body.deciding.contains(name);
+            match position {
+                _ if position >= self.declared => decides(&self.inputs[position]),
+                _ if self.operator.name != "Loop" => false,
+                0 | 1 => body.outputs.len() + 1 > self.declared || body.inputs.iter().any(decides),
+                _ => body.inputs.get(position).is_some_and(decides),
+            }
+        };
+        self.operator.fixed.contains(&position) || self.bodies.iter().any(|(_, body)| in_body(body))
     }
 }
 

@@ -41,7 +41,8 @@ pub fn load(path: impl AsRef<Path>) -> Result<Model> {
         let mut bytes = try_with_capacity(metadata.len() as usize)?;
         let file = Interruptible(File::open(path).map_err(unreadable)?);
         file.take(metadata.len()).read_to_end(&mut bytes).map_err(unreadable)?;
-        stoppable(|| import(bytes.into(), Some(&folder)))
+        let real = path.canonicalize().map_err(unreadable)?.with_file_name("");
+        stoppable(|| import(bytes.into(), Some(&[folder, real])))
     };
     let graph = || read().map_err(|error| error.context(path.display()));
     on_behalf_of("load", SourceLine::caller(), graph).map(Model::new)
@@ -122,7 +123,7 @@ impl Model {
 
     /// The names of its outputs.
     pub fn output_names(&self) -> Vec<&str> {
-        self.graph.outputs.iter().map(String::as_str).collect()
+        self.graph.body.outputs.iter().map(String::as_str).collect()
     }
 
     /// The dimensions that have no size yet.
@@ -263,7 +264,7 @@ impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inputs: Vec<_> = self.inputs().iter().map(Input::to_string).collect();
         let (opset, nodes, outputs) =
-            (self.graph.opset, self.graph.nodes.len(), self.graph.outputs.join(", "));
+            (self.graph.opset, self.graph.body.nodes.len(), self.graph.body.outputs.join(", "));
         write!(f, "Model(({}) -> ({outputs}), {nodes} nodes, opset {opset})", inputs.join(", "))
     }
 }

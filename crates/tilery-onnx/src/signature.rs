@@ -34,7 +34,7 @@ impl Graph {
     pub fn in_order(&self, named: Vec<(String, Tensor)>) -> Result<Vec<Tensor>> {
         let mut arrays = vec![None; self.inputs.len()];
         for (name, array) in named {
-            ensure!(!self.weights.contains_key(&name), Argument,
+            ensure!(!self.body.weights.contains_key(&name), Argument,
                 "{name:?} has an initializer, so it is a weight and not an input";
                 "feed only {}", self.listed());
             let position = self.inputs.iter().position(|input| input.name == name).ok_or_else(|| {

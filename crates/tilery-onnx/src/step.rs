@@ -80,7 +80,7 @@ impl Step<'_> {
     pub fn numbers(&self, position: usize) -> Result<Option<Vec<Number>>> {
         let Ok(item) = self.item(position) else { return Ok(None) };
         let known = item.known.as_ref().ok_or_else(|| {
-            error!(Unsupported, "input {position} decides a shape, but is random";
+            error!(Unsupported, "input {position} decides a shape, but is only known at run time";
                 "a tile program's shapes are fixed when it is compiled")
         })?;
         check_listed(known.size())?;
@@ -150,7 +150,7 @@ impl Step<'_> {
         resolve(self.get_or("axis", default)?, rank)
     }
 
-    fn item(&self, position: usize) -> Result<&Item> {
+    pub fn item(&self, position: usize) -> Result<&Item> {
         self.inputs
             .get(position)
             .copied()

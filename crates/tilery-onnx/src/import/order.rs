@@ -4,24 +4,32 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tilery_tensor::{Result, ensure, error};
 
-use crate::graph::Node;
+/// What a node reads and writes, whether or not Tilery has its operator.
+pub(super) struct Links {
+    pub label: String,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+}
 
-/// The nodes that `outputs` need, each after those that it reads. `given` has every other name.
+/// The positions of the nodes that `outputs` need, each after those that it reads.
+///
+/// `given` has every other name, except that an inner graph may read what lies outside it.
 pub(super) fn sorted(
-    nodes: Vec<Node>,
+    nodes: &[Links],
     given: &HashSet<&str>,
     outputs: &[String],
-) -> Result<Vec<Node>> {
+    is_inner: bool,
+) -> Result<Vec<usize>> {
     let mut makers = HashMap::new();
     for (position, node) in nodes.iter().enumerate() {
         for name in node.outputs.iter().filter(|name| !name.is_empty()) {
             ensure!(!given.contains(&**name) && makers.insert(name, position).is_none(), File,
-                "{node} writes {name:?}, which is written elsewhere too";
+                "{} writes {name:?}, which is written elsewhere too", node.label;
                 "each name must have one source");
         }
     }
     let maker = |name: &String, reader: &dyn std::fmt::Display| match makers.get(name) {
-        None if !name.is_empty() && !given.contains(&**name) => Err(error!(File,
+        None if !is_inner && !name.is_empty() && !given.contains(&**name) => Err(error!(File,
             "{reader} reads {name:?}, which is no input, initializer or node's output";
             "the graph is incomplete: export the model again")),
         found => Ok(found.copied()),
@@ -30,7 +38,7 @@ pub(super) fn sorted(
     let (mut sources, mut readers) = (vec![Vec::new(); nodes.len()], vec![Vec::new(); nodes.len()]);
     for (position, node) in nodes.iter().enumerate() {
         for name in &node.inputs {
-            if let Some(source) = maker(name, node)? {
+            if let Some(source) = maker(name, &node.label)? {
                 sources[position].push(source);
                 readers[source].push(position);
             }
@@ -49,7 +57,7 @@ pub(super) fn sorted(
         }
     }
     if let Some(stuck) = waits.iter().position(|&waits| waits > 0) {
-        return Err(error!(File, "the graph has a cycle, on which {} waits", nodes[stuck];
+        return Err(error!(File, "the graph has a cycle, on which {} waits", nodes[stuck].label;
             "an ONNX graph has none: export the model again"));
     }
 
@@ -63,10 +71,5 @@ pub(super) fn sorted(
             sources[node].iter().for_each(|&source| needed[source] = true);
         }
     }
-    let mut nodes: Vec<_> = nodes.into_iter().map(Some).collect();
-    Ok(order
-        .into_iter()
-        .filter(|&node| needed[node])
-        .filter_map(|node| nodes[node].take())
-        .collect())
+    Ok(order.into_iter().filter(|&node| needed[node]).collect())
 }

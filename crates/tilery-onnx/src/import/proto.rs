@@ -10,6 +10,28 @@ pub struct Model {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
+}
+
+#[derive(Message)]
+pub struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub outputs: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub nodes: Vec<Node>,
+    #[prost(message, repeated, tag = "9")]
+    pub opsets: Vec<Opset>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "11")]
+    pub defaults: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
 }
 
 #[derive(Message)]
@@ -20,7 +42,7 @@ pub struct Opset {
     pub version: i64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
@@ -33,9 +55,12 @@ pub struct Graph {
     pub outputs: Vec<ValueInfo>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
     pub sparse_initializers: Vec<Bytes>,
+    /// What inlining has put before the initializers' names. No file has this tag.
+    #[prost(string, tag = "536870911")]
+    pub prefix: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
@@ -49,9 +74,11 @@ pub struct Node {
     pub attributes: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -72,6 +99,11 @@ pub struct Attribute {
     pub texts: Vec<Vec<u8>>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
+    #[prost(message, optional, tag = "6")]
+    pub graph: Option<Graph>,
+    /// Within a function, the caller's attribute that it stands for.
+    #[prost(string, tag = "21")]
+    pub reference: String,
 }
 
 #[derive(Message)]
@@ -115,7 +147,7 @@ pub struct Entry {
     pub value: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -124,13 +156,13 @@ pub struct ValueInfo {
 }
 
 /// With no tensor type, it is a sequence, a map, an optional or a sparse tensor.
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Type {
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct TensorType {
     #[prost(int32, tag = "1")]
     pub element: i32,
@@ -138,13 +170,13 @@ pub struct TensorType {
     pub shape: Option<Shape>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "1")]
     pub dims: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
     pub size: Option<i64>,

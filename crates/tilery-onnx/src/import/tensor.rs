@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::PathBuf;
 
 use prost::Message;
 use prost::bytes::{Buf, Bytes};
@@ -13,6 +13,9 @@ use tilery_tensor::{
 
 use super::proto::{self, not_a_model};
 use crate::dtype::dtype;
+
+/// If the model came from a file: its folder, and the one that it really lies in, if it is a link.
+pub(super) type Folders<'a> = Option<&'a [PathBuf; 2]>;
 
 /// A tensor of the model, whose elements are yet to be read.
 pub(super) struct Stored {
@@ -29,8 +32,7 @@ impl Stored {
         &self.fields.name
     }
 
-    /// `folder` is the model's, if it came from a file.
-    pub fn read(&self, folder: Option<&Path>) -> Result<Tensor> {
+    pub fn read(&self, folder: Folders) -> Result<Tensor> {
         let proto::Tensor { dims, data_type, raw_data, .. } = &self.fields;
         let shape = dims.iter().map(|&len| usize::try_from(len).ok()).collect::<Option<Vec<_>>>();
         let shape = shape.ok_or_else(|| error!(File, "its shape is {}", Tuple(dims)))?;
@@ -104,10 +106,10 @@ fn check_len(ty: &TensorType, len: usize) -> Result<()> {
     Ok(())
 }
 
-fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> Result<Tensor> {
+fn external(ty: TensorType, entries: &[proto::Entry], folder: Folders) -> Result<Tensor> {
     let entry = |key: &str| entries.iter().find(|it| it.key == key).map(|it| it.value.as_str());
     let location = entry("location").unwrap_or_default();
-    let folder = folder.ok_or_else(|| {
+    let [folder, real] = folder.ok_or_else(|| {
         error!(File, "its data is in the file {location:?}, but the model came from bytes";
             "load the model by its path")
     })?;
@@ -119,7 +121,7 @@ fn external(ty: TensorType, entries: &[proto::Entry], folder: Option<&Path>) -> 
     };
     // Links are followed first, so that none can lead out of the folder.
     let path = folder.join(location).canonicalize().map_err(unreadable)?;
-    ensure!(path.starts_with(folder) && path.is_file(), File,
+    ensure!((path.starts_with(folder) || path.starts_with(real)) && path.is_file(), File,
         "its data file {location:?} is not a file inside the model's folder";
         "copy the weights into that folder, rather than linking to them");
 

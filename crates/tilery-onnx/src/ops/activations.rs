@@ -1,11 +1,11 @@
 //! Activation functions.
 
 use tilery_global::nn::{self, Gelu};
-use tilery_global::{AnyTerm, GlobalArray, Term};
+use tilery_global::{AnyTerm, GlobalArray, Keep, Term};
 use tilery_ir::op::Op;
 use tilery_tensor::{Result, error};
 
-use super::arrays::{map, signed, widened};
+use super::arrays::{flattened, map, positions, signed, widened};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::Step;
 
@@ -30,9 +30,18 @@ pub const OPERATORS: &[Operator] = &[
         let x = it.input(0)?;
         one(map(Op::Lt, (&x, 0))?.select((&x * it.input(1)?)?, &x))
     }),
+    op("Celu", "alpha", |it| {
+        let alpha = it.float("alpha", 1.0)?;
+        in_floats(it, |x| x.maximum(0)? + ((x / alpha)?.expm1()? * alpha)?.minimum(0)?)
+    }),
+    op("Mish", "", |it| in_floats(it, |x| x * x.logaddexp(0)?.tanh()?)),
+    op("Swish", "alpha", |it| in_floats(it, |x| swish(it, x))),
+    op("SwiGLU", "alpha", |it| in_floats(it, |x| swish(it, x)? * widened(&it.input(1)?)?)),
+    op("GeGLU", "approximate", |it| in_floats(it, |x| gelu(it, x)? * widened(&it.input(1)?)?)),
+    op("Hardmax", "axis", hardmax),
     op("Shrink", "bias lambd", shrink),
     op("Clip", "min max", clip),
-    op("Gelu", "approximate", gelu),
+    op("Gelu", "approximate", |it| one(gelu(it, &it.input(0)?))),
     op("Softmax", "axis", |it| softmax(it, nn::softmax)),
     op("LogSoftmax", "axis", |it| softmax(it, nn::log_softmax)),
 ];
@@ -85,9 +94,28 @@ fn clip(step: &Step) -> Outputs {
     one(x.clip::<AnyTerm>(bound(1, "min")?, bound(2, "max")?))
 }
 
-fn gelu(step: &Step) -> Outputs {
+/// A function of several steps, which halves take in `f32`.
+fn in_floats(step: &Step, function: impl Fn(&GlobalArray) -> Result<GlobalArray>) -> Outputs {
+    one(function(&widened(&step.input(0)?)?)?.astype(step.ty(0)?.dtype()))
+}
+
+fn swish(step: &Step, x: &GlobalArray) -> Result<GlobalArray> {
+    x * map(Op::Logistic, [(x * step.float("alpha", 1.0)?)?])?
+}
+
+fn gelu(step: &Step, x: &GlobalArray) -> Result<GlobalArray> {
     let is_exact = step.choice("approximate", &["none", "tanh"])? == "none";
-    one(nn::gelu(&step.input(0)?, if is_exact { Gelu::Exact } else { Gelu::Tanh }))
+    nn::gelu(x, if is_exact { Gelu::Exact } else { Gelu::Tanh })
+}
+
+fn hardmax(step: &Step) -> Outputs {
+    let x = step.input(0)?;
+    let (lanes, axis) = match step.opset {
+        ..13 => (flattened(&x, step.axis(1, x.ndim())?)?, 1),
+        _ => (x.clone(), step.axis(-1, x.ndim())?),
+    };
+    let is_first = lanes.argmax(Keep(axis as isize))?.equal(positions(&lanes, axis)?)?;
+    one(is_first.astype(x.dtype())?.reshape(x.shape()))
 }
 
 fn softmax(step: &Step, form: fn(&GlobalArray, Vec<isize>) -> Result<GlobalArray>) -> Outputs {

@@ -50,13 +50,27 @@ pub const OPERATORS: &[Operator] = &[
     op("And", "", |it| binary(it, Op::BitwiseAnd)),
     op("Or", "", |it| binary(it, Op::BitwiseOr)),
     op("Xor", "", |it| binary(it, Op::BitwiseXor)),
+    op("BitwiseAnd", "", |it| binary(it, Op::BitwiseAnd)),
+    op("BitwiseOr", "", |it| binary(it, Op::BitwiseOr)),
+    op("BitwiseXor", "", |it| binary(it, Op::BitwiseXor)),
+    op("BitwiseNot", "", |it| unary(it, Op::BitwiseNot)),
+    op("BitShift", "direction", |it| match it.choice("direction", &["LEFT", "RIGHT"])? {
+        "LEFT" => one(it.input(0)?.left_shift(it.input(1)?)),
+        _ => one(it.input(0)?.right_shift(it.input(1)?)),
+    }),
+    op("BitCast", "to", |it| unary(it, Op::BitcastConvertType { new_dtype: it.required("to")? })),
     op("Equal", "", |it| binary(it, Op::Eq)),
     op("Greater", "", |it| binary(it, Op::Gt)),
     op("GreaterOrEqual", "", |it| binary(it, Op::Ge)),
     op("Less", "", |it| binary(it, Op::Lt)),
     op("LessOrEqual", "", |it| binary(it, Op::Le)),
     op("Sum", "", |it| one(variadic(it, Op::Add))),
-    op("Mean", "", |it| one(variadic(it, Op::Add)? / it.inputs.len())),
+    op("Mean", "", |it| {
+        let terms = it.all_inputs()?;
+        let sum =
+            terms[1..].iter().try_fold(widened(&terms[0])?, |sum, term| sum + widened(term)?)?;
+        one((sum / terms.len())?.astype(terms[0].dtype()))
+    }),
     op("Min", "", |it| one(variadic(it, Op::Min))),
     op("Max", "", |it| one(variadic(it, Op::Max))),
     op("Where", "", |it| {

@@ -14,6 +14,7 @@ pub const OPERATORS: &[Operator] = &[
     op("GatherElements", "axis", gather_elements),
     op("GatherND", "batch_dims", gather_slices),
     op("ScatterElements", "axis reduction", scatter_elements),
+    op("Scatter", "axis", scatter_elements),
     op("ScatterND", "reduction", scatter_slices),
     op("OneHot", "axis", one_hot).fixing(&[1]),
 ];

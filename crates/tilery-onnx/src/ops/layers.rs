@@ -1,5 +1,6 @@
 //! Products and normalisations.
 
+use tilery_algorithms::linalg::det;
 use tilery_global::nn::{self, Sliding, avg_pool};
 use tilery_global::{GlobalArray, Keep, einsum};
 use tilery_ir::op::{Op, Padding};
@@ -12,6 +13,7 @@ use crate::step::Step;
 pub const OPERATORS: &[Operator] = &[
     op("MatMul", "", |it| one(it.input(0)?.matmul(&it.input(1)?))),
     op("Gemm", "alpha beta transA transB", gemm),
+    op("Det", "", |it| one(det(&widened(&it.input(0)?)?)?.astype(it.ty(0)?.dtype()))),
     op("Einsum", "equation", |it| {
         one(einsum(&it.required::<String>("equation")?, &it.all_inputs()?))
     }),
@@ -30,6 +32,11 @@ fn gemm(step: &Step) -> Outputs {
     if step.flag("transB", false)? {
         b = b.t();
     }
+    // A product of halves may only fit them once it is scaled.
+    let dtype = a.dtype();
+    if dtype.is_float() && step.float("alpha", 1.0)? != 1.0 {
+        (a, b) = (widened(&a)?, widened(&b)?);
+    }
     let scaled = |x: GlobalArray, factor| match step.float(factor, 1.0)? {
         1.0 => Ok(x),
         factor if x.dtype().is_float() => x * factor,
@@ -37,14 +44,18 @@ fn gemm(step: &Step) -> Outputs {
     };
     let product = scaled(a.matmul(&b)?, "alpha")?;
     match step.optional(2)? {
-        Some(c) if step.float("beta", 1.0)? != 0.0 => one(product + scaled(c, "beta")?),
-        _ => Ok(vec![product]),
+        Some(c) if step.float("beta", 1.0)? != 0.0 => {
+            one((product + scaled(c.astype(a.dtype())?, "beta")?)?.astype(dtype))
+        }
+        _ => one(product.astype(dtype)),
     }
 }
 
 fn batch_norm(step: &Step) -> Outputs {
     let x = widened(&step.input(0)?)?;
-    check_rank(&x, 2..)?;
+    check_rank(&x, 1..)?;
+    // A vector has one channel.
+    let x = if x.ndim() == 1 { x.expand_dims([1])? } else { x };
     ensure!(
         step.opset >= 14 || !(1..5).any(|it| step.wants_output(it)),
         Unsupported,
@@ -71,7 +82,7 @@ fn batch_norm(step: &Step) -> Outputs {
     };
     let gain = (parameter(1)? / map(Op::Sqrt, [(variance + step.float("epsilon", 1e-5)?)?])?)?;
     let y = map(Op::ScaledAdd, (parameter(2)?, deviations, gain))?.astype(step.ty(0)?.dtype())?;
-    Ok([vec![y], running].concat())
+    Ok([vec![y.reshape(step.ty(0)?.shape())?], running].concat())
 }
 
 fn layer_norm(step: &Step) -> Outputs {

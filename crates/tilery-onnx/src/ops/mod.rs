@@ -2,23 +2,46 @@
 
 mod activations;
 mod arrays;
+mod attention;
 mod elementwise;
+mod images;
 mod indexing;
 mod layers;
 mod movement;
+mod norms;
+mod quantised;
 mod recurrent;
 mod reductions;
 mod resize;
+mod signal;
 mod sources;
 mod windows;
 
-use crate::operator::Operator;
+use crate::operator::{Operator, op};
 
-const KINDS: [(&str, &[&[Operator]]); 6] = [
+/// The walk lowers these itself, since it has their bodies.
+const CONTROL: &[Operator] = &[
+    op("If", "else_branch then_branch", |_| Ok(Vec::new())),
+    op("Loop", "body", |_| Ok(Vec::new())),
+    op(
+        "Scan",
+        "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes \
+         scan_output_directions",
+        |_| Ok(Vec::new()),
+    ),
+];
+
+const KINDS: [(&str, &[&[Operator]]); 12] = [
     ("Element-wise", &[elementwise::OPERATORS]),
     ("Activations", &[activations::OPERATORS]),
     ("Reductions", &[reductions::OPERATORS]),
     ("Layers", &[layers::OPERATORS, windows::OPERATORS, resize::OPERATORS, recurrent::OPERATORS]),
+    ("Norms and losses", &[norms::OPERATORS]),
+    ("Language models", &[attention::OPERATORS]),
+    ("Quantised", &[quantised::OPERATORS]),
+    ("Images", &[images::OPERATORS]),
+    ("Signals", &[signal::OPERATORS]),
+    ("Control flow", &[CONTROL]),
     ("Data movement", &[movement::OPERATORS, indexing::OPERATORS]),
     ("Sources", &[sources::OPERATORS]),
 ];

@@ -1,9 +1,9 @@
 //! Operators that rearrange data in a fixed way. Most are lazy views.
 
 use ndarray::Slice;
-use tilery_global::{AnyTerm, GlobalArray, PadMode};
+use tilery_global::{AnyTerm, GlobalArray, IntoGlobal, PadMode};
 use tilery_ir::op::Op;
-use tilery_tensor::{DType, MAX_RANK, Number, Tuple, ensure, error};
+use tilery_tensor::{DType, IntoTensor, MAX_RANK, Number, Tuple, ensure, error};
 
 use super::arrays::{check_rank, flattened, keyed, map, positions, signed};
 use crate::operator::{Operator, Outputs, one, op};
@@ -123,7 +123,13 @@ fn pad(step: &Step) -> Outputs {
     }
     let value = match step.has_input(2) {
         true => step.term(2, x.aval())?,
-        false => AnyTerm::Number(Number::Float(step.float("value", 0.0)?)),
+        false => {
+            // It is converted as a cast would, so it may become an infinity.
+            let value = step.float("value", 0.0)?.into_tensor()?.into_global(step.folder)?;
+            AnyTerm::Number(
+                value.astype(x.dtype())?.to_tensor()?.number(0).unwrap_or(Number::Int(0)),
+            )
+        }
     };
     if let AnyTerm::Number(number) = value {
         return one(cropped(x.pad(widths, number)?));

@@ -1,16 +1,13 @@
-//! Recurrent layers, unrolled over time. The inputs' part of every step is one product beforehand.
+//! Recurrent layers, as loops over time. The inputs' part of every step is one product beforehand.
 
-use tilery_global::GlobalArray;
+use tilery_global::{GlobalArray, Scan};
 use tilery_ir::op::Op;
-use tilery_tensor::{Result, ensure};
+use tilery_tensor::{DType, Result, ensure};
 
 use super::activations::activate;
 use super::arrays::{check_rank, keyed, map};
 use crate::operator::{Operator, Outputs, op};
 use crate::step::Step;
-
-/// The longest sequence. Each step adds ops to the program.
-const MAX_STEPS: usize = 1 << 14;
 
 pub const OPERATORS: &[Operator] = &[
     op(
@@ -91,11 +88,8 @@ fn layer(step: &Step, kind: &Kind) -> Outputs {
         recurrence.aval(),
         gates[0]
     );
-    ensure!(
-        (1..=MAX_STEPS).contains(&steps),
-        Limit,
-        "a sequence has 1 to {MAX_STEPS} steps, not {steps}"
-    );
+    // The peepholes are placed now, and not within the loop.
+    step.optional(7)?;
     let lengths = step.optional(4)?.map(|it| it.reshape([batch, 1])).transpose()?;
     let activations = activations(step, kind, backwards.len())?;
 
@@ -121,29 +115,19 @@ fn layer(step: &Step, kind: &Kind) -> Outputs {
             }
             None => GlobalArray::full(step.device(), [batch, hidden], 0, x.dtype()),
         };
-        let mut states = kind.states.iter().map(first).collect::<Result<Vec<_>>>()?;
-
-        let mut history = Vec::new();
-        for time in (0..steps).map(|it| if backwards { steps - 1 - it } else { it }) {
-            let mut next = (kind.cell)(&cell, &inputs.slice([time.into()])?, &states)?;
-            let mut output = next[0].clone();
-            if let Some(lengths) = &lengths {
-                // A sequence that has ended, or has yet to start, keeps its state and gives zeros.
-                let is_live = map(Op::Gt, (lengths, time))?;
-                output = is_live.select(output, 0)?;
-                next = next
-                    .iter()
-                    .zip(&states)
-                    .map(|(new, old)| is_live.select(new, old))
-                    .collect::<Result<_>>()?;
-            }
-            history.push(output);
-            states = next;
-        }
-        if backwards {
-            history.reverse();
-        }
-        let outputs = [GlobalArray::stack(&history, 0)?].into_iter().chain(states);
+        let states = kind.states.iter().map(first).collect::<Result<Vec<_>>>()?;
+        let advance = |states: Vec<GlobalArray>, (inputs, time): (GlobalArray, GlobalArray)| {
+            let next = (kind.cell)(&cell, &inputs, &states)?;
+            let Some(lengths) = &lengths else { return Ok((next.clone(), next[0].clone())) };
+            // A sequence that has ended, or has yet to start, keeps its state and gives zeros.
+            let is_live = lengths.greater(&time)?;
+            let kept = next.iter().zip(&states).map(|(new, old)| is_live.select(new, old));
+            Ok((kept.collect::<Result<_>>()?, is_live.select(&next[0], 0)?))
+        };
+        let scan = Scan::over((inputs, GlobalArray::arange(step.device(), steps, DType::I32)?));
+        let (states, history) =
+            if backwards { scan.reversed() } else { scan }.run(step.device(), states, advance)?;
+        let outputs = [history].into_iter().chain(states);
         parts.iter_mut().zip(outputs).for_each(|(all, part)| all.push(part));
     }
 

@@ -42,7 +42,9 @@ pub const OPERATORS: &[Operator] = &[
     reduction("ReduceMax", |it| reduce(it, |x, axes| extreme(x, axes, f64::NEG_INFINITY))),
     op("ArgMax", "axis keepdims select_last_index", |it| position(it, GlobalArray::argmax)),
     op("ArgMin", "axis keepdims select_last_index", |it| position(it, GlobalArray::argmin)),
-    op("CumSum", "exclusive reverse", cumsum),
+    op("CumSum", "exclusive reverse", |it| running(it, GlobalArray::cumsum, 0)),
+    op("CumProd", "exclusive reverse", |it| running(it, GlobalArray::cumprod, 1)),
+    op("LogCumSumExp", "axis", running_log_sum),
     op("TopK", "axis k largest sorted", top_k).fixing(&[1]),
 ];
 
@@ -76,7 +78,24 @@ fn position(step: &Step, find: Reduce) -> Outputs {
     })
 }
 
-fn cumsum(step: &Step) -> Outputs {
+/// Each round adds the sums that lie twice as far back, so no term is scaled by a distant maximum.
+fn running_log_sum(step: &Step) -> Outputs {
+    let mut sums = widened(&step.input(0)?)?;
+    let axis = step.axis(0, sums.ndim())?;
+    let len = sums.shape()[axis];
+    for back in (0..usize::BITS).map(|it| 1 << it).take_while(|&it| it < len) {
+        let widths: Vec<_> =
+            (0..sums.ndim()).map(|it| (if it == axis { back } else { 0 }, 0)).collect();
+        sums = sums.logaddexp(keyed(&sums, axis, ..len - back)?.pad(widths, f64::NEG_INFINITY)?)?;
+    }
+    one(sums.astype(step.ty(0)?.dtype()))
+}
+
+fn running(
+    step: &Step,
+    scan: fn(&GlobalArray, isize) -> Result<GlobalArray>,
+    identity: i32,
+) -> Outputs {
     let (x, exclusive, reverse) =
         (step.input(0)?, step.flag("exclusive", false)?, step.flag("reverse", false)?);
     let along = |axis: usize| {
@@ -84,9 +103,9 @@ fn cumsum(step: &Step) -> Outputs {
         let mut terms = turn(&x)?;
         if exclusive {
             let widths: Vec<_> = (0..x.ndim()).map(|it| (usize::from(it == axis), 0)).collect();
-            terms = keyed(&terms.pad(widths, 0)?, axis, ..x.shape()[axis])?;
+            terms = keyed(&terms.pad(widths, identity)?, axis, ..x.shape()[axis])?;
         }
-        turn(&terms.cumsum(axis as isize)?)
+        turn(&scan(&terms, axis as isize)?)
     };
     if let Some(axis) = step.number(1)?.and_then(|axis| axis.to_integer()) {
         return one(along(resolve(axis as i64, x.ndim())?));

@@ -9,13 +9,16 @@ use super::arrays::{map, widened};
 use crate::operator::{Operator, Outputs, one, op};
 use crate::step::{Step, check_listed, resolve_all};
 
-pub const OPERATORS: &[Operator] = &[op(
-    "Resize",
-    "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside \
+pub const OPERATORS: &[Operator] = &[
+    op("Upsample", "mode scales", resize).fixing(&[1]),
+    op(
+        "Resize",
+        "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside \
      extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-    resize,
-)
-.fixing(&[1, 2, 3])];
+        resize,
+    )
+    .fixing(&[1, 2, 3]),
+];
 
 const TRANSFORMS: &[&str] = &[
     "half_pixel",
@@ -41,15 +44,16 @@ fn resize(step: &Step) -> Outputs {
     let input = step.input(0)?;
     let mode = step.choice("mode", &["nearest", "linear", "cubic"])?;
     let transform = match step.opset {
-        ..11 => "asymmetric",
+        _ if is_old(step) => "asymmetric",
         _ => step.choice("coordinate_transformation_mode", TRANSFORMS)?,
     };
     let crops = transform == "tf_crop_and_resize";
     let mut x = if mode == "nearest" { input.clone() } else { widened(&input)? };
     let mut inside = Vec::new();
     for stretch in stretches(step, &input, crops)? {
-        let sources: Vec<_> =
-            (0..stretch.new).map(|at| stretch.source(transform, at as f64)).collect();
+        let sources: Vec<_> = (0..stretch.new)
+            .map(|at| stretch.source(transform, at as f64, mode == "nearest"))
+            .collect();
         if crops {
             let within = sources.iter().map(|at| (0.0..=stretch.old as f64 - 1.0).contains(at));
             inside.push(step.constant(within.collect::<Vec<_>>())?.along(stretch.axis, x.ndim())?);
@@ -74,6 +78,11 @@ fn resize(step: &Step) -> Outputs {
     one(x.astype(input.dtype()))
 }
 
+/// Whether it has only scales, and none of the later options.
+fn is_old(step: &Step) -> bool {
+    step.opset < 11 || step.operator_name == "Upsample"
+}
+
 fn stretches(step: &Step, x: &GlobalArray, crops: bool) -> Result<Vec<Stretch>> {
     let floats = |position| {
         let numbers = step.numbers(position)?.filter(|numbers| !numbers.is_empty());
@@ -83,7 +92,8 @@ fn stretches(step: &Step, x: &GlobalArray, crops: bool) -> Result<Vec<Stretch>> 
     };
     let axes = resolve_all(step.get("axes")?, x.ndim())?;
     let old: Vec<_> = axes.iter().map(|&axis| x.shape()[axis] as f64).collect();
-    let (scales, sizes) = (floats(if step.opset < 11 { 1 } else { 2 })?, floats(3)?);
+    let listed = step.get::<Vec<f32>>("scales")?.map(|it| it.into_iter().map(f64::from).collect());
+    let (scales, sizes) = (floats(if is_old(step) { 1 } else { 2 })?.or(listed), floats(3)?);
     let region = floats(1)?.filter(|_| crops);
     let given = sizes.as_ref().or(scales.as_ref()).map_or(0, Vec::len);
     ensure!(
@@ -104,9 +114,9 @@ fn stretches(step: &Step, x: &GlobalArray, crops: bool) -> Result<Vec<Stretch>> 
         let (scale, new) = match (common, &sizes, &scales) {
             (Some(scale), ..) => (scale, (scale * old[at]).round()),
             (_, Some(sizes), _) => (sizes[at] / old[at], sizes[at]),
-            (_, _, scales) => {
-                scales.as_ref().map_or((1.0, old[at]), |it| (it[at], it[at] * old[at]))
-            }
+            (_, _, scales) => scales
+                .as_ref()
+                .map_or((1.0, old[at]), |it| (it[at], f64::from(it[at] as f32 * old[at] as f32))),
         };
         ensure!(
             new >= 0.0 && (old[at] > 0.0 || new == 0.0),
@@ -122,9 +132,14 @@ fn stretches(step: &Step, x: &GlobalArray, crops: bool) -> Result<Vec<Stretch>> 
 
 impl Stretch {
     /// The place on the old axis that output `at` stands for.
-    fn source(&self, transform: &str, at: f64) -> f64 {
+    ///
+    /// ONNX Runtime divides in `f32`, which decides the pixel if the place `is_rounded` to one.
+    fn source(&self, transform: &str, at: f64, is_rounded: bool) -> f64 {
+        let scaled = |at: f64| {
+            if is_rounded { f64::from(at as f32 / self.scale as f32) } else { at / self.scale }
+        };
         let (old, [start, end]) = (self.old as f64, self.region);
-        let (exact, centred) = (self.scale * old, (at + 0.5) / self.scale - 0.5);
+        let (exact, centred) = (self.scale * old, scaled(at + 0.5) - 0.5);
         let last = self.new as f64 - 1.0;
         let fraction = |if_single| if self.new == 1 { if_single } else { at / last };
         match transform {
@@ -132,7 +147,7 @@ impl Stretch {
             "pytorch_half_pixel" if self.new == 1 => 0.0,
             "align_corners" if self.new > 1 => at * (old - 1.0) / last,
             "align_corners" => 0.0,
-            "asymmetric" => at / self.scale,
+            "asymmetric" => scaled(at),
             "tf_half_pixel_for_nn" => centred + 0.5,
             "tf_crop_and_resize" => (start + fraction(0.5) * (end - start)) * (old - 1.0),
             _ => centred,
@@ -147,7 +162,7 @@ impl Stretch {
 fn nearest(step: &Step, stretch: &Stretch, sources: &[f64]) -> Result<Vec<i64>> {
     let modes = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"];
     let round: fn(f64) -> f64 = match step.choice("nearest_mode", &modes)? {
-        _ if step.opset < 11 => {
+        _ if is_old(step) => {
             if stretch.scale < 1.0 {
                 f64::ceil
             } else {

@@ -16,15 +16,29 @@ pub const OPERATORS: &[Operator] = &[
     })
     .fixing(&[0]),
     op("Range", "stash_type", range).fixing(&[0, 1, 2]),
-    op("RandomUniform", "dtype high low seed shape", |it| {
-        let (low, high) = (it.float("low", 0.0)?.into(), it.float("high", 1.0)?.into());
-        random(it, |shape, dtype| Op::RandomUniform { shape, dtype, low, high })
-    }),
-    op("RandomNormal", "dtype mean scale seed shape", |it| {
-        let (mean, stddev) = (it.float("mean", 0.0)?.into(), it.float("scale", 1.0)?.into());
-        random(it, |shape, dtype| Op::RandomNormal { shape, dtype, mean, stddev })
-    }),
+    op("EyeLike", "dtype k", |it| {
+        let Ok(shape) = it.ty(0)?.shape().try_into() else {
+            return Err(error!(Shape, "{} is not a matrix", it.ty(0)?));
+        };
+        let (k, dtype) = (it.get_or::<i64>("k", 0)?, it.get_or("dtype", it.ty(0)?.dtype())?);
+        one(GlobalArray::eye(it.device(), shape, k as isize, dtype))
+    })
+    .not_reading(&[0]),
+    op("RandomUniform", "dtype high low seed shape", uniform),
+    op("RandomUniformLike", "dtype high low seed", uniform).not_reading(&[0]),
+    op("RandomNormal", "dtype mean scale seed shape", normal),
+    op("RandomNormalLike", "dtype mean scale seed", normal).not_reading(&[0]),
 ];
+
+fn uniform(step: &Step) -> Outputs {
+    let (low, high) = (step.float("low", 0.0)?.into(), step.float("high", 1.0)?.into());
+    random(step, |shape, dtype| Op::RandomUniform { shape, dtype, low, high })
+}
+
+fn normal(step: &Step) -> Outputs {
+    let (mean, stddev) = (step.float("mean", 0.0)?.into(), step.float("scale", 1.0)?.into());
+    random(step, |shape, dtype| Op::RandomNormal { shape, dtype, mean, stddev })
+}
 
 fn constant(step: &Step) -> Outputs {
     let data = match step.attributes.keys().min().map(String::as_str) {
@@ -57,7 +71,12 @@ fn range(step: &Step) -> Outputs {
 
 /// Each tile draws its own block.
 fn random(step: &Step, draw: impl Fn(Vec<usize>, DType) -> Op) -> Outputs {
-    let ty =
-        TensorType::new(step.get_or("dtype", DType::F32)?, step.required::<Vec<usize>>("shape")?)?;
+    let ty = match step.ty(0) {
+        Ok(like) => TensorType::new(step.get_or("dtype", like.dtype())?, like.shape())?,
+        Err(_) => TensorType::new(
+            step.get_or("dtype", DType::F32)?,
+            step.required::<Vec<usize>>("shape")?,
+        )?,
+    };
     one(GlobalArray::generated(step.device(), draw(ty.shape().into(), ty.dtype())))
 }

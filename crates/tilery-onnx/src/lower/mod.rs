@@ -3,13 +3,16 @@
 //! A node whose inputs are all constant is folded: the same code lowers it, but on a host mirror,
 //! at once. A constant that a traced node reads becomes a weight, which lives on the tiles.
 
+mod control;
+
 use std::collections::HashMap;
 
 use tilery_global::{AsGlobal, IntoGlobal, shard};
 use tilery_runtime::{Device, HostArray, Purpose, scope};
 use tilery_tensor::{Error, ErrorKind, Result, ensure};
 
-use crate::graph::{Graph, Node};
+use self::control::Flow;
+use crate::graph::{Body, Graph, Node};
 use crate::item::Item;
 use crate::signature::Argument;
 use crate::step::Step;
@@ -24,9 +27,16 @@ pub(crate) fn lower(
 ) -> Result<Vec<HostArray>> {
     let weights = Weights::new(device);
     let folder = Device::host(device.spec().clone());
-    let mut walk = Walk { graph, folder, weights, items: HashMap::new() };
+    let mut walk = Walk {
+        graph,
+        body: &graph.body,
+        folder: &folder,
+        weights: &weights,
+        items: HashMap::new(),
+        decides: false,
+    };
     let outputs = walk.start(arguments, inputs).and_then(|()| walk.finish());
-    walk.weights.check().and(outputs)
+    weights.check().and(outputs)
 }
 
 /// Adds the remedy that suits a whole model to an error about tile memory.
@@ -41,16 +51,16 @@ pub(crate) fn suggest_chips(error: Error) -> Error {
 
 struct Walk<'a> {
     graph: &'a Graph,
-    folder: Device,
-    weights: Weights<'a>,
+    body: &'a Body,
+    folder: &'a Device,
+    weights: &'a Weights<'a>,
     items: HashMap<&'a str, Item>,
+    /// Whether a shape outside the body depends on its results.
+    decides: bool,
 }
 
 impl<'a> Walk<'a> {
     fn start(&mut self, arguments: &[Argument], inputs: &[HostArray]) -> Result<()> {
-        for (name, data) in &self.graph.weights {
-            self.items.insert(name, Item::known(data.into_global(&self.folder)?, false));
-        }
         let mut inputs = inputs.iter().map(AsGlobal::array);
         for (input, argument) in self.graph.inputs.iter().zip(arguments) {
             let reads = |node: &&Node| {
@@ -60,11 +70,11 @@ impl<'a> Walk<'a> {
                     .any(|(at, it)| *it == input.name && node.operator.reads(at))
             };
             let item = match argument {
-                Argument::Value(data) => Item::known(data.into_global(&self.folder)?, true),
+                Argument::Value(data) => Item::known(data.into_global(self.folder)?, true),
                 Argument::Type(_) => {
                     let array = inputs.next().expect("each type has an array");
                     // An input with one reader goes straight to the tiles of that one.
-                    match self.graph.nodes.iter().filter(reads).nth(1) {
+                    match self.body.nodes.iter().filter(reads).nth(1) {
                         Some(_) => Item::traced(shard(self.weights.device, &array, None)?),
                         None => Item::traced(array),
                     }
@@ -75,12 +85,34 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn finish(&mut self) -> Result<Vec<HostArray>> {
-        for node in &self.graph.nodes {
+    /// The body's results.
+    fn run(&mut self) -> Result<Vec<Item>> {
+        for (name, data) in &self.body.weights {
+            self.items.insert(name, Item::known(data.into_global(self.folder)?, false));
+        }
+        for node in &self.body.nodes {
             scope(&node.name, || self.visit(node)).map_err(|error| error.context(node))?;
         }
-        let output = |name: &String| {
-            let array = match &self.items[name.as_str()] {
+        Ok(self.body.outputs.iter().map(|name| self.items[name.as_str()].clone()).collect())
+    }
+
+    /// The results of a branch, or of one trip of a loop.
+    fn inside(&self, body: &'a Body, given: Vec<Item>, decides: bool) -> Result<Vec<Item>> {
+        ensure!(given.len() == body.inputs.len(), Argument,
+            "its body takes {} values, and gets {}", body.inputs.len(), given.len();
+            "the model is malformed: export it again");
+        let captured = body
+            .captured()
+            .into_iter()
+            .map(|name| (name.as_str(), self.items[name.as_str()].clone()));
+        let items = captured.chain(body.inputs.iter().map(String::as_str).zip(given)).collect();
+        Walk { body, items, decides, ..*self }.run()
+    }
+
+    fn finish(&mut self) -> Result<Vec<HostArray>> {
+        let results = self.run()?;
+        let output = |result: &Item| {
+            let array = match result {
                 Item { known: Some(known), .. } => {
                     known.to_tensor()?.into_global(self.weights.device)?
                 }
@@ -88,7 +120,7 @@ impl<'a> Walk<'a> {
             };
             Ok(HostArray::from_value(array.into_leaf(Purpose::Read)?))
         };
-        self.graph.outputs.iter().map(output).collect()
+        results.iter().map(output).collect()
     }
 
     fn visit(&mut self, node: &'a Node) -> Result<()> {
@@ -100,31 +132,34 @@ impl<'a> Walk<'a> {
         let read = inputs.iter().enumerate().filter(|&(at, _)| node.operator.reads(at));
         let read: Vec<_> = read.filter_map(|(_, item)| *item).collect();
         let varies = read.iter().any(|item| item.varies);
-        let decides = node.outputs.iter().any(|name| self.graph.deciding.contains(name));
+        let decides =
+            self.decides || node.outputs.iter().any(|name| self.body.deciding.contains(name));
         let folds = read.iter().all(|item| item.known.is_some())
             && (decides || !varies)
-            && !node.operator.is_random();
+            && !node.operator.is_random()
+            && node.bodies.is_empty();
 
-        let weights = (!folds).then_some(&self.weights);
+        let weights = (!folds).then_some(self.weights);
         let step = Step {
             operator_name: node.operator.name,
             attributes: &node.attributes,
             output_names: &node.outputs,
             opset: self.graph.opset,
             inputs,
-            folder: &self.folder,
+            folder: self.folder,
             weights,
         };
-        let results = (node.operator.lower)(&step)?;
+        let item = |array| if folds { Item::known(array, varies) } else { Item::traced(array) };
+        let results = match node.bodies.is_empty() {
+            true => (node.operator.lower)(&step)?.into_iter().map(item).collect(),
+            false => Flow { walk: self, node, step: &step, decides }.lower()?,
+        };
         let wanted =
             node.outputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         ensure!(wanted <= results.len(), Argument,
             "it has {wanted} outputs, but the operator gives {}", results.len();
             "the model is malformed: export it again");
-        for (name, array) in node.outputs.iter().zip(results) {
-            let item = if folds { Item::known(array, varies) } else { Item::traced(array) };
-            self.items.insert(name, item);
-        }
+        self.items.extend(node.outputs.iter().map(String::as_str).zip(results));
         Ok(())
     }
 }
