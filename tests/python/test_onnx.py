@@ -201,7 +201,7 @@ def test_wrong_inputs_are_named(kind, text, inputs):
 
 def test_one_error_lists_everything_that_is_unsupported():
     nodes = [
-        node("Det", "x", "a", name="first"),
+        node("TfIdfVectorizer", "x", "a", name="first"),
         node("Relu", "a", "b", name="second", slope=1),
         node("Cast", "b", "c", name="third", to=onnx.TensorProto.STRING),
         node("Relu", "c", domain="custom"),
@@ -209,7 +209,7 @@ def test_one_error_lists_everything_that_is_unsupported():
     with pytest.raises(tl.onnx.UnsupportedError) as caught:
         tl.onnx.load(model(nodes, X))
     for line in (
-        'Det, in node "first"',
+        'TfIdfVectorizer, in node "first"',
         'slope of Relu, in node "second"',
         "(string)",
         "custom.Relu",

@@ -43,3 +43,48 @@ def test_minilm_fits_one_chip_and_matches_onnx_runtime(tmp_path):
     (expected,) = by_onnx_runtime(path, inputs)
     with tl.Device("mk2"):
         np.testing.assert_allclose(tl.onnx.load(path).run(inputs)[0], expected, rtol=0, atol=1e-4)
+
+
+def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows():
+    """A last bit can move a value across a step of the quantiser, so the bound is such a step."""
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    ids = np.random.default_rng(0).integers(0, 30522, (1, 16))
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+    (expected,) = by_onnx_runtime(path, inputs)
+    with tl.Device("mk2"):
+        (actual,) = tl.onnx.load(path).run(inputs)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=np.ptp(expected) / 255)
+
+
+def test_whisper_matches_through_several_steps_with_its_cache():
+    encoder, decoder = (
+        hf_hub_download("Xenova/whisper-tiny", f"onnx/{it}.onnx")
+        for it in ("encoder_model", "decoder_model_merged")
+    )
+    sound = {"input_features": np.random.default_rng(0).normal(size=(1, 80, 3000)).astype("f4")}
+    with tl.Device("mk2"):
+        (heard,) = tl.onnx.load(encoder).run(sound, ["last_hidden_state"])
+        np.testing.assert_allclose(heard, by_onnx_runtime(encoder, sound)[0], rtol=0, atol=5e-3)
+        model = tl.onnx.load(decoder)
+        cache = {it: np.zeros((1, 6, 0, 64), "f4") for it in model.input_names if "past" in it}
+        token = np.array([[50258]])
+        for step in range(3):
+            inputs = {"input_ids": token, "encoder_hidden_states": heard, **cache}
+            inputs["use_cache_branch"] = np.array([step > 0])
+            outputs = dict(zip(model.output_names, model.run(inputs), strict=True))
+            expected = by_onnx_runtime(decoder, inputs)[0]
+            np.testing.assert_allclose(outputs["logits"], expected, rtol=0, atol=1e-3)
+            token = outputs["logits"].argmax(-1)
+            for name in cache:
+                if step == 0 or "decoder" in name:
+                    cache[name] = outputs[name.replace("past_key_values", "present")]
+
+
+def test_piper_speaks_as_on_onnx_runtime():
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    path = hf_hub_download("rhasspy/piper-voices", voice)
+    sounds = np.array([[1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2]])
+    inputs = {"input": sounds, "input_lengths": np.array([11]), "scales": np.float32([0, 1, 0])}
+    with tl.Device("mk2"):
+        (actual,) = tl.onnx.load(path).run(inputs)
+    np.testing.assert_allclose(actual, by_onnx_runtime(path, inputs)[0], atol=1e-3, strict=True)

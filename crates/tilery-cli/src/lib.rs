@@ -8,6 +8,7 @@ mod bench;
 mod compare;
 mod compile;
 mod devices;
+mod emit;
 mod inspect;
 mod json;
 mod model;

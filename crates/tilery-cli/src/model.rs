@@ -56,6 +56,10 @@ fn dimension(text: &str) -> Result<(String, usize), String> {
     Ok((name.into(), size.parse().map_err(|_| format!("{size:?} is not a size"))?))
 }
 
+fn with_dims(model: Model, dims: &[(String, usize)]) -> Result<Model> {
+    dims.iter().try_fold(model, |model, (name, size)| model.with_dim(name, *size))
+}
+
 fn refusal(message: String, remedy: impl Into<String>) -> Error {
     Error::new(ErrorKind::Argument, message).with_remedy(remedy)
 }
@@ -107,18 +111,13 @@ impl ModelArguments {
     pub fn open(&self, needs: Needs, progress: &Progress) -> Result<Opened> {
         progress.step("Reading");
         let has_data = needs == Needs::Data || !self.input.is_empty();
-        let is_saved = self.model.extension().is_some_and(|it| it == "tilery");
-        if is_saved || is_saved_program(&self.model) {
+        if self.is_saved() {
             return self.load(has_data);
         }
-        let device = self.device.build(&Spec::mk2())?;
-        let with_dims = |model, dims: &[(String, usize)]| {
-            dims.iter().try_fold(model, |model: Model, (name, size)| model.with_dim(name, *size))
-        };
-        let model = with_dims(tilery_onnx::load(&self.model)?.with_planning(self.plan), &self.dim)?;
+        let (model, device) = self.onnx()?;
         let (mut inputs, mut assumed) = (Vec::new(), Vec::new());
         let program = if has_data {
-            let given = model.by_name(self.named_inputs(&model.input_names())?)?;
+            let given = self.inputs_of(&model)?;
             progress.step("Compiling");
             let program = self.doing("compile", || model.compile_for(&device, &given))?;
             let taken = given.into_iter().zip(model.inputs()).filter(|(_, it)| !it.decides_shape);
@@ -130,9 +129,31 @@ impl ModelArguments {
             }
             progress.step("Compiling");
             let ones: Vec<_> = assumed.iter().map(|name| (name.clone(), 1)).collect();
-            self.doing("compile", || with_dims(model, &ones)?.compile(&device))?
+            let guessed = |error: Error| match assumed.is_empty() {
+                true => error,
+                false => error.context(format_args!(
+                    "with a guess of 1 for the dimensions {assumed:?}, which --dim sets"
+                )),
+            };
+            self.doing("compile", || with_dims(model, &ones)?.compile(&device).map_err(guessed))?
         };
         Ok(Opened { program: Portable::of(&program), inputs, assumed })
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.model.extension().is_some_and(|it| it == "tilery") || is_saved_program(&self.model)
+    }
+
+    pub fn onnx(&self) -> Result<(Model, Device)> {
+        let device = self.device.build(&Spec::mk2())?;
+        Ok((
+            with_dims(tilery_onnx::load(&self.model)?.with_planning(self.plan), &self.dim)?,
+            device,
+        ))
+    }
+
+    pub fn inputs_of(&self, model: &Model) -> Result<Vec<Tensor>> {
+        model.by_name(self.named_inputs(&model.input_names())?)
     }
 
     /// Makes profiles point at the model's file, which has no lines, rather than at this one.
@@ -211,22 +232,40 @@ impl Opened {
         self.assumed.iter().map(note).collect()
     }
 
-    /// The device, the inputs and the outputs, after the notes.
+    /// The interface, after the notes.
     pub fn text(&self) -> String {
-        let (Portable { inputs, outputs, .. }, spec) =
-            (&self.program, self.program.device().spec());
+        self.notes() + &self.interface().text()
+    }
+
+    pub fn json(&self) -> Value {
+        let mut fields = self.interface().json();
+        fields["assumed_dims"] = json!(self.assumed);
+        fields
+    }
+
+    pub fn interface(&self) -> Interface {
+        let Portable { inputs, outputs, .. } = self.program.clone();
+        Interface { spec: self.program.device().spec().clone(), inputs, outputs }
+    }
+}
+
+/// The device, the inputs and the outputs.
+pub(crate) struct Interface {
+    pub spec: Spec,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+}
+
+impl Interface {
+    pub fn text(&self) -> String {
+        let Self { spec, inputs, outputs } = self;
         let lines = |label: &str, ports: &[Port]| -> String {
             ports.iter().map(|port| format!("\n{label:<8}{port}")).collect()
         };
         let chips =
             if spec.chips() == 1 { "1 chip".into() } else { format!("{} chips", spec.chips()) };
         let device = format!("{}, {} tiles on {chips}", spec.name(), spec.num_tiles());
-        format!(
-            "{}Device  {device}{}{}",
-            self.notes(),
-            lines("Input", inputs),
-            lines("Output", outputs)
-        )
+        format!("Device  {device}{}{}", lines("Input", inputs), lines("Output", outputs))
     }
 
     pub fn json(&self) -> Value {
@@ -234,10 +273,10 @@ impl Opened {
         let side =
             |ports: &[Port]| ports.iter().map(|it| tensor(&it.name, it.ty())).collect::<Value>();
         json!({
-            "device": crate::devices::spec_json(self.program.device().spec()),
-            "inputs": side(&self.program.inputs),
-            "outputs": side(&self.program.outputs),
-            "assumed_dims": self.assumed,
+            "device": crate::devices::spec_json(&self.spec),
+            "inputs": side(&self.inputs),
+            "outputs": side(&self.outputs),
+            "assumed_dims": [],
         })
     }
 }

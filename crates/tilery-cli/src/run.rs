@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tilery::{
-    DType, Device, Profile, Report, Result, Tensor, Tolerance, Tolerances, compare_outputs,
-    save_tensors,
+    DType, Device, Profile, Report, Result, Tensor, TensorType, Tolerance, Tolerances,
+    compare_outputs, save_tensors,
 };
+use tilery_ir::ValueType;
+use tilery_programs::{Port, Portable};
 
 use crate::compare::Compared;
-use crate::model::{ModelArguments, Needs, Opened};
+use crate::model::{Interface, ModelArguments, Needs};
 use crate::progress::Progress;
 use crate::{Outcome, json, spare_the_inputs};
 
@@ -35,8 +37,11 @@ pub(crate) struct Run {
     rtol: Option<f64>,
 }
 
+/// Runs the model on a device or a mirror.
+type Work = Box<dyn Fn(&Device) -> Result<Vec<Tensor>>>;
+
 pub(crate) struct Ran {
-    model: Opened,
+    model: Interface,
     profile: Profile,
     check: Option<Compared>,
     written: Vec<String>,
@@ -46,14 +51,19 @@ impl Run {
     pub fn run(self, progress: &Progress) -> Result<Ran> {
         let written = self.output.iter().chain(&self.report);
         spare_the_inputs(&self.source.files(), written.clone(), "file")?;
-        let model = self.source.open(Needs::Data, progress)?;
-        let (program, device) = (&model.program, model.program.device());
-        let named = |data: Vec<Tensor>| -> Vec<_> {
-            program.outputs.iter().map(|port| port.name.clone()).zip(data).collect()
-        };
+        let (device, mut model, run) = self.prepare(progress)?;
         progress.step("Running");
-        let (outputs, profile) = device
-            .profile(|| self.source.doing("run", || program.run(&model.inputs)).map(named))?;
+        let (results, profile) = device.profile(|| self.source.doing("run", || run(&device)))?;
+        // A run in stages is the first to know its outputs' shapes.
+        for (port, result) in
+            model.outputs.iter_mut().zip(&results).filter(|(it, data)| it.ty() != data.ty())
+        {
+            port.ty = ValueType::host(result.ty().clone());
+        }
+        let named = |data: Vec<Tensor>| -> Vec<_> {
+            model.outputs.iter().map(|port| port.name.clone()).zip(data).collect()
+        };
+        let outputs = named(results);
         progress.step("Writing");
         self.output.iter().try_for_each(|path| save_tensors(path, outputs.clone()))?;
         self.report.iter().try_for_each(|path| profile.save(path))?;
@@ -61,7 +71,7 @@ impl Run {
         let mut check = None;
         if self.check {
             progress.step("Checking against the mirror");
-            let expected = program.on(&Device::host(device.spec().clone()))?.run(&model.inputs)?;
+            let expected = run(&Device::host(device.spec().clone()))?;
             let tolerances = outputs.iter().fold(Tolerances::from(Tolerance::EXACT), |all, it| {
                 all.with(&it.0, self.tolerance(it.1.dtype()))
             });
@@ -70,6 +80,48 @@ impl Run {
         }
         let written = written.map(|path| path.display().to_string()).collect();
         Ok(Ran { model, profile, check, written })
+    }
+
+    /// An ONNX model is read anew for the mirror, which so shares no tile program with the device.
+    fn prepare(&self, progress: &Progress) -> Result<(Device, Interface, Work)> {
+        if self.source.is_saved() {
+            let model = self.source.open(Needs::Data, progress)?;
+            let (device, interface) = (model.program.device().clone(), model.interface());
+            return Ok((
+                device,
+                interface,
+                Box::new(move |it| model.program.on(it)?.run(&model.inputs)),
+            ));
+        }
+        progress.step("Reading");
+        let (model, device) = self.source.onnx()?;
+        let given = self.source.inputs_of(&model)?;
+        progress.step("Compiling");
+        let port = |name: &str, ty: &TensorType| Port {
+            name: name.into(),
+            ty: ValueType::host(ty.clone()),
+        };
+        let (inputs, outputs) =
+            match self.source.doing("compile", || model.program_to_run(&device, &given))? {
+                Some(program) => {
+                    let Portable { inputs, outputs, .. } = Portable::of(&program);
+                    (inputs, outputs)
+                }
+                None => {
+                    let unknown = TensorType::new(DType::Bool, [0])?;
+                    let inputs = model
+                        .input_names()
+                        .into_iter()
+                        .zip(&given)
+                        .map(|(name, it)| port(name, it.ty()));
+                    (
+                        inputs.collect(),
+                        model.output_names().into_iter().map(|it| port(it, &unknown)).collect(),
+                    )
+                }
+            };
+        let interface = Interface { spec: device.spec().clone(), inputs, outputs };
+        Ok((device, interface, Box::new(move |it| model.run(it, &given))))
     }
 
     fn tolerance(&self, dtype: DType) -> Tolerance {

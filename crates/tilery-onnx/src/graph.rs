@@ -7,6 +7,7 @@ use tilery_tensor::{DType, Result, Tensor, error};
 
 use crate::attribute::Attribute;
 use crate::operator::Operator;
+use crate::ops::is_layer;
 
 pub(crate) struct Graph {
     pub opset: i64,
@@ -82,6 +83,20 @@ impl Body {
                 .extend(named.filter(decides).map(|(_, name)| name.clone()).collect::<Vec<_>>());
         }
         Self { inputs, weights, nodes, outputs, deciding }
+    }
+
+    /// Whether a shape depends on a layer's work on the inputs, which belongs on the tiles.
+    pub fn computes_shapes(&self) -> bool {
+        let mut varying: HashSet<_> = self.inputs.iter().collect();
+        self.nodes.iter().any(|node| {
+            let varies = (0..)
+                .zip(&node.inputs)
+                .any(|(at, it)| node.operator.reads(at) && varying.contains(it));
+            varying.extend(node.outputs.iter().filter(|it| varies && !it.is_empty()));
+            varies
+                && is_layer(node.operator)
+                && node.outputs.iter().any(|it| self.deciding.contains(it))
+        })
     }
 
     /// The names that it reads from the graphs around it.

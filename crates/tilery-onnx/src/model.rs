@@ -10,13 +10,13 @@ use std::time::Duration;
 use ndarray::{ArrayD, ShapeBuilder};
 use tilery_runtime::{Device, HostArray, Options, Placeholder, Planning, Program, on_behalf_of};
 use tilery_tensor::{
-    Element, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory,
+    Element, ErrorKind, Interruptible, IntoTensor, Result, SourceLine, Tensor, check_host_memory,
     check_interrupt, ensure, error, io_error, stoppable, try_with_capacity,
 };
 
 use crate::graph::{Graph, Input};
 use crate::import::import;
-use crate::lower::{lower, suggest_chips};
+use crate::lower::{lower, run_in_stages, suggest_chips};
 use crate::signature::{Argument, Sizes};
 
 /// Protobuf's own limit. Larger models keep their weights in other files.
@@ -65,6 +65,7 @@ pub struct Model {
     sizes: Sizes,
     layout: MemoryOrder,
     planning: Planning,
+    outputs: Vec<String>,
     programs: Arc<Mutex<Vec<Compilation>>>,
 }
 
@@ -72,13 +73,21 @@ struct Compilation {
     device: Device,
     planning: Planning,
     arguments: Vec<Argument>,
+    outputs: Vec<String>,
     program: Program<Vec<HostArray>>,
 }
 
 impl Model {
     fn new(graph: Graph) -> Self {
         let (sizes, layout, programs) = Default::default();
-        Self { graph: Arc::new(graph), sizes, layout, planning: Planning::Program, programs }
+        Self {
+            outputs: graph.body.outputs.clone(),
+            graph: Arc::new(graph),
+            sizes,
+            layout,
+            planning: Planning::Program,
+            programs,
+        }
     }
 
     /// Like [`load`], for a model that is in memory and has no weight files.
@@ -111,6 +120,18 @@ impl Model {
         Self { planning, ..self }
     }
 
+    /// Keeps only these outputs, in this order, and the nodes that they need. Fails if one is unknown.
+    pub fn with_outputs(self, names: impl IntoIterator<Item: Into<String>>) -> Result<Self> {
+        let (outputs, all) =
+            (names.into_iter().map(Into::into).collect::<Vec<String>>(), &self.graph.body.outputs);
+        if let Some(name) = outputs.iter().find(|it| !all.contains(it)) {
+            return Err(
+                error!(Argument, "the model has no output {name:?}"; "its outputs are {all:?}"),
+            );
+        }
+        Ok(Self { outputs, ..self })
+    }
+
     /// The inputs that it takes at run time, which are those with no initializer.
     pub fn inputs(&self) -> &[Input] {
         &self.graph.inputs
@@ -123,7 +144,7 @@ impl Model {
 
     /// The names of its outputs.
     pub fn output_names(&self) -> Vec<&str> {
-        self.graph.body.outputs.iter().map(String::as_str).collect()
+        self.outputs.iter().map(String::as_str).collect()
     }
 
     /// The dimensions that have no size yet.
@@ -144,7 +165,8 @@ impl Model {
 
     /// Runs the model on one array for each input, and gives one for each output.
     ///
-    /// Fails as [`compile_for`](Self::compile_for) does, or if an index is out of range.
+    /// A model whose data decides a shape goes in stages. Otherwise it fails as
+    /// [`compile_for`](Self::compile_for) does, or if an index is out of range.
     #[track_caller]
     pub fn run(
         &self,
@@ -154,12 +176,31 @@ impl Model {
         on_behalf_of("run", SourceLine::caller(), || {
             let arrays =
                 inputs.into_iter().map(IntoTensor::into_tensor).collect::<Result<Vec<_>>>()?;
-            let program = self.compile_for(device, &arrays)?;
+            let Some(program) = self.program_to_run(device, &arrays)? else {
+                return run_in_stages(&self.graph, device, &arrays, &self.outputs);
+            };
             let taken =
                 arrays.into_iter().zip(self.inputs()).filter(|(_, input)| !input.decides_shape);
             let outputs = program.run(taken.map(|(array, _)| array).collect::<Vec<_>>())?;
             outputs.iter().map(HostArray::to_tensor).collect()
         })
+    }
+
+    /// The program that [`run`](Self::run) uses for these inputs, unless it goes in stages.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn program_to_run(
+        &self,
+        device: &Device,
+        inputs: &[Tensor],
+    ) -> Result<Option<Program<Vec<HostArray>>>> {
+        if self.graph.body.computes_shapes() {
+            return self.graph.arguments_for(inputs, &self.sizes).map(|_| None);
+        }
+        match self.compile_for(device, inputs) {
+            Err(error) if error.kind() == ErrorKind::Trace && !device.is_tracing() => Ok(None),
+            program => program.map(Some),
+        }
     }
 
     /// Like [`run`](Self::run), for a model whose outputs are all of type `T`.
@@ -212,7 +253,10 @@ impl Model {
         // The lock is held while compiling, so that two threads don't both do it.
         let mut programs = device.interruptibly(|| self.lock_programs())?;
         if let Some(known) = programs.iter().find(|it| {
-            it.device == *device && it.planning == self.planning && it.arguments == arguments
+            it.device == *device
+                && it.planning == self.planning
+                && it.arguments == arguments
+                && it.outputs == self.outputs
         }) {
             return Ok(known.program.clone());
         }
@@ -222,7 +266,7 @@ impl Model {
         });
         let placeholders = placeholders.collect::<Result<Vec<_>>>()?;
         let function = |device: &Device, inputs: &Vec<HostArray>| {
-            lower(&self.graph, device, &arguments, inputs)
+            lower(&self.graph, device, &arguments, inputs, &self.outputs)
         };
         let options = Options { planning: self.planning, loads_weights: true };
         let program =
@@ -236,6 +280,7 @@ impl Model {
             device: device.clone(),
             planning: self.planning,
             arguments,
+            outputs: self.outputs.clone(),
             program: program.clone(),
         });
         Ok(program)

@@ -79,10 +79,7 @@ impl Step<'_> {
     /// The elements of an input that decides a shape, if it is given.
     pub fn numbers(&self, position: usize) -> Result<Option<Vec<Number>>> {
         let Ok(item) = self.item(position) else { return Ok(None) };
-        let known = item.known.as_ref().ok_or_else(|| {
-            error!(Unsupported, "input {position} decides a shape, but is only known at run time";
-                "a tile program's shapes are fixed when it is compiled")
-        })?;
+        let known = item.readable(format_args!("input {position} decides a shape"))?;
         check_listed(known.size())?;
         let data = known.to_tensor()?;
         Ok(Some((0..known.size()).filter_map(|at| data.number(at)).collect()))

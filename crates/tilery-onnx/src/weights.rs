@@ -30,6 +30,10 @@ impl<'a> Weights<'a> {
     }
 
     pub fn place(&self, known: &GlobalArray) -> Result<GlobalArray> {
+        if !self.device.is_tracing() {
+            // In stages, a weight is sent to the node that reads it, and doesn't stay.
+            return known.to_tensor()?.into_global(self.device);
+        }
         self.bytes.set(self.bytes.get().saturating_add(known.aval().nbytes() as u64));
         if self.device.enforces_capacity() && self.bytes.get() > self.capacity() {
             // The total is still wanted, so the walk goes on with a stand-in that takes no memory.

@@ -80,10 +80,18 @@ impl Model {
         py: Python<'_>,
         device: &Device,
         inputs: Vec<Py<Tensor>>,
+        outputs: Vec<String>,
     ) -> PyResult<Vec<Tensor>> {
         let inputs = plain(inputs);
         library_call(py, "run", || {
-            Ok(self.0.run(&device.0, inputs)?.into_iter().map(Tensor).collect())
+            Ok(self
+                .0
+                .clone()
+                .with_outputs(outputs)?
+                .run(&device.0, inputs)?
+                .into_iter()
+                .map(Tensor)
+                .collect())
         })
     }
 

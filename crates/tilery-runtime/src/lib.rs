@@ -41,7 +41,7 @@ pub use difference::difference;
 pub use exec::{Assumptions, halt_on};
 pub use global::Lowering;
 pub use inspect::{Allocation, Recording, Tile};
-pub use library::{library, on_behalf_of};
+pub use library::{in_part_of_file, library, on_behalf_of};
 pub use origin::{Scope, scope};
 pub use planning::Options;
 pub use program::{ClosedGraph, Compiled, Parameter};

@@ -53,6 +53,17 @@ pub fn on_behalf_of<T>(
     work().map_err(blame_outermost)
 }
 
+/// If the call at work is on behalf of a file with no lines, `part` of it becomes the source.
+pub fn in_part_of_file<T>(part: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let lineless = |it: &&Outermost| it.line.line() == 0;
+    match OUTERMOST
+        .with_borrow(|it| it.as_ref().filter(lineless).map(|it| it.operation.to_string()))
+    {
+        Some(operation) => instead_on_behalf_of(&operation, SourceLine::new(part, 0), work),
+        None => work(),
+    }
+}
+
 /// Like [`on_behalf_of`], even within another call.
 pub(crate) fn instead_on_behalf_of<T>(
     operation: &str,

@@ -117,7 +117,10 @@ impl Hash for SourceLine {
 
 impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file(), self.line)
+        match self.line {
+            0 => f.write_str(self.file()),
+            line => write!(f, "{}:{line}", self.file()),
+        }
     }
 }
 

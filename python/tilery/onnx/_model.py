@@ -39,10 +39,17 @@ class Model:
         """The dimensions that have no size yet. An unnamed one is called ``input[axis]``."""
         return self._native.open_dims
 
-    def run(self, inputs: Inputs = ()) -> list[NDArray]:
-        """Runs the model on a list of arrays, or a dict of them by name."""
-        outputs = self._native.run(current_device(self._device)._native, self._tensors(inputs))
-        arrays = [to_numpy(output) for output in outputs]
+    def run(self, inputs: Inputs = (), outputs: Sequence[str] | None = None) -> list[NDArray]:
+        """Runs the model on a list of arrays, or a dict of them by name.
+
+        With ``outputs``, it gives those alone, and runs only the nodes that they need.
+        """
+        if not isinstance(outputs, list | tuple | None):
+            raise failure(KindError, f"run: outputs is {outputs!r}", "give a list of names")
+        wanted = self.output_names if outputs is None else outputs
+        names = [_checks.text(it, "a name") for it in wanted]
+        device = current_device(self._device)._native
+        arrays = list(map(to_numpy, self._native.run(device, self._tensors(inputs), names)))
         return (
             [np.asarray(it, order="F") for it in arrays] if self._layout != "row_major" else arrays
         )

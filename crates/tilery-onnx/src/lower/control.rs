@@ -4,11 +4,11 @@
 //! different shapes. The rest becomes the device's own branches and loops.
 
 use tilery_global::{GlobalArray, IntoGlobal, Scan};
-use tilery_tensor::{DType, Result, check_interrupt, ensure, error};
+use tilery_tensor::{DType, ErrorKind, Result, check_interrupt, ensure};
 
 use super::Walk;
 use crate::graph::{Body, Node};
-use crate::item::Item;
+use crate::item::{Item, needs_stages};
 use crate::operator::Operator;
 use crate::step::{Step, resolve};
 
@@ -37,8 +37,9 @@ impl<'a> Flow<'a, '_> {
 
     fn branch(&self) -> Result<Vec<Item>> {
         let (on_true, on_false) = (self.node.body("then_branch")?, self.node.body("else_branch")?);
-        if let Some(holds) = self.step.number(0)? {
-            let taken = if holds.to_f64() == 0.0 { on_false } else { on_true };
+        let condition = self.step.item(0)?;
+        if condition.known.is_some() || self.is_staged() {
+            let taken = if holds(condition)? { on_true } else { on_false };
             return self.walk.inside(taken, Vec::new(), self.decides);
         }
         self.place_captured()?;
@@ -48,7 +49,25 @@ impl<'a> Flow<'a, '_> {
             || run(on_true),
             || run(on_false),
         );
-        Ok(results?.into_iter().map(Item::traced).collect())
+        match results {
+            // A branch may only suit the shapes for which it is taken.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Shape | ErrorKind::Type | ErrorKind::Index
+                ) =>
+            {
+                Err(needs_stages(format_args!(
+                    "only one branch can be compiled ({})",
+                    error.message()
+                )))
+            }
+            results => Ok(results?.into_iter().map(Item::traced).collect()),
+        }
+    }
+
+    fn is_staged(&self) -> bool {
+        !self.step.device().is_tracing()
     }
 
     fn repeat(&self) -> Result<Vec<Item>> {
@@ -58,7 +77,11 @@ impl<'a> Flow<'a, '_> {
             "its body doesn't suit its {carried} carried values"; "the model is malformed: export it again");
         let first =
             (2..carried + 2).map(|it| step.item(it).cloned()).collect::<Result<Vec<_>>>()?;
-        if self.decides || body.inputs.iter().any(|it| body.deciding.contains(it)) {
+        ensure!(step.has_input(0) || step.has_input(1), Argument, "it never ends"; "give it a trip count or a condition");
+        if self.is_staged()
+            || self.decides
+            || body.inputs.iter().any(|it| body.deciding.contains(it))
+        {
             return self.unrolled(body, first);
         }
         self.place_captured()?;
@@ -81,18 +104,16 @@ impl<'a> Flow<'a, '_> {
             next.insert(0, (&state[0] + 1)?);
             Ok(next)
         };
-        ensure!(step.has_input(0) || step.has_input(1), Argument, "it never ends"; "give it a trip count or a condition");
+
         let start = [vec![GlobalArray::full(device, [], 0, DType::I64)?, goes_on], first].concat();
-        Ok(device.while_loop(test, trip, start)?.into_iter().skip(2).map(Item::traced).collect())
+        let last = device.while_loop(test, trip, start).map_err(unless_shapes_change)?;
+        Ok(last.into_iter().skip(2).map(Item::traced).collect())
     }
 
     /// A loop that stacks results, so its trips must be counted now.
     fn counted(&self, body: &'a Body, first: Arrays) -> Result<Vec<Item>> {
         let (step, carried) = (self.step, first.len());
-        let stops_early = || {
-            error!(Unsupported, "it stacks results, and its data decides how many";
-            "a tile program's shapes are fixed when it is compiled")
-        };
+        let stops_early = || needs_stages(format_args!("it stacks a result for each trip"));
         let most = step.ints(0, "M")?.and_then(|it| it.first().copied()).ok_or_else(stops_early)?;
         let trips = if self.starts()? { most.max(0) as usize } else { 0 };
         let trip = |carry: Arrays, number: GlobalArray| {
@@ -102,7 +123,7 @@ impl<'a> Flow<'a, '_> {
                 given.chain(carry.into_iter().map(Item::traced)).collect(),
                 false,
             )?;
-            if step.has_input(1) && holds(&results[0])? != Some(true) {
+            if step.has_input(1) && !holds(&results[0])? {
                 return Err(stops_early());
             }
             let mut carry = self.arrays(&results[1..])?;
@@ -110,7 +131,8 @@ impl<'a> Flow<'a, '_> {
             Ok((carry, rows))
         };
         let numbers = GlobalArray::arange(step.device(), trips, DType::I64)?;
-        let (last, stacks) = Scan::over(numbers).run(step.device(), first, trip)?;
+        let (last, stacks) =
+            Scan::over(numbers).run(step.device(), first, trip).map_err(unless_shapes_change)?;
         Ok(last.into_iter().chain(stacks).map(Item::traced).collect())
     }
 
@@ -121,7 +143,7 @@ impl<'a> Flow<'a, '_> {
         while goes_on && trip < most {
             check_interrupt()?;
             ensure!(
-                trip < MAX_UNROLLED,
+                trip < MAX_UNROLLED || self.is_staged(),
                 Limit,
                 "a shape depends on its trips, so it is unrolled, and then has at most {MAX_UNROLLED}"
             );
@@ -132,10 +154,7 @@ impl<'a> Flow<'a, '_> {
                 .zip(results.split_off(1 + carry.len()))
                 .for_each(|(stack, row)| stack.push(row));
             carry = results.split_off(1);
-            goes_on = !self.step.has_input(1) || holds(&results[0])?.ok_or_else(|| {
-                error!(Unsupported, "a shape depends on its trips, and its data decides how many";
-                    "a tile program's shapes are fixed when it is compiled")
-            })?;
+            goes_on = !self.step.has_input(1) || holds(&results[0])?;
             trip += 1;
         }
         let stacked = |rows: &Vec<Item>| match rows
@@ -217,7 +236,18 @@ fn scalar(x: &GlobalArray) -> Result<GlobalArray> {
     x.reshape([0usize; 0])
 }
 
-fn holds(condition: &Item) -> Result<Option<bool>> {
-    let data = condition.known.as_ref().map(GlobalArray::to_tensor).transpose()?;
-    Ok(data.and_then(|it| it.number(0)).map(|it| it.to_f64() != 0.0))
+fn holds(condition: &Item) -> Result<bool> {
+    let data =
+        scalar(condition.readable(format_args!("a shape follows its condition"))?)?.to_tensor()?;
+    Ok(data.number(0).is_some_and(|it| it.to_f64() != 0.0))
+}
+
+/// A carried value may grow from trip to trip, which only stages allow.
+fn unless_shapes_change(error: tilery_tensor::Error) -> tilery_tensor::Error {
+    match error.kind() {
+        ErrorKind::Shape | ErrorKind::Type => {
+            needs_stages(format_args!("its trips differ ({})", error.message()))
+        }
+        _ => error,
+    }
 }

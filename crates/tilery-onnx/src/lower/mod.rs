@@ -5,11 +5,11 @@
 
 mod control;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use tilery_global::{AsGlobal, IntoGlobal, shard};
-use tilery_runtime::{Device, HostArray, Purpose, scope};
-use tilery_tensor::{Error, ErrorKind, Result, ensure};
+use tilery_global::{AsGlobal, GlobalArray, IntoGlobal, shard};
+use tilery_runtime::{Device, HostArray, Purpose, in_part_of_file, scope};
+use tilery_tensor::{Error, ErrorKind, Result, Tensor, ensure};
 
 use self::control::Flow;
 use crate::graph::{Body, Graph, Node};
@@ -18,15 +18,39 @@ use crate::signature::Argument;
 use crate::step::Step;
 use crate::weights::Weights;
 
-/// The graph's outputs, on the host. `inputs` has an array for each argument that is a type.
+/// Some of the graph's outputs, on the host. `inputs` has an array for each argument that is a type.
 pub(crate) fn lower(
     graph: &Graph,
     device: &Device,
     arguments: &[Argument],
     inputs: &[HostArray],
+    outputs: &[String],
 ) -> Result<Vec<HostArray>> {
-    let weights = Weights::new(device);
-    let folder = Device::host(device.spec().clone());
+    let inputs: Vec<_> = inputs.iter().map(AsGlobal::array).collect();
+    let results = walk(graph, device, arguments, inputs, outputs)?.into_iter();
+    results.map(|it| Ok(HostArray::from_value(it.into_leaf(Purpose::Read)?))).collect()
+}
+
+/// Runs each node on the device as the walk meets it, so that a value can be read for a shape.
+pub(crate) fn run_in_stages(
+    graph: &Graph,
+    device: &Device,
+    inputs: &[Tensor],
+    outputs: &[String],
+) -> Result<Vec<Tensor>> {
+    let arguments: Vec<_> = inputs.iter().map(|it| Argument::Type(it.ty().clone())).collect();
+    let inputs = inputs.iter().map(|it| it.into_global(device)).collect::<Result<_>>()?;
+    walk(graph, device, &arguments, inputs, outputs)?.iter().map(GlobalArray::to_tensor).collect()
+}
+
+fn walk(
+    graph: &Graph,
+    device: &Device,
+    arguments: &[Argument],
+    inputs: Vec<GlobalArray>,
+    outputs: &[String],
+) -> Result<Vec<GlobalArray>> {
+    let (weights, folder) = (Weights::new(device), Device::host(device.spec().clone()));
     let mut walk = Walk {
         graph,
         body: &graph.body,
@@ -35,8 +59,12 @@ pub(crate) fn lower(
         items: HashMap::new(),
         decides: false,
     };
-    let outputs = walk.start(arguments, inputs).and_then(|()| walk.finish());
-    weights.check().and(outputs)
+    let results = walk.start(arguments, inputs).and_then(|()| walk.run(outputs));
+    let array = |result: &Item| match &result.known {
+        Some(known) => known.to_tensor()?.into_global(device),
+        None => weights.traced(result),
+    };
+    weights.check().and(results)?.iter().map(array).collect()
 }
 
 /// Adds the remedy that suits a whole model to an error about tile memory.
@@ -60,8 +88,8 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn start(&mut self, arguments: &[Argument], inputs: &[HostArray]) -> Result<()> {
-        let mut inputs = inputs.iter().map(AsGlobal::array);
+    fn start(&mut self, arguments: &[Argument], inputs: Vec<GlobalArray>) -> Result<()> {
+        let mut inputs = inputs.into_iter();
         for (input, argument) in self.graph.inputs.iter().zip(arguments) {
             let reads = |node: &&Node| {
                 node.inputs
@@ -85,15 +113,26 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// The body's results.
-    fn run(&mut self) -> Result<Vec<Item>> {
+    /// Some of the body's results. Each value is let go after its last use.
+    fn run(&mut self, outputs: &[String]) -> Result<Vec<Item>> {
         for (name, data) in &self.body.weights {
             self.items.insert(name, Item::known(data.into_global(self.folder)?, false));
         }
-        for node in &self.body.nodes {
-            scope(&node.name, || self.visit(node)).map_err(|error| error.context(node))?;
+        let mut live: HashSet<_> = outputs.iter().collect();
+        let mut steps = Vec::new();
+        for node in self.body.nodes.iter().rev() {
+            if node.outputs.iter().any(|it| !it.is_empty() && live.contains(it)) {
+                let last_read: Vec<_> = node.inputs.iter().filter(|&it| live.insert(it)).collect();
+                steps.push((node, last_read));
+            }
         }
-        Ok(self.body.outputs.iter().map(|name| self.items[name.as_str()].clone()).collect())
+        for (node, last_read) in steps.into_iter().rev() {
+            let visit =
+                || scope(&node.name, || self.visit(node)).map_err(|error| error.context(node));
+            in_part_of_file(&node.name, visit)?;
+            last_read.into_iter().for_each(|it| drop(self.items.remove(it.as_str())));
+        }
+        Ok(outputs.iter().map(|name| self.items[name.as_str()].clone()).collect())
     }
 
     /// The results of a branch, or of one trip of a loop.
@@ -106,21 +145,7 @@ impl<'a> Walk<'a> {
             .into_iter()
             .map(|name| (name.as_str(), self.items[name.as_str()].clone()));
         let items = captured.chain(body.inputs.iter().map(String::as_str).zip(given)).collect();
-        Walk { body, items, decides, ..*self }.run()
-    }
-
-    fn finish(&mut self) -> Result<Vec<HostArray>> {
-        let results = self.run()?;
-        let output = |result: &Item| {
-            let array = match result {
-                Item { known: Some(known), .. } => {
-                    known.to_tensor()?.into_global(self.weights.device)?
-                }
-                item => self.weights.traced(item)?,
-            };
-            Ok(HostArray::from_value(array.into_leaf(Purpose::Read)?))
-        };
-        results.iter().map(output).collect()
+        Walk { body, items, decides, ..*self }.run(&body.outputs)
     }
 
     fn visit(&mut self, node: &'a Node) -> Result<()> {

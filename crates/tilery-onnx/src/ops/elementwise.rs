@@ -58,7 +58,9 @@ pub const OPERATORS: &[Operator] = &[
         "LEFT" => one(it.input(0)?.left_shift(it.input(1)?)),
         _ => one(it.input(0)?.right_shift(it.input(1)?)),
     }),
-    op("BitCast", "to", |it| unary(it, Op::BitcastConvertType { new_dtype: it.required("to")? })),
+    op("BitCast", "to", |it| {
+        GlobalArray::lax(Op::BitcastConvertType { new_dtype: it.required("to")? }, [it.input(0)?])
+    }),
     op("Equal", "", |it| binary(it, Op::Eq)),
     op("Greater", "", |it| binary(it, Op::Gt)),
     op("GreaterOrEqual", "", |it| binary(it, Op::Ge)),

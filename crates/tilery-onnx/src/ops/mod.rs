@@ -13,6 +13,7 @@ mod quantised;
 mod recurrent;
 mod reductions;
 mod resize;
+mod selecting;
 mod signal;
 mod sources;
 mod windows;
@@ -31,7 +32,7 @@ const CONTROL: &[Operator] = &[
     ),
 ];
 
-const KINDS: [(&str, &[&[Operator]]); 12] = [
+const KINDS: [(&str, &[&[Operator]]); 13] = [
     ("Element-wise", &[elementwise::OPERATORS]),
     ("Activations", &[activations::OPERATORS]),
     ("Reductions", &[reductions::OPERATORS]),
@@ -41,6 +42,7 @@ const KINDS: [(&str, &[&[Operator]]); 12] = [
     ("Quantised", &[quantised::OPERATORS]),
     ("Images", &[images::OPERATORS]),
     ("Signals", &[signal::OPERATORS]),
+    ("Shapes from data", &[selecting::OPERATORS]),
     ("Control flow", &[CONTROL]),
     ("Data movement", &[movement::OPERATORS, indexing::OPERATORS]),
     ("Sources", &[sources::OPERATORS]),
@@ -48,6 +50,18 @@ const KINDS: [(&str, &[&[Operator]]); 12] = [
 
 pub(crate) fn find(name: &str) -> Option<&'static Operator> {
     KINDS.iter().flat_map(|(_, tables)| tables.iter().copied().flatten()).find(|it| it.name == name)
+}
+
+/// Whether it is more than arithmetic on shapes would use.
+pub(crate) fn is_layer(operator: &Operator) -> bool {
+    let tables = [
+        layers::OPERATORS,
+        windows::OPERATORS,
+        recurrent::OPERATORS,
+        attention::OPERATORS,
+        quantised::OPERATORS,
+    ];
+    tables.into_iter().flatten().any(|it| it.name == operator.name)
 }
 
 /// The table of operators in `docs/onnx.md`.

@@ -14,8 +14,8 @@ use super::read::{Decoded, decode};
 use crate::Portable;
 use crate::portable::plan;
 
-/// Gives the vertex for these parameters, or nothing if it is for others.
-type Maker = Arc<dyn Fn(&Params) -> Result<Option<Mapping>> + Send + Sync>;
+/// Gives the vertex for one saved use, or nothing if it is for others.
+type Maker = Arc<dyn Fn(&SavedVertex) -> Result<Option<Mapping>> + Send + Sync>;
 type DeviceMaker = Arc<dyn Fn(&Spec) -> Result<Device> + Send + Sync>;
 
 /// Loads saved programs onto a chosen device, with the custom vertices that they use.
@@ -49,8 +49,8 @@ impl Loader {
     /// Supplies a vertex, for the uses that were saved with its name and its parameters.
     pub fn vertex(mut self, vertex: impl Vertex + Clone) -> Self {
         let name = vertex.name().to_owned();
-        let maker = move |params: &Params| {
-            Ok((vertex.params() == *params).then(|| vertex.clone().into_mapping()))
+        let maker = move |saved: &SavedVertex| {
+            Ok((vertex.params() == *saved.params).then(|| vertex.clone().into_mapping()))
         };
         self.vertices.push((name, Arc::new(maker)));
         self
@@ -58,11 +58,20 @@ impl Loader {
 
     /// Supplies every vertex of this name, by making it from its saved parameters.
     pub fn vertex_with<V: Vertex>(
-        mut self,
+        self,
         name: impl Into<String>,
         make: impl Fn(&Params) -> Result<V> + Send + Sync + 'static,
     ) -> Self {
-        let maker = move |params: &Params| Ok(Some(make(params)?.into_mapping()));
+        self.vertex_for_each_use(name, move |saved| make(saved.params))
+    }
+
+    #[doc(hidden)]
+    pub fn vertex_for_each_use<V: Vertex>(
+        mut self,
+        name: impl Into<String>,
+        make: impl Fn(&SavedVertex) -> Result<V> + Send + Sync + 'static,
+    ) -> Self {
+        let maker = move |saved: &SavedVertex| Ok(Some(make(saved)?.into_mapping()));
         self.vertices.push((name.into(), Arc::new(maker)));
         self
     }
@@ -76,25 +85,29 @@ impl Loader {
 
     #[doc(hidden)]
     pub fn load_portable(&self, path: &Path) -> Result<Portable> {
-        let load = || {
-            let contents = Contents::read(path)?;
-            let spec = contents.spec()?;
-            let Decoded { closed_graph, captured, names, nesting } = decode(contents, &spec, self)?;
-            let device = match &self.device {
-                Some(make) => make(&spec)?,
-                None => Device::new(spec),
-            };
-            Ok(Portable {
-                nesting,
-                ..Portable::new(plan(&device, closed_graph, captured)?, names)?
-            })
+        Contents::read(path)
+            .and_then(|it| self.decoded(it))
+            .map_err(|it| it.context(path.display()))
+    }
+
+    #[doc(hidden)]
+    pub fn load_bytes(&self, bytes: &[u8]) -> Result<Portable> {
+        self.decoded(Contents::parse(bytes, bytes.len() as u64)?)
+    }
+
+    fn decoded(&self, contents: Contents) -> Result<Portable> {
+        let spec = contents.spec()?;
+        let Decoded { closed_graph, captured, names, nesting } = decode(contents, &spec, self)?;
+        let device = match &self.device {
+            Some(make) => make(&spec)?,
+            None => Device::new(spec),
         };
-        load().map_err(|error: tilery_tensor::Error| error.context(path.display()))
+        Ok(Portable { nesting, ..Portable::new(plan(&device, closed_graph, captured)?, names)? })
     }
 
     /// The caller's vertex for one saved use, if there is one.
     pub(super) fn supplied(&self, saved: &SavedVertex) -> Result<Option<Mapping>> {
         let mut makers = self.vertices.iter().filter(|(known, _)| known == saved.name);
-        makers.find_map(|(_, make)| make(saved.params).transpose()).transpose()
+        makers.find_map(|(_, make)| make(saved).transpose()).transpose()
     }
 }

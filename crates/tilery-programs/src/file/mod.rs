@@ -33,22 +33,45 @@ const _: () = assert!(cfg!(target_endian = "little"), "elements are stored as th
 impl Portable {
     /// Writes the file, whole or not at all.
     pub fn save(&self, path: &Path) -> Result<()> {
+        let (start, tensors) = self.encoded()?;
+        write_whole(path, |file| write_summed(&start, &tensors, file))
+    }
+
+    /// What [`save`](Self::save) would write.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (start, tensors) = self.encoded()?;
+        let elements: usize = tensors.iter().map(|it| it.as_bytes().len()).sum();
+        let mut bytes = try_with_capacity(start.len() + elements + CHECKSUM)?;
+        write_summed(&start, &tensors, &mut bytes).expect("the room is there");
+        Ok(bytes)
+    }
+
+    /// The header with the description, and the tensors that follow.
+    fn encoded(&self) -> Result<(Vec<u8>, Vec<tilery_tensor::Tensor>)> {
         let (description, tensors) = write::describe(self)?;
         let description = to_json(&description)?;
         let elements: usize = tensors.iter().map(|tensor| tensor.as_bytes().len()).sum();
         let lengths = [description.len(), elements].map(|len| (len as u64).to_le_bytes());
-        let start = [MAGIC, &VERSION.to_le_bytes()[..], lengths.as_flattened(), &description];
-        write_whole(path, |file| {
-            let mut checksum = crc32fast::Hasher::new();
-            for part in start.into_iter().chain(tensors.iter().map(|tensor| tensor.as_bytes())) {
-                for block in part.chunks(BLOCK) {
-                    checksum.update(block);
-                    file.write_all(block)?;
-                }
-            }
-            file.write_all(&checksum.finalize().to_le_bytes())
-        })
+        Ok((
+            [MAGIC, &VERSION.to_le_bytes()[..], lengths.as_flattened(), &description].concat(),
+            tensors,
+        ))
     }
+}
+
+fn write_summed(
+    start: &[u8],
+    tensors: &[tilery_tensor::Tensor],
+    file: &mut dyn Write,
+) -> io::Result<()> {
+    let mut checksum = crc32fast::Hasher::new();
+    for part in [start].into_iter().chain(tensors.iter().map(|tensor| tensor.as_bytes())) {
+        for block in part.chunks(BLOCK) {
+            checksum.update(block);
+            file.write_all(block)?;
+        }
+    }
+    file.write_all(&checksum.finalize().to_le_bytes())
 }
 
 /// Whether the file starts as a saved program does.
@@ -78,7 +101,10 @@ impl Contents {
     fn read(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(unreadable)?;
         ensure!(metadata.is_file(), File, "it is not a file"; "give the path of a .tilery file");
-        let mut file = Interruptible(File::open(path).map_err(unreadable)?);
+        Self::parse(Interruptible(File::open(path).map_err(unreadable)?), metadata.len())
+    }
+
+    fn parse(mut file: impl Read, len: u64) -> Result<Self> {
         let mut next = |len: usize| {
             let mut bytes = try_with_capacity(len)?;
             (&mut file).take(len as u64).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -88,9 +114,8 @@ impl Contents {
         let header = next(HEADER)?;
         let [described, stored] = lengths(&header)?;
         let expected = described as u128 + stored as u128 + (HEADER + CHECKSUM) as u128;
-        ensure!(expected == u128::from(metadata.len()), File,
-            "it is truncated or altered: it has {} bytes, and its header says {expected}",
-            metadata.len(); "{SAVE_AGAIN}");
+        ensure!(expected == u128::from(len), File,
+            "it is truncated or altered: it has {len} bytes, and its header says {expected}"; "{SAVE_AGAIN}");
         let (description, elements) = (next(described as usize)?, next(stored as usize)?);
         let mut checksum = crc32fast::Hasher::new();
         for block in [&header, &description, &elements].into_iter().flat_map(|it| it.chunks(BLOCK))
