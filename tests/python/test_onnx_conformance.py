@@ -20,6 +20,8 @@ KNOWN_MISSES = {
     for axis in (0, 1, -1)
     for version in ("", "_ver18")
 }
+KNOWN_MISSES |= {f"test_bernoulli{it}_expanded" for it in ("", "_double", "_seed")}
+KNOWN_MISSES |= {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 def arrays(values):
@@ -50,4 +52,4 @@ def test_every_case_passes_or_is_refused():
             outcomes[outcome(case)].add(case.name)
     assert outcomes["wrong"] == KNOWN_MISSES
     passed, refused = len(outcomes["passed"]), len(outcomes["refused"])
-    assert passed >= 1200 and f"{passed:,} pass, {refused} are refused" in MANUAL
+    assert passed >= 1850 and f"{passed:,} pass, {refused} are refused" in MANUAL

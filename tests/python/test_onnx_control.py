@@ -12,7 +12,9 @@ X = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 
 def parsed(body, outputs="float[?, ?] y", functions=""):
     header = '<ir_version: 10, opset_import: ["" : 21, "own" : 1]>'
-    return parser.parse_model(f"{header} model (float[5, 3] x) => ({outputs}) {{ {body} }} {functions}")
+    return parser.parse_model(
+        f"{header} model (float[5, 3] x) => ({outputs}) {{ {body} }} {functions}"
+    )
 
 
 SIGN = """
@@ -25,57 +27,86 @@ COUNT = """
     yes = Constant <value = bool {1}> ()
 """
 COMPILED = {
-    "branch": parsed(SIGN + """
+    "branch": parsed(
+        SIGN
+        + """
         y = If (is_up) <then_branch = a () => (float[5, 3] p) { p = Exp (x) },
-                        else_branch = b () => (float[5, 3] q) { q = Mul (x, total) }>"""),
-    "until": parsed(COUNT + """
-        y = Loop ("", yes, x) <body = b (int64 i, bool on, float[5, 3] v) => (bool more, float[5, 3] w) {
+                        else_branch = b () => (float[5, 3] q) { q = Mul (x, total) }>"""
+    ),
+    "until": parsed(
+        COUNT
+        + """
+        y = Loop ("", yes, x) <body = b (int64 i, bool on, float[5, 3] v)
+                                      => (bool more, float[5, 3] w) {
             w = Add (v, v)
             size = ReduceL1 <keepdims = 0> (w)
             most = Constant <value_float = 900.0> ()
             more = Less (size, most)
-        }>"""),
-    "stacking": parsed(COUNT + """
+        }>"""
+    ),
+    "stacking": parsed(
+        COUNT
+        + """
         y, z = Loop (four, yes, x) <body = b (int64 i, bool on, float[5, 3] v)
                                            => (bool more, float[5, 3] w, float[3] row) {
             more = Identity (on)
             row = Gather (v, i)
             w = Mul (x, row)
-        }>""", "float[5, 3] y, float[4, 3] z"),
-    "scan": parsed("""
+        }>""",
+        "float[5, 3] y, float[4, 3] z",
+    ),
+    "scan": parsed(
+        """
         first = Constant <value = float[5] {1, 2, 3, 4, 5}> ()
         y, z = Scan (first, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [1],
                                 scan_input_directions = [1],
-                                body = b (float[5] v, float[5] column) => (float[5] w, float[5] seen) {
+                                body = b (float[5] v, float[5] column)
+                                       => (float[5] w, float[5] seen) {
             w = Add (v, column)
             seen = Mul (v, first)
-        }>""", "float[5] y, float[5, 3] z"),
-    "functions": parsed("y = own.Twice <slope = 0.5> (x)", functions="""
+        }>""",
+        "float[5] y, float[5, 3] z",
+    ),
+    "functions": parsed(
+        "y = own.Twice <slope = 0.5> (x)",
+        functions="""
         <domain: "own", opset_import: ["" : 21]>
         Leak <slope> (a) => (b) { inner = LeakyRelu <alpha: float = @slope> (a)  b = Neg (inner) }
         <domain: "own", opset_import: ["" : 21, "own" : 1]>
         Twice <slope> (a) => (b) {
             inner = own.Leak <slope: float = @slope> (a)
             b = own.Leak (inner)
-        }"""),
+        }""",
+    ),
 }
 STAGED = {
     "nonzero": parsed("kept = Relu (x)  where = NonZero (kept)  y = Cast <to = 1> (where)"),
-    "unequal branches": parsed(SIGN + """
+    "unequal branches": parsed(
+        SIGN
+        + """
         y = If (is_up) <then_branch = a () => (float[?, ?] p) { p = Transpose (x) },
-                        else_branch = b () => (float[?, ?] q) { q = Concat <axis = 0> (x, x) }>"""),
-    "growing": parsed(COUNT + """
-        y = Loop (four, yes, x) <body = b (int64 i, bool on, float[?, ?] v) => (bool more, float[?, ?] w) {
+                        else_branch = b () => (float[?, ?] q) { q = Concat <axis = 0> (x, x) }>"""
+    ),
+    "growing": parsed(
+        COUNT
+        + """
+        y = Loop (four, yes, x) <body = b (int64 i, bool on, float[?, ?] v)
+                                        => (bool more, float[?, ?] w) {
             more = Identity (on)
             w = Concat <axis = 0> (v, x)
-        }>"""),
+        }>"""
+    ),
 }
-RANGE = parsed(SIGN + """
+RANGE = parsed(
+    SIGN
+    + """
     flipped = Transpose (x)
     products = MatMul (x, flipped)
     most = ReduceMax <keepdims = 0> (products)
     step = Constant <value_float = 0.5> ()
-    y = Range (zero, most, step)""", "float[?] y")
+    y = Range (zero, most, step)""",
+    "float[?] y",
+)
 
 
 def assert_matches(model, proto, x):
@@ -136,6 +167,11 @@ def test_a_recurrent_layers_program_does_not_grow_with_the_steps(device):
 def test_the_command_runs_and_checks_in_stages(tmp_path, capfd):
     onnx.save(STAGED["nonzero"], tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", X)
-    assert tl._native.command(["run", str(tmp_path / "m.onnx"), "-i", str(tmp_path / "x.npy"), "--check"]) == 0
+    assert (
+        tl._native.command(
+            ["run", str(tmp_path / "m.onnx"), "-i", str(tmp_path / "x.npy"), "--check"]
+        )
+        == 0
+    )
     text = capfd.readouterr().out
     assert f"y: f32[2, {(X > 0).sum()}]" in text and "at Relu_0" in text

@@ -4,6 +4,7 @@ import pathlib
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import tilery as tl
 from huggingface_hub import hf_hub_download
@@ -45,15 +46,17 @@ def test_minilm_fits_one_chip_and_matches_onnx_runtime(tmp_path):
         np.testing.assert_allclose(tl.onnx.load(path).run(inputs)[0], expected, rtol=0, atol=1e-4)
 
 
-def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows():
-    """A last bit can move a value across a step of the quantiser, so the bound is such a step."""
+def test_quantised_minilm_matches_onnx_runtime():
+    """With its fusions on, ONNX Runtime differs from its own plain result by 0.2."""
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     ids = np.random.default_rng(0).integers(0, 30522, (1, 16))
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-    (expected,) = by_onnx_runtime(path, inputs)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    (expected,) = onnxruntime.InferenceSession(path, options).run(None, inputs)
     with tl.Device("mk2"):
         (actual,) = tl.onnx.load(path).run(inputs)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=np.ptp(expected) / 255)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4)
 
 
 def test_whisper_matches_through_several_steps_with_its_cache():

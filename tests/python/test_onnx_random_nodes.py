@@ -55,14 +55,30 @@ def transposed_conv(d):
     rank, groups = d.pick(1, 2), d.pick(1, 2)
     strides = d.counts(rank, 1, 3)
     options = {"strides": strides, "group": groups, "dilations": d.counts(rank, 1, 2)}
-    options |= {"pads": d.counts(2 * rank, 0, 1), "output_padding": [d.pick(0, it - 1) for it in strides]}
-    inputs = d.floats(2, 4, *d.counts(rank, 3, 6)), d.floats(4, 3, *d.counts(rank)), d.floats(3 * groups)
+    options |= {
+        "pads": d.counts(2 * rank, 0, 1),
+        "output_padding": [d.pick(0, it - 1) for it in strides],
+    }
+    inputs = (
+        d.floats(2, 4, *d.counts(rank, 3, 6)),
+        d.floats(4, 3, *d.counts(rank)),
+        d.floats(3 * groups),
+    )
     return "ConvTranspose", options, inputs, d.pick(11, 21)
 
 
 def pool(d):
-    options = {"kernel_shape": d.counts(2, 2, 3), "strides": d.counts(2, 1, 2), "pads": d.counts(4, 0, 1)}
-    return d.pick("MaxPool", "AveragePool", "LpPool"), options, [d.floats(1, 2, 7, 6)], d.pick(11, 19)
+    options = {
+        "kernel_shape": d.counts(2, 2, 3),
+        "strides": d.counts(2, 1, 2),
+        "pads": d.counts(4, 0, 1),
+    }
+    return (
+        d.pick("MaxPool", "AveragePool", "LpPool"),
+        options,
+        [d.floats(1, 2, 7, 6)],
+        d.pick(11, 19),
+    )
 
 
 def resize(d):
@@ -70,7 +86,12 @@ def resize(d):
     options = {"mode": d.pick("nearest", "linear"), "coordinate_transformation_mode": transform}
     options["nearest_mode"] = d.pick("floor", "ceil", "round_prefer_floor")
     sizes = np.array([1, 1, *d.counts(2, 2, 20)])
-    return "Resize", options, [d.floats(1, 1, *d.counts(2, 2, 15)), None, None, sizes], d.pick(13, 19)
+    return (
+        "Resize",
+        options,
+        [d.floats(1, 1, *d.counts(2, 2, 15)), None, None, sizes],
+        d.pick(13, 19),
+    )
 
 
 def grid_sample(d):
@@ -85,7 +106,12 @@ def quantise(d):
     return d.pick(
         ("QuantizeLinear", {"axis": axis}, [x, scale, zero], d.pick(13, 21)),
         ("DequantizeLinear", {"axis": axis}, [d.wild((4, 4), dtype), scale, zero], d.pick(13, 21)),
-        ("MatMulInteger", {}, [d.wild((3, 9), np.uint8), d.wild((9, 4), np.uint8), np.uint8(200)], 10),
+        (
+            "MatMulInteger",
+            {},
+            [d.wild((3, 9), np.uint8), d.wild((9, 4), np.uint8), np.uint8(200)],
+            10,
+        ),
     )
 
 
@@ -99,8 +125,18 @@ def selecting(d):
 
 
 def suppression(d):
-    inputs = abs(d.floats(2, 30, 4)), d.floats(2, 3, 30), np.array([d.pick(2, 99)]), np.float32([0.2])
-    return "NonMaxSuppression", {"center_point_box": d.pick(0, 1)}, [*inputs, np.float32([-0.5])], 11
+    inputs = (
+        abs(d.floats(2, 30, 4)),
+        d.floats(2, 3, 30),
+        np.array([d.pick(2, 99)]),
+        np.float32([0.2]),
+    )
+    return (
+        "NonMaxSuppression",
+        {"center_point_box": d.pick(0, 1)},
+        [*inputs, np.float32([-0.5])],
+        11,
+    )
 
 
 def one_node(op, options, arrays, opset):
@@ -109,7 +145,18 @@ def one_node(op, options, arrays, opset):
     return model([node(op, names, **options)], inputs, opset=opset), inputs
 
 
-KINDS = [unary, binary, along_an_axis, transposed_conv, pool, resize, grid_sample, quantise, selecting, suppression]
+KINDS = [
+    unary,
+    binary,
+    along_an_axis,
+    transposed_conv,
+    pool,
+    resize,
+    grid_sample,
+    quantise,
+    selecting,
+    suppression,
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -131,13 +178,30 @@ ONE = np.float32([1])
 @pytest.mark.parametrize(
     ("case", "expected"),
     [
-        (("Resize", FLOOR, [np.arange(14.0, dtype="f4"), None, None, [18]], 13), np.arange(18) * 14 // 18),
+        (
+            ("Resize", FLOOR, [np.arange(14.0, dtype="f4"), None, None, [18]], 13),
+            np.arange(18) * 14 // 18,
+        ),
         (("Resize", FLOOR, [np.arange(6.0, dtype="f4"), None, ONE / 3], 13), [0, 3]),
         (("Resize", FLOOR, [np.ones(10, "f4"), None, ONE * 0.7], 13), [1] * 7),
-        (("Gemm", {"alpha": 0.125}, [np.full((1, 64), 40, HALF), np.full((64, 1), 40, HALF)], 13), [[12800]]),
+        (
+            (
+                "Gemm",
+                {"alpha": 0.125},
+                [np.full((1, 64), 40, HALF), np.full((64, 1), 40, HALF)],
+                13,
+            ),
+            [[12800]],
+        ),
         (("Mean", {}, [HALF([40000])] * 2, 13), [40000]),
-        (("MaxPool", {"kernel_shape": [3], "ceil_mode": 1}, [np.ones((1, 1, 2), "f4")], 12), [[[]]]),
-        (("BatchNormalization", {"epsilon": 3.0}, [np.float32([1, 5]), ONE, ONE, ONE, ONE], 15), [1, 3]),
+        (
+            ("MaxPool", {"kernel_shape": [3], "ceil_mode": 1}, [np.ones((1, 1, 2), "f4")], 12),
+            [[[]]],
+        ),
+        (
+            ("BatchNormalization", {"epsilon": 3.0}, [np.float32([1, 5]), ONE, ONE, ONE, ONE], 15),
+            [1, 3],
+        ),
         (("Pad", {"pads": [1, 0], "value": -1e9}, [HALF([2])], 10), [-np.inf, 2]),
     ],
     ids=lambda it: it[0] if isinstance(it, tuple) else "",
@@ -167,7 +231,9 @@ def test_a_model_and_its_weights_may_be_links_into_one_folder(device, tmp_path):
 
 
 def test_inspect_names_its_guess_when_that_fails(tmp_path, capfd):
-    proto = model([node("Reshape", "x,shape")], {"x": ("f4", ["rows"])}, weights={"shape": np.array([2, 3])})
+    proto = model(
+        [node("Reshape", "x,shape")], {"x": ("f4", ["rows"])}, weights={"shape": np.array([2, 3])}
+    )
     onnx.save(proto, tmp_path / "m.onnx")
     assert tl._native.command(["inspect", str(tmp_path / "m.onnx")]) == 2
     assert 'a guess of 1 for the dimensions ["rows"]' in capfd.readouterr().err

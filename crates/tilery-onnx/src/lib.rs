@@ -1,7 +1,8 @@
 //! ONNX models, as programs on global arrays.
 //!
 //! `import` checks a file and makes a graph of it. `lower` walks that graph for one set of input
-//! types, folding what is constant and tracing the rest. Each operator is a row of `ops`.
+//! types, folding what is constant and tracing the rest, or running it if data decides a shape.
+//! Each operator is a row of `ops`.
 //!
 //! A module uses only those after it: `model`, `import`, `lower`, `signature`, `graph`, `ops`,
 //! `operator`, `step`, `weights`, `item`, `attribute`, `dtype`.

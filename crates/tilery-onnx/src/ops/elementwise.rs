@@ -59,7 +59,9 @@ pub const OPERATORS: &[Operator] = &[
         _ => one(it.input(0)?.right_shift(it.input(1)?)),
     }),
     op("BitCast", "to", |it| {
-        GlobalArray::lax(Op::BitcastConvertType { new_dtype: it.required("to")? }, [it.input(0)?])
+        let x = it.input(0)?;
+        let x = if x.dtype() == DType::Bool { x.astype(DType::U8)? } else { x };
+        GlobalArray::lax(Op::BitcastConvertType { new_dtype: it.required("to")? }, [x])
     }),
     op("Equal", "", |it| binary(it, Op::Eq)),
     op("Greater", "", |it| binary(it, Op::Gt)),

@@ -106,7 +106,10 @@ fn scatter(step: &Step, x: &GlobalArray, coordinates: &[GlobalArray]) -> Outputs
     let matrix = flattened(&x.astype(numeric)?, coordinates.len())?;
     let updates = step.input(2)?.astype(numeric)?.reshape([rows.size(), matrix.shape()[1]])?;
     let options = Scatter::new(reduction).axis(0).initial(&matrix);
-    one(scatter_reduce(&updates, &rows, &options)?.reshape(x.shape())?.astype(x.dtype()))
+    one(scatter_reduce(&updates, &rows, &options)?
+        .released()?
+        .reshape(x.shape())?
+        .astype(x.dtype()))
 }
 
 fn one_hot(step: &Step) -> Outputs {
