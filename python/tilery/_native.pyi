@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Final, Self, TypeAlias, final, type_check_only
 __all__ = [
     "VERSION",
     "Allocation",
+    "BackwardPass",
     "Checks",
     "Collective",
     "Comparison",
@@ -37,6 +38,7 @@ __all__ = [
     "catalog",
     "check_budget",
     "check_size",
+    "checkpoint",
     "clock",
     "close_runners",
     "command",
@@ -44,6 +46,7 @@ __all__ = [
     "cond",
     "constant_replicated",
     "constant_sharded",
+    "custom_vjp",
     "dtype_params",
     "eigh",
     "enter_scope",
@@ -65,6 +68,8 @@ __all__ = [
     "save_tensors",
     "scan",
     "squeeze",
+    "stop_gradient",
+    "value_and_grad",
     "while_loop",
 ]
 
