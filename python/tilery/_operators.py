@@ -2,6 +2,16 @@
 
 from typing import Any, Self
 
+import numpy as np
+
+BINARY: dict[str, np.ufunc] = {
+    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
+    **{"floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "matmul": np.matmul},
+    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
+    **{"lshift": np.left_shift, "rshift": np.right_shift},
+}
+"""The operators that have a reflected and an in-place form, by the names of their methods."""
+
 
 class Operators:
     """Operators follow NumPy, so ``//`` and ``%`` round down."""

@@ -195,6 +195,11 @@ class ComplexArray(GlobalArray, _tree.Node):
 _tree.COMPLEX.append(ComplexArray)
 
 
+def of_parts(parts: Sequence[GlobalArray]) -> GlobalArray:
+    """The inverse of ``parts_of``."""
+    return ComplexArray(*parts) if parts[1:] else parts[0]
+
+
 def joined(real: NDArray, imag: NDArray) -> NDArray:
     """Host data from its parts. ``real + 1j * imag`` would turn an infinity into a NaN."""
     array = np.empty(real.shape, np.promote_types(real.dtype, np.complex64))
@@ -234,5 +239,4 @@ def _natives(array: GlobalArray) -> list[NativeValue]:
 
 
 def _of_natives(device: Device, natives: Sequence[NativeValue]) -> GlobalArray:
-    parts: list[GlobalArray] = [wrap(device, it) for it in natives]
-    return ComplexArray(*parts) if parts[1:] else parts[0]
+    return of_parts([wrap(device, it) for it in natives])

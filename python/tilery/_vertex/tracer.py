@@ -8,7 +8,7 @@ import numpy as np
 from .._array import LoopIndex, Value
 from .._errors import KindError, TraceError, failure
 from .._global.array import lift
-from .._operators import Operators
+from .._operators import BINARY, Operators
 
 # In NumPy these may give a view, which later writes to either array would show in.
 _MAY_VIEW = frozenset(
@@ -171,12 +171,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Tracer, Any], Any]:
     return operator
 
 
-for _name, _ufunc in {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
-    **{"floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "matmul": np.matmul},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
-    **{"lshift": np.left_shift, "rshift": np.right_shift},
-}.items():
+for _name, _ufunc in BINARY.items():
     setattr(Tracer, f"__i{_name}__", _in_place(_ufunc))
 
 

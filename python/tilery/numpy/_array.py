@@ -16,6 +16,7 @@ from .._errors import ArgumentError, KindError, TileryError, failure
 from .._global import GlobalArray, lift
 from .._global.complex import peeked
 from .._native import Value as NativeValue
+from .._operators import BINARY
 from .._types import TensorType
 from ._memory import Derived, Memory, Part, copied
 from ._rules import as_ours, check_cast, converted, fitted
@@ -428,21 +429,7 @@ def _in_place(name: str) -> Callable[[ndarray, Any], Any]:
     return method
 
 
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-):
+for _name in BINARY:
     setattr(ndarray, f"__i{_name}__", _in_place(_name))
 
 

@@ -12,6 +12,7 @@ from .._array import as_term, run_map, wrap
 from .._errors import TraceError, failure
 from .._global import ComplexArray, GlobalArray
 from .._global.array import parts_of
+from .._global.complex import of_parts
 from .._global.keys import native_keys
 from ._view import View, cut
 
@@ -89,8 +90,7 @@ class Memory:
             for at, term in enumerate(terms):
                 natives[at] = _native.assign(natives[at], keys, term)
         finally:
-            parts = [wrap(device, it) for it in natives]
-            self.value = ComplexArray(*parts) if parts[1:] else parts[0]
+            self.value = of_parts([wrap(device, it) for it in natives])
 
 
 class Derived(Memory):
@@ -133,5 +133,4 @@ class Part(Derived):
 
 def copied(array: GlobalArray) -> GlobalArray:
     """The elements in memory of their own."""
-    parts: list[GlobalArray] = [run_map("copy", [it], {})[0] for it in parts_of(array)]
-    return ComplexArray(*parts) if parts[1:] else parts[0]
+    return of_parts([run_map("copy", [it], {})[0] for it in parts_of(array)])

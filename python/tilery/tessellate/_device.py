@@ -11,6 +11,7 @@ import numpy as np
 
 from .._device import current_device
 from .._global import GlobalArray
+from .._operators import BINARY
 from ..jax import _internals, jit
 from ..jax._jit import Resident
 
@@ -152,21 +153,7 @@ for _name in ("array", "bool", "int", "float", "index", "len", "format"):
     setattr(DeviceArray, f"__{_name}__", _forwarded(f"__{_name}__"))
 for _name in ("neg", "pos", "abs", "invert", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(DeviceArray, f"__{_name}__", _operator(getattr(operator, _name)))
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-):
+for _name in BINARY:
     setattr(DeviceArray, f"__{_name}__", _operator(getattr(operator, f"__{_name}__")))
     setattr(DeviceArray, f"__r{_name}__", _operator(getattr(operator, f"__{_name}__"), True))
 _internals.accept_arrays(DeviceArray)
