@@ -1,7 +1,8 @@
 """Conjugate gradients on a sparse matrix, as one loop on the tiles.
 
-Each tile holds some rows in ELLPACK form: a fixed number of values, and the column of each. An
-exchange can't follow those columns, so a product gathers the whole vector on every tile.
+Each tile holds some rows in ELLPACK form: a fixed number of values, and the column of each. Here
+the columns are data, so a product gathers the whole vector on every tile. If they are known in
+advance, ``unstructured_mesh.py`` shows how to send each tile only what it needs.
 """
 
 import numpy as np

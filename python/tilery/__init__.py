@@ -10,13 +10,13 @@
 import importlib
 import typing
 
-from . import _native, collectives, linalg, nn, onnx, ops, random, testing
+from . import _native, collectives, linalg, nn, onnx, ops, random, sparse, testing
 from ._array import LoopIndex, TileShardedArray
 from ._compare import Comparison, Comparisons, Difference, compare
 from ._control import cond, cycle_count, fori_loop, scan, tile_data_barrier, while_loop
 from ._device import Allocation, Device, Tile, scope
 from ._errors import TileMemoryError, TileryError
-from ._exchange import Coord, Piece, tile_exchange
+from ._exchange import Coord, Piece, tile_exchange, tile_take
 from ._files import load_tensor, load_tensors, save_tensor, save_tensors
 from ._global import GlobalArray, Picture, dynamic_slice, dynamic_update_slice, shard, visualize
 from ._grad import checkpoint, custom_vjp, grad, stop_gradient, value_and_grad, vjp
@@ -116,6 +116,7 @@ __all__ = [
     "scatter_reduce_backward",
     "scope",
     "shard",
+    "sparse",
     "stats",
     "stop_gradient",
     "testing",
@@ -127,6 +128,7 @@ __all__ = [
     "tile_map",
     "tile_put_replicated",
     "tile_put_sharded",
+    "tile_take",
     "value_and_grad",
     "vertex",
     "visualize",

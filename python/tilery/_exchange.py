@@ -1,13 +1,17 @@
-"""The general exchange."""
+"""The general exchanges: by regular pieces, and by a table."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from . import _checks, _native, _params
-from ._array import as_rows, device_of, wrap
-from ._errors import ArgumentError, KindError, failure
+from ._array import TileShardedArray, Value, as_native, as_rows, device_of, wrap, wrap_tiles
+from ._errors import ArgumentError, KindError, TraceError, failure
+from ._host import as_array, to_tensor
 
 _AFFINE = "coordinates can be added, subtracted and multiplied by an integer, and nothing else"
 
@@ -104,6 +108,44 @@ def tile_exchange(
     placed = None if tiles is None else _checks.integers(tiles, "tiles")
     shape = _checks.shape(tile_shape)
     return wrap(device, _native.exchange(device._native, placed, shape, nests, number))
+
+
+def tile_take(
+    x: object, shards: object, offsets: object, tiles: _checks.Integers, fill: float = 0
+) -> TileShardedArray:
+    """An exchange by a fixed table, for patterns with no regularity.
+
+    Element ``j`` of shard ``i``, on ``tiles[i]``, is element ``offsets[i, j]`` of ``x``'s flattened
+    shard ``shards[i, j]``, or ``fill`` where that shard is -1. The two tables are host integers
+    that broadcast together, and may have more axes. An element is sent once to each tile that wants
+    it.
+
+    >>> import numpy as np, tilery as tl
+    >>> x = tl.tile_put_sharded([[10, 11], [20, 21]], (0, 1))
+    >>> np.asarray(tl.tile_take(x, [[1, 0, -1]], [[1, 0, 0]], tiles=[7], fill=9)).tolist()
+    [[21, 10, 9]]
+    """
+    number = _params.number(fill)
+    if number is None:
+        raise failure(KindError, f"tile_take: fill is {fill!r}", "give a number")
+    device, placed = device_of([x]), _checks.integers(tiles, "tiles")
+    lists = [_fixed(shards, "shards"), _fixed(offsets, "offsets")]
+    with contextlib.suppress(ValueError):  # The native check names both shapes.
+        lists = list(np.broadcast_arrays(*lists))
+    table = [to_tensor(it) for it in lists]
+    taken = _native.take(device._native, as_native(device, x), table, placed, number)
+    return wrap_tiles(device, taken)
+
+
+def _fixed(indices: object, name: str) -> Any:
+    if isinstance(indices, Value):
+        try:
+            return np.asarray(indices)
+        except TraceError:
+            message = f"tile_take: {name} is traced, but an exchange can't depend on data"
+            raise failure(TraceError, message, "close over a NumPy array instead") from None
+    array = as_array(indices)
+    return array if array.size else array.astype(np.int64)
 
 
 _Coordinates = list[tuple[int, list[int]]]

@@ -27,7 +27,9 @@ __all__ = [
     "Runner",
     "Scatter",
     "Spec",
+    "Pattern",
     "Stats",
+    "take",
     "Tensor",
     "Trace",
     "Type",
@@ -257,7 +259,7 @@ class Trace:
         shards: Sequence[Type],
         function: Callable[[list[Value]], list[Value]],
         in_place: Sequence[tuple[int, int]],
-        cycles: int | None,
+        cycles: int | list[int] | None,
         scratch: int | None,
     ) -> Self: ...
 
@@ -340,6 +342,25 @@ class Runner:
 def close_runners() -> None: ...
 
 @final
+class Pattern:
+    def __new__(
+        cls,
+        device: Device,
+        indices: Tensor,
+        indptr: Tensor,
+        shape: tuple[int, int],
+        tiles: Sequence[int] | None,
+    ) -> Self: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def tiles(self) -> list[int]: ...
+    def place(self, data: Value) -> Value: ...
+    def transposed(self) -> Pattern: ...
+    def transposed_values(self, values: Value) -> Value: ...
+    def product(self, values: Value, x: Value) -> Value: ...
+
+@final
 class Stats:
     def __new__(cls, data: Tensor) -> Self: ...
     def figures(self) -> dict[str, Any]: ...
@@ -410,6 +431,9 @@ def constant_sharded(device: Device, source: Value, tiles: Sequence[int]) -> Val
 def constant_replicated(device: Device, source: Value, tiles: Sequence[int]) -> Value: ...
 def gather(
     device: Device, source: Value, indices: Sequence[int], tiles: Sequence[int], copy: bool
+) -> Value: ...
+def take(
+    device: Device, source: Value, table: list[Tensor], tiles: Sequence[int], fill: float
 ) -> Value: ...
 def pick(
     device: Device, source: Value, rows: _Values, choices: list[int], tiles: Sequence[int]

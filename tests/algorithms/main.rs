@@ -6,6 +6,7 @@ mod products;
 mod scatter;
 mod scatter_cases;
 mod scatter_limits;
+mod sparse;
 
 use tilery::prelude::*;
 

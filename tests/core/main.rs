@@ -21,6 +21,7 @@ mod random;
 mod scopes;
 mod shortcuts;
 mod specs;
+mod tables;
 mod threads;
 mod vertices;
 mod views;

@@ -7,7 +7,9 @@ import types
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.sparse
+import scipy.sparse.csgraph
 
 EXAMPLES = pathlib.Path(__file__).parents[2] / "examples"
 
@@ -58,3 +60,30 @@ def test_the_pipeline_gives_the_same_values_in_fewer_cycles():
     np.testing.assert_array_equal(same, results)
     assert pipelined.exchange_bytes == batches.nbytes
     assert pipelined.cycles < 0.75 * lockstep.cycles
+
+
+def test_pagerank_and_distances_of_a_matrix_market_file(tmp_path):
+    graph = example("pagerank").random_graph(60, 150)
+    scipy.io.mmwrite(tmp_path / "graph.mtx", graph)
+    rank, distance = example("pagerank").main(tmp_path / "graph.mtx")
+
+    links = graph.toarray() != 0
+    degree = links.sum(axis=1, keepdims=True)
+    moves = np.where(degree > 0, links / np.maximum(degree, 1), 1 / 60)
+    expected = np.linalg.solve(np.eye(60) - 0.85 * moves.T, np.full(60, 0.15 / 60))
+    np.testing.assert_allclose(rank, expected, atol=1e-5)
+    hops = scipy.sparse.csgraph.shortest_path(links, unweighted=True, indices=rank.argmax())
+    np.testing.assert_array_equal(distance, np.nan_to_num(hops, posinf=-1))
+
+
+def test_a_file_that_is_no_graph_gets_a_message(tmp_path):
+    (tmp_path / "words.mtx").write_text("hello")
+    scipy.io.mmwrite(tmp_path / "wide.mtx", scipy.sparse.eye_array(2, 3))
+    for name, text in ("words", "Matrix Market"), ("wide", "square"), ("none", "can't read"):
+        with pytest.raises(SystemExit, match=text):
+            example("pagerank").main(tmp_path / f"{name}.mtx")
+
+
+def test_the_error_on_a_mesh_falls_with_the_square_of_its_spacing():
+    coarse, fine = (example("unstructured_mesh").main(unknowns) for unknowns in (100, 1600))
+    assert fine < coarse / 8 and fine < 2e-3

@@ -1,4 +1,4 @@
-//! Scatter-reduce, linear algebra and Fourier transforms, as tile programs on the public API.
+//! Scatter-reduce, linear algebra, sparse matrices and Fourier transforms, as tile programs on the public API.
 //!
 //! Every vertex has a stable name, and depends only on its parameters and its operands' types.
 //!
@@ -13,6 +13,7 @@ pub mod linalg;
 mod planning;
 mod restore;
 mod scatter;
+pub mod sparse;
 
 pub use restore::SavedVertex;
 pub use scatter::restore::check_vertex_order;

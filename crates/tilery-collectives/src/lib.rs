@@ -12,6 +12,7 @@ mod reduce;
 mod reduction;
 mod scan;
 mod shards;
+mod table;
 mod transfer;
 
 pub use gradient::sum_teams;
@@ -21,4 +22,5 @@ pub use reduce::{Algorithm, all_reduce, all_reduce_with, reduce, reduce_scatter}
 pub use reduction::Reduction;
 pub use scan::{exclusive_scan, scan};
 pub use shards::{assemble, select, send};
+pub use table::{Summation, Term, take_rows, terms_by_origin};
 pub use tilery_ir::{Along, Mesh};

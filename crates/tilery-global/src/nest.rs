@@ -158,6 +158,6 @@ fn nearest_remainder(step: i64, divisor: i64) -> i64 {
     if 2 * remainder > divisor { remainder - divisor } else { remainder }
 }
 
-fn gcd(a: i64, b: i64) -> i64 {
+pub(crate) fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -25,7 +25,7 @@ mod value;
 mod vertex;
 mod view;
 
-pub use exchange::{Affine, Coord, Exchange, Nest, NestAxis, Piece, Stride};
+pub use exchange::{Affine, Coord, Exchange, Nest, NestAxis, Piece, Stride, Table, integer_at};
 pub use graph::{
     Cond, Constant, Graph, Loop, LoopOperands, Node, NodeKind, Origin, Region, ValueId,
     check_predicate, check_same_types,
@@ -43,6 +43,7 @@ pub use tiles::{Integer, IntoTiles, Span, Tiles};
 pub use traced::{Trace, Traceable, TracedVertex};
 pub use value::{Place, ValueType};
 pub use vertex::{
-    FnVertex, InPlace, Position, Scratch, Shard, Signature, Vertex, VertexCall, VertexFn, vertex,
+    FnVertex, InPlace, Position, Scratch, Shard, ShardCycles, Signature, Vertex, VertexCall,
+    VertexFn, vertex,
 };
 pub use view::View;

@@ -230,6 +230,11 @@ impl Map {
             Code::Fused(body) => vec![fused_result(body, tiles, operands)?],
             Code::Traced(vertex) => vertex.results(tiles, operands)?,
         };
+        if let (Some(cycles), Some(tiles)) = (self.cycles_by_shard(), tiles) {
+            ensure!(cycles.len() == tiles.len(), Shape,
+                "the vertex gives cycles for {} shards, but it runs on {}", cycles.len(), tiles.len();
+                "give one number for each shard, or one number for all");
+        }
         let results: Vec<_> = match tiles {
             Some(tiles) => {
                 let on_tiles = |shard| ValueType::sharded(shard, tiles.clone());

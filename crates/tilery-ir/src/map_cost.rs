@@ -58,7 +58,7 @@ impl Flops {
 }
 
 impl Map {
-    /// The cycles that one shard takes, launch included.
+    /// The cycles that the slowest shard takes, launch included.
     pub fn cycles(&self, spec: &Spec, operands: &[&ValueType], results: &[&ValueType]) -> Cycles {
         let here = |ground| spec.ground(Subsystem::Compute, ground);
         match &self.code {
@@ -69,10 +69,19 @@ impl Map {
             }
             Code::Vertex(call) => Cycles::new(call.cycles(spec), here(call.ground())),
             Code::Fused(body) => as_one_vertex(spec, body),
-            Code::Traced(vertex) => match vertex.cycles {
-                Some(cycles) => Cycles::new(cycles, here(Ground::Estimated)),
+            Code::Traced(vertex) => match &vertex.cycles {
+                Some(cycles) => Cycles::new(cycles.most(), here(Ground::Estimated)),
                 None => as_one_vertex(spec, &vertex.body),
             },
+        }
+    }
+
+    /// The cycles of each shard, if a vertex says that they differ.
+    pub fn cycles_by_shard(&self) -> Option<&[u64]> {
+        match &self.code {
+            Code::Vertex(call) => call.cycles_by_shard(),
+            Code::Traced(vertex) => vertex.cycles.as_ref()?.each(),
+            Code::Op(_) | Code::Fused(_) => None,
         }
     }
 

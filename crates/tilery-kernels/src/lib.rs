@@ -20,5 +20,5 @@ pub use elementwise::Elementwise;
 pub use few::copy_few;
 pub use prefetch::prefetch;
 pub use simd::SimdLevel;
-pub use strided::{CopyAxis, Gather, copy_strided, fill};
+pub use strided::{CopyAxis, Gather, copy_strided, fill, take_rows};
 pub use structured::{Accumulator, Kernel};

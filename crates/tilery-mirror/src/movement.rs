@@ -1,7 +1,7 @@
 //! Constants, views and exchanges: which element goes where.
 
 use ndarray::{ArrayD, ArrayViewD, Axis, Slice};
-use tilery_ir::{Affine, Constant, Exchange, Piece, ValueType, View};
+use tilery_ir::{Affine, Constant, Exchange, Piece, Table, ValueType, View};
 use tilery_tensor::{Element, IntoTensor, Result, Tensor, stop_point, with_element};
 
 use crate::arrays::{collect, copy, filled};
@@ -45,6 +45,17 @@ pub(crate) fn exchange(
             rows(operands[0].view::<T>()?, &mut taken, result)
         }
         Exchange::Replicate(_) => replicate(&operands[0], result),
+        Exchange::Take { table, fill, .. } => {
+            let (source, row) = (operands[0].as_slice::<T>()?, table.row_size(result));
+            let fill = fill.to_tensor(T::DTYPE)?.as_slice::<T>()?[0];
+            let elements = table.origins().iter().flat_map(|&origin| {
+                (0..row).map(move |at| match origin {
+                    Table::FILLED => fill,
+                    _ => source[origin as usize * row + at],
+                })
+            });
+            collect(result.whole().shape(), elements)?.into_tensor()
+        }
         Exchange::Pieces { pieces, fill, .. } => {
             let fill = fill.to_tensor(T::DTYPE)?.as_slice::<T>()?[0];
             let mut whole = filled(result.whole().shape(), fill)?;

@@ -27,6 +27,7 @@ mod portable;
 mod profile;
 mod program;
 mod runner;
+mod sparse;
 mod stats;
 mod tensor;
 mod testing;
@@ -51,13 +52,14 @@ mod _native {
         mesh::Mesh,
         movement::{
             concatenate, constant_replicated, constant_sharded, exchange, gather, index, pick,
-            put_replicated, put_sharded, reshape, squeeze,
+            put_replicated, put_sharded, reshape, squeeze, take,
         },
         onnx::Model,
         portable::Portable,
         profile::{Profile, ProfileDiff, Recording},
         program::Compiled,
         runner::{Job, Runner, close_runners},
+        sparse::Pattern,
         stats::Stats,
         tensor::{Tensor, check_size},
         testing::{Checks, check_budget},

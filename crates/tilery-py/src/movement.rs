@@ -116,6 +116,20 @@ pub fn pick(
     })
 }
 
+#[pyfunction]
+pub fn take(
+    py: Python<'_>,
+    device: &Device,
+    source: &Value,
+    table: [Py<crate::tensor::Tensor>; 2],
+    tiles: Integers,
+    fill: Plain,
+) -> PyResult<Value> {
+    send(py, device, "tile_take", source, |call, source| {
+        call.take(source, table.each_ref().map(|it| &it.get().0), tiles.tiles()?, fill.0)
+    })
+}
+
 /// An offset, and the step of each variable.
 type Coordinates = Vec<(i64, Vec<i64>)>;
 

@@ -8,6 +8,7 @@ use crate::boundary::{call, user_line};
 use crate::control::invoke;
 use crate::device::Device;
 use crate::value::{Type, wrapped};
+use crate::vertex::GivenCycles;
 
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Trace(pub tilery_ir::Trace);
@@ -24,7 +25,7 @@ impl Trace {
         shards: Vec<Py<Type>>,
         function: Py<PyAny>,
         in_place: Vec<(usize, usize)>,
-        cycles: Option<u64>,
+        cycles: Option<GivenCycles>,
         scratch: Option<usize>,
     ) -> PyResult<Self> {
         let place = [(); 2].map(|()| ValueType::everywhere(DType::I64));
@@ -33,6 +34,13 @@ impl Trace {
             call.trace_only(inputs, |inputs| invoke(&function, (wrapped(inputs),)))
         })?;
         let (line, graph) = (user_line(py)?, graph.into());
-        Ok(Self(tilery_ir::Trace { name, line, graph, in_place, cycles, scratch }))
+        Ok(Self(tilery_ir::Trace {
+            name,
+            line,
+            graph,
+            in_place,
+            cycles: cycles.map(Into::into),
+            scratch,
+        }))
     }
 }

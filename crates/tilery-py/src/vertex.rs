@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use tilery_ir::{IntoMapping, Mapping, Params, Shard, Signature, Traceable, Vertex};
+use tilery_ir::{IntoMapping, Mapping, Params, Shard, ShardCycles, Signature, Traceable, Vertex};
 use tilery_tensor::{DType, Result, TensorType, Tuple, ensure, error};
 
 use crate::boundary::callback;
@@ -24,7 +24,23 @@ pub struct PythonVertex {
 }
 
 /// Each output's dtype, shape and in-place operand; then the cycles and the scratch.
-type Described = (Vec<(String, Vec<usize>, Option<usize>)>, Option<u64>, usize);
+type Described = (Vec<(String, Vec<usize>, Option<usize>)>, Option<GivenCycles>, usize);
+
+/// What a `cycles` rule gave.
+#[derive(FromPyObject)]
+pub enum GivenCycles {
+    Same(u64),
+    Each(Vec<u64>),
+}
+
+impl From<GivenCycles> for ShardCycles {
+    fn from(given: GivenCycles) -> Self {
+        match given {
+            GivenCycles::Same(cycles) => Self::Same(cycles),
+            GivenCycles::Each(each) => Self::Each(each.into()),
+        }
+    }
+}
 
 /// What `tile_map` runs for a `tilery._vertex.BoundVertex`.
 pub fn mapping(name: &str, params: Params, adapter: Py<PyAny>) -> Result<Mapping> {
@@ -99,7 +115,8 @@ impl Vertex for PythonVertex {
             };
         }
         Ok(match cycles {
-            Some(cycles) => signature.cycles(cycles),
+            Some(GivenCycles::Same(cycles)) => signature.cycles(cycles),
+            Some(GivenCycles::Each(each)) => signature.cycles_by_shard(each),
             None => signature,
         })
     }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tilery_ir::op::Op;
 use tilery_ir::{
-    Constant, Exchange, IntoMapping, Mapping, NodeKind, Origin, Piece, Runs, Tiles, ValueType, View,
+    Constant, Exchange, IntoMapping, Mapping, NodeKind, Origin, Piece, Runs, Table, Tiles,
+    ValueType, View,
 };
 use tilery_machine::Charge;
 use tilery_tensor::{
@@ -248,6 +249,22 @@ impl Call<'_> {
             sources.extend(known.is_none().then_some(source));
         }
         self.exchange(Exchange::Pieces { result, pieces, fill }, &sources)
+    }
+
+    /// `tile_take`.
+    pub fn take(
+        &self,
+        source: &dyn Sendable,
+        [shards, offsets]: [&Tensor; 2],
+        tiles: Tiles,
+        fill: Number,
+    ) -> Result<Value> {
+        let whole = shards.ty().with_dtype(source.whole().dtype());
+        let result = ValueType::split(&whole, tiles).map_err(|error| {
+            error!(Shape, "{}", error.message(); "give shards and offsets one row for each tile")
+        })?;
+        let table = Table::of_elements(source.whole(), shards, offsets)?;
+        self.exchange(Exchange::Take { result, table, fill }, [&source.to_value()?])
     }
 
     /// A free view of `arrays`.

@@ -223,6 +223,10 @@ fn rough_bytes(graph: &Graph) -> usize {
     let each = graph.nodes.iter().map(|node| match &node.kind {
         NodeKind::Constant(constant) => ENTRY_BYTES + constant.data().ty().nbytes(),
         NodeKind::Exchange(Exchange::Pieces { pieces, .. }) => ENTRY_BYTES * (1 + pieces.len()),
+        // The op keeps its indices too.
+        NodeKind::Exchange(Exchange::Take { table, .. }) => {
+            ENTRY_BYTES + 2 * table.tensor().ty().nbytes()
+        }
         _ => ENTRY_BYTES,
     });
     ENTRY_BYTES + each.sum::<usize>()

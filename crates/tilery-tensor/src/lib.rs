@@ -27,5 +27,5 @@ pub use interrupt::{
 pub use markup::escape_markup;
 pub use memory::{check_host_memory, try_with_capacity};
 pub use number::{Number, round_to_odd};
-pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, TensorType, Tuple, row_major_strides};
+pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, TensorType, Tuple, row_major_strides, unravel};
 pub use tensor::{IntoTensor, Tensor};

@@ -109,6 +109,15 @@ pub fn row_major_strides(shape: &[usize]) -> Shape {
     strides
 }
 
+/// The coordinates of the element at a row-major position.
+pub fn unravel(mut position: usize, shape: &[usize]) -> Shape {
+    let mut coordinates = Shape::from_elem(0, shape.len());
+    for (coordinate, len) in coordinates.iter_mut().zip(shape).rev() {
+        (*coordinate, position) = (position % len, position / len);
+    }
+    coordinates
+}
+
 /// Prints a shape or a list as NumPy users know it: `(3, 4)`, `(3,)` or `()`.
 pub struct Tuple<'a, T>(pub &'a [T]);
 

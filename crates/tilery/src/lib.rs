@@ -163,7 +163,7 @@ pub use tilery_algorithms::{
     OutOfRange, Scatter, ScatterReduction, scatter_reduce, scatter_reduce_backward,
 };
 #[doc(inline)]
-pub use tilery_algorithms::{fft, linalg};
+pub use tilery_algorithms::{fft, linalg, sparse};
 pub use tilery_collectives::Mesh;
 pub use tilery_compare::{
     Comparison, Comparisons, Difference, Histogram, Statistic, Stats, Tolerance, Tolerances,

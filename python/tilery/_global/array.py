@@ -288,6 +288,8 @@ class GlobalArray(Value, places=["host", "global"]):
         return self._apply("power", self, other)
 
     def __matmul__(self, other: object) -> "GlobalArray":
+        if defers_to(other):
+            return NotImplemented
         return combine(Global.matmul, (self, other))
 
     def __rmatmul__(self, other: object) -> "GlobalArray":
@@ -477,6 +479,11 @@ def combine(
         return _pairs()._combined(function, lift(*arrays), arguments)  # type: ignore[no-any-return]
     result: GlobalArray = wrap(device, function(natives, *arguments))
     return result
+
+
+def defers_to(other: object) -> bool:
+    """Whether an operand asks for the operator itself, in NumPy's way, as a sparse matrix does."""
+    return not isinstance(other, Value) and getattr(other, "__array_ufunc__", True) is None
 
 
 def given_axis(axis: object) -> int:

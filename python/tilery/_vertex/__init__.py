@@ -10,7 +10,7 @@ from .. import _captures, _checks
 from .._array import device_of, run_map
 from .._errors import ArgumentError, failure
 from .._map import Mappable
-from .bound import BoundVertex, Compile, Definition, Rule, shown
+from .bound import BoundVertex, Compile, Cycles, Definition, Rule, shown
 from .cache import Cache
 
 
@@ -21,7 +21,7 @@ class Vertex(Mappable):
         self,
         function: Callable[..., Any],
         outputs: object = None,
-        cycles: Rule | int | None = None,
+        cycles: Cycles = None,
         scratch: Rule | int | None = None,
         inplace: Iterable[int] | int = (),
         compile: Compile = None,
@@ -70,7 +70,7 @@ def _check_compile(compile: object) -> None:
 
 def vertex(
     outputs: object = None,
-    cycles: Rule | int | None = None,
+    cycles: Cycles = None,
     scratch: Rule | int | None = None,
     inplace: Iterable[int] | int = (),
     *,
@@ -80,7 +80,8 @@ def vertex(
 
     ``outputs``, ``cycles`` and ``scratch`` (bytes) are functions of the input shards'
     ``TensorType``s, or fixed values. ``outputs`` gives one type or a tuple, and defaults to the
-    first input's. The ``**params`` of ``tile_map`` reach all four functions.
+    first input's. The ``**params`` of ``tile_map`` reach all four functions. ``cycles`` may also
+    give one number for each shard, so that uneven work shows as waiting.
 
     The inputs are read-only, except those listed in ``inplace``, which the caller gives up. A
     function that only changes those may return nothing. One with a ``ctx`` keyword gets

@@ -12,7 +12,7 @@ from .. import _checks, _native, _params
 from .._device import Device
 from .._errors import ArgumentError, KindError, TileryError, failure
 from .._exact import exact
-from .._host import as_array, to_tensor
+from .._host import NDArray, as_array, to_tensor
 from .._types import TensorType
 from . import tracing
 from .cache import Cache
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .by_numba import Kernel
 
 Rule = Callable[..., Any]
+Cycles = Rule | int | Sequence[int] | NDArray | None
 Compile = Literal["trace", "numba"] | None
 NamedTypes = list[tuple[str, list[int]]]
 
@@ -32,7 +33,7 @@ class Definition(NamedTuple):
     name: str
     function: Callable[..., Any]
     outputs: object
-    cycles: Rule | int | None
+    cycles: Cycles
     scratch: Rule | int | None
     inplace: Sequence[int]
     compile: Compile
@@ -59,7 +60,7 @@ class BoundVertex:
 
     def describe(
         self, operands: NamedTypes
-    ) -> tuple[list[tuple[str, list[int], int | None]], int | None, int]:
+    ) -> tuple[list[tuple[str, list[int], int | None]], int | list[int] | None, int]:
         self._declare(operands)
         vertex, types = self._vertex, self._all_outputs()
         self._shapes = [it.shape for it in self._inputs]
@@ -69,7 +70,7 @@ class BoundVertex:
             self._filled = self._outputs_taken()
             self.kernel = None if self._cache is None else self._compiled(self._cache)
         natives = zip((it._native for it in types), self._homes, strict=True)
-        cycles, scratch = self._amount(vertex.cycles), self._amount(vertex.scratch)
+        cycles, scratch = self._cycles(), self._amount(self._evaluate(vertex.scratch))
         return [(it.dtype, it.shape, home) for it, home in natives], cycles, scratch or 0
 
     def run(self, tile: int, shard: int, operands: list[Any]) -> list[bytes] | tuple[Any, ...]:
@@ -186,7 +187,7 @@ class BoundVertex:
 
         shards = [it._native for it in self._inputs]
         in_place = [(home, at) for at, home in enumerate(self._homes) if home is not None]
-        cycles, scratch = self._amount(vertex.cycles), self._amount(vertex.scratch)
+        cycles, scratch = self._cycles(), self._amount(self._evaluate(vertex.scratch))
         return _native.Trace(device._native, self.name, shards, body, in_place, cycles, scratch)
 
     def _declare(self, operands: NamedTypes) -> None:
@@ -205,11 +206,19 @@ class BoundVertex:
     def _evaluate(self, rule: Any) -> Any:
         return rule(*self._inputs, **self.params) if callable(rule) else rule
 
-    def _amount(self, rule: object) -> int | None:
-        if rule is None:
-            return None
-        amount = self._evaluate(rule)
-        if isinstance(amount, float) and math.isfinite(amount):
+    def _cycles(self) -> int | list[int] | None:
+        given = self._evaluate(self._vertex.cycles)
+        if isinstance(given, np.ndarray):
+            given = given.tolist()
+        if isinstance(given, list | tuple | range):
+            return [self._count(it) for it in given]
+        return self._amount(given)
+
+    def _amount(self, amount: object) -> int | None:
+        return None if amount is None else self._count(amount)
+
+    def _count(self, amount: object) -> int:
+        if isinstance(amount, float | np.floating) and math.isfinite(amount):
             amount = math.ceil(amount)
         return _checks.count(amount, f"an estimate of vertex `{self.name}`")
 

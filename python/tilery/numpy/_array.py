@@ -14,6 +14,7 @@ from .._array import LoopIndex, Value, apply_ufunc, device_of
 from .._device import Device
 from .._errors import ArgumentError, KindError, TileryError, failure
 from .._global import GlobalArray, lift
+from .._global.array import defers_to
 from .._global.complex import peeked
 from .._native import Value as NativeValue
 from .._operators import BINARY
@@ -344,7 +345,7 @@ class ndarray(Value, _tree.Node):
         )
 
     def __matmul__(self, other: Any) -> Any:
-        return wrapped(self.array @ as_global(other, self._device))
+        return wrapped(self.array @ (other if defers_to(other) else as_global(other, self._device)))
 
     def __rmatmul__(self, other: Any) -> Any:
         return wrapped(as_global(other, self._device) @ self.array)

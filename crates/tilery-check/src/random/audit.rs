@@ -311,7 +311,9 @@ impl Names {
                 | Exchange::Pick { tiles, .. }
                 | Exchange::Replicate(tiles),
             ) => self.rename(tiles),
-            NodeKind::Exchange(Exchange::Pieces { result, .. }) => self.rename_type(result),
+            NodeKind::Exchange(Exchange::Pieces { result, .. } | Exchange::Take { result, .. }) => {
+                self.rename_type(result)
+            }
             NodeKind::Map(map) => map.tiles.iter_mut().for_each(|tiles| self.rename(tiles)),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use tilery_ir::{Affine, Code, Constant, Exchange, Map, NodeKind, Piece, Run, View};
+use tilery_ir::{Affine, Code, Constant, Exchange, Map, NodeKind, Piece, Run, Table, Tiles, View};
 use tilery_tensor::{DType, Number};
 
 use super::RandomProgram;
@@ -182,6 +182,21 @@ fn exchange(exchange: &Exchange, operands: &[Variable]) -> String {
         }
         Exchange::Replicate(tiles) => {
             format!("device.tile_put_replicated({all}, {})", integers(tiles.iter()))
+        }
+        Exchange::Take { result, table, fill } => {
+            // The size of the source's shards isn't at hand, so the printed code works it out.
+            let origin =
+                |&origin: &u32| if origin == Table::FILLED { -1 } else { i64::from(origin) };
+            let origins = list(table.origins().iter().map(|it| origin(it).to_string()));
+            let (shape, tiles) =
+                (result.whole().shape(), result.tiles().into_iter().flat_map(Tiles::iter));
+            format!(
+                "{{ let at = ArrayD::<i64>::from_shape_vec(&{shape:?}[..], vec![{origins}]).unwrap(); \
+                 let size = (v{}.shape()[1..].iter().product::<usize>() as i64).max(1); \
+                 device.tile_take({all}, at.mapv(|it| it.div_euclid(size)), at.mapv(|it| it % size), {}, {fill}) }}",
+                operands[0],
+                integers(tiles),
+            )
         }
         Exchange::Pieces { result, pieces, fill } => {
             let shape = result.shard().shape();

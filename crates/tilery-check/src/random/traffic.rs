@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tilery_ir::{Affine, Exchange, NodeKind, Origin, Piece, Runs, Spec, ValueType};
+use tilery_ir::{Affine, Exchange, NodeKind, Origin, Piece, Runs, Spec, Table, ValueType};
 use tilery_machine::{Operation, Profile, link_loads};
 use tilery_runtime::Value;
 use tilery_tensor::{Result, SourceLine, ensure};
@@ -206,7 +206,7 @@ fn gathered_rows(exchange: &Exchange, operands: &[Value]) -> Result<Vec<usize>> 
     match exchange {
         Exchange::Gather { rows, .. } => Ok(rows.iter().collect()),
         Exchange::Pick { choices, .. } => choices.iter().map(chosen).collect(),
-        Exchange::Replicate(_) | Exchange::Pieces { .. } => Ok(Vec::new()),
+        Exchange::Replicate(_) | Exchange::Take { .. } | Exchange::Pieces { .. } => Ok(Vec::new()),
     }
 }
 
@@ -222,6 +222,7 @@ fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Resu
             };
             return Ok((0..source.shard_count()).map(message).collect());
         }
+        Exchange::Take { table, .. } => return Ok(of_table(table, source, result)),
         Exchange::Pieces { pieces, .. } => {
             let each = pieces.iter().flat_map(|it| of_piece(it, operands[it.operand].ty(), result));
             return Ok(each.collect());
@@ -233,6 +234,31 @@ fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Resu
         Message { from: end(source, row), to, bytes: result.shard().nbytes() as u64 }
     };
     Ok((0..source.whole().shape()[0]).map(message).collect())
+}
+
+/// One message for each row that is read. A tile that wants it again copies the one that it got.
+fn of_table(table: &Table, source: &ValueType, result: &ValueType) -> Vec<Message> {
+    let (row, mut readers) = (table.row_size(result), BTreeMap::<_, Vec<_>>::new());
+    for (entry, &origin) in table.origins().iter().enumerate() {
+        if origin != Table::FILLED && row > 0 {
+            readers
+                .entry(origin as usize)
+                .or_default()
+                .push(end(result, entry * row / result.shard().size()));
+        }
+    }
+    let (bytes, mut messages) = ((row * result.dtype().width()) as u64, Vec::new());
+    for (origin, readers) in readers {
+        let (from, mut to) = (end(source, origin * row / source.shard().size()), Vec::new());
+        for reader in readers {
+            match to.contains(&reader) && from.is_some() {
+                true => messages.push(Message { from: reader, to: vec![reader], bytes }),
+                false => to.push(reader),
+            }
+        }
+        messages.push(Message { from, to, bytes });
+    }
+    messages
 }
 
 /// One message for each element. Variables that don't move the source make it a multicast.

@@ -13,6 +13,7 @@ mod reshard;
 mod scan;
 mod scatter;
 mod sort;
+mod table;
 mod take;
 mod top_k;
 mod window;
@@ -23,6 +24,7 @@ use tilery_ir::op::{Op, resolve_axis};
 use tilery_runtime::{Device, Input, Lowering, Value};
 use tilery_tensor::{DType, Result, Tensor, error};
 
+pub(crate) use table::row_size;
 pub(crate) use window::window_op;
 
 use crate::GlobalArray;
@@ -95,6 +97,9 @@ fn lower(device: &Device, op: &GlobalOp, operands: Vec<Value>) -> Result<Vec<Val
         (&GlobalOp::DynamicSlice { axis, len }, [x, start]) => dynamic::slice(x, start, axis, len)?,
         (&GlobalOp::DynamicUpdate { axis }, [x, update, start]) => {
             dynamic::update(x, update, start, axis)?
+        }
+        (GlobalOp::TakeConstant { axis, positions, like }, [x]) => {
+            table::take(x, *axis, positions, like)?
         }
         (&GlobalOp::Positions { len }, [indices]) => take::positions(indices, len)?,
         (&GlobalOp::Sort { axis, index_dtype }, [x]) => {

@@ -89,7 +89,9 @@ pub(super) fn send(x: &GlobalArray, exchange: &Exchange) -> Result<Value> {
     match exchange {
         Exchange::Gather { rows, tiles, copy } => gather(x, rows, tiles, *copy),
         Exchange::Replicate(tiles) => replicate(x, tiles),
-        Exchange::Pick { .. } | Exchange::Pieces { .. } => unreachable!("they read tile arrays"),
+        Exchange::Pick { .. } | Exchange::Take { .. } | Exchange::Pieces { .. } => {
+            unreachable!("they read tile arrays")
+        }
     }
 }
 

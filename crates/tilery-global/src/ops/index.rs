@@ -40,7 +40,10 @@ impl GlobalArray {
                 keys.push(Key::Array(indices));
                 return Selection::new(self, keys)?.read();
             }
-            self.apply(GlobalOp::Op(Op::Take { axis }), &[&indices])
+            match self.take_constant(along, &[(&indices, self.shape()[along])])? {
+                Some(taken) => Ok(taken),
+                None => self.apply(GlobalOp::Op(Op::Take { axis }), &[&indices]),
+            }
         })
     }
 
@@ -164,7 +167,14 @@ impl Selection {
                 let order = spanned.clone().chain(0..axis).chain(spanned.end..taken.ndim());
                 taken.permuted(&order.collect::<Vec<_>>())?
             }
-            _ => region.merged_in_front(&self.indexed_axes())?.take(&self.flat_indices()?, 0)?,
+            _ => {
+                let merged = region.merged_in_front(&self.indexed_axes())?;
+                let indexed = self.indexed.iter().map(|(axis, it)| (it, region.shape()[*axis]));
+                match merged.take_constant(0, &indexed.collect::<Vec<_>>())? {
+                    Some(taken) => taken,
+                    None => merged.take(&self.flat_indices()?, 0)?,
+                }
+            }
         };
         gathered.relabelled(&self.shape, self.follows.iter().copied())
     }

@@ -1,6 +1,7 @@
 //! The library of global ops. Each is written once, here, as a composition of primitives.
 
 mod compare;
+mod constant_index;
 mod create;
 mod einsum;
 mod elementwise;

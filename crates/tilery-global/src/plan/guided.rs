@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 
-use tilery_ir::global::{Decision, Guidance, Strategy};
+use tilery_ir::global::{Decision, Form, Guidance, Layout, Reason, Strategy};
+use tilery_runtime::Device;
 
 thread_local! {
     /// The lowerings in progress, outermost first.
@@ -44,6 +45,18 @@ pub(super) fn guidance() -> Guidance {
 pub(super) fn report(decision: Decision) {
     LOWERINGS
         .with_borrow_mut(|all| all.last_mut().map(|(_, first)| _ = first.get_or_insert(decision)));
+}
+
+/// For an op whose split is settled as that of `model`, and which can only be moved to other tiles.
+pub(crate) fn adopt_layout(device: &Device, model: &Form, label: &str) -> Layout {
+    let (layout, size) =
+        (model.layout.as_ref().expect("it is on tiles"), device.spec().tiles_per_chip());
+    let is_movable = model.hints.is_movable() && layout.tiles().len() <= size;
+    let first = guidance().first_tile.filter(|_| is_movable);
+    let layout = first.map_or_else(|| layout.clone(), |first| layout.starting_at(first, size));
+    let (tiles, reason) = (layout.tiles().clone(), Reason::Searched(Strategy::Thrifty));
+    report(Decision { label: label.into(), reason, tiles, is_movable, cycles: 0 });
+    layout
 }
 
 /// What follows an op's main step, such as merging partial sums, only has to be quick.

@@ -16,7 +16,7 @@ mod steps;
 
 use std::ops::Deref;
 
-pub(crate) use guided::guided;
+pub(crate) use guided::{adopt_layout, guided};
 pub(crate) use partitioning::Partitioning;
 pub(crate) use rule::{BlockCost, Fold, InTime, IndexingMap, LoopBlock, Read, ShardingRule};
 use tilery_ir::global::{Decision, Guidance, Reason, ShardingHints};

@@ -44,6 +44,11 @@ impl Affine {
         Self::weighted(self.offset, self.steps.iter().copied().zip(inner))
     }
 
+    /// Its value where the variables are `point`.
+    pub fn at(&self, point: &[usize]) -> i64 {
+        self.offset + self.steps.iter().zip(point).map(|(step, &at)| step * at as i64).sum::<i64>()
+    }
+
     /// The coefficient of a variable.
     pub fn step(&self, variable: usize) -> i64 {
         self.steps.get(variable).copied().unwrap_or(0)

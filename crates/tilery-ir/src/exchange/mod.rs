@@ -2,9 +2,13 @@
 
 mod coord;
 mod piece;
+mod table;
+
+use std::sync::Arc;
 
 pub use coord::{Affine, Coord};
 pub use piece::{Nest, NestAxis, Piece, Stride};
+pub use table::{Table, integer_at};
 use tilery_tensor::{Number, Result, TensorType, check_interrupt, ensure, error};
 
 use crate::tiles::list_below;
@@ -31,7 +35,16 @@ pub enum Exchange {
     },
     /// Every shard is the whole operand.
     Replicate(Tiles),
-    /// The general form.
+    /// Each row of the result comes from where a table says.
+    Take {
+        /// The type of the result, which is on tiles.
+        result: ValueType,
+        /// The origin of each row.
+        table: Arc<Table>,
+        /// The value of every element of a row that has no origin.
+        fill: Number,
+    },
+    /// The general form of a regular pattern.
     Pieces {
         /// The type of the result, which may be on the host.
         result: ValueType,
@@ -90,6 +103,10 @@ impl Exchange {
             }
             (Self::Replicate(tiles), [source]) => {
                 ValueType::sharded(source.whole().clone(), tiles.clone())
+            }
+            (Self::Take { result, table, fill }, [source]) => {
+                fill.to_tensor(result.dtype())?;
+                table.check(source, result).map(|()| result.clone())
             }
             (Self::Pieces { result, pieces, fill }, sources) => {
                 fill.to_tensor(result.dtype())?;

@@ -1,12 +1,13 @@
 //! The primitives on whole arrays, with their shape rules and their text.
 
 use std::fmt;
+use std::sync::Arc;
 
 use tilery_tensor::{DType, Number, Result, TensorType, Tuple, ensure, error};
 
 use super::{Layout, LazyView};
 use crate::op::Op;
-use crate::{Exchange, ValueType};
+use crate::{Exchange, Table, ValueType};
 
 /// An op on whole arrays. Everything else that global arrays do is a composition of these.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +43,15 @@ pub enum GlobalOp {
     DynamicUpdate {
         /// The axis. The update is as long as the array on every other.
         axis: usize,
+    },
+    /// The table's `take`, by indices that are part of the program.
+    TakeConstant {
+        /// The indexed axis.
+        axis: usize,
+        /// The indices, counted from 0.
+        positions: Arc<Table>,
+        /// The type of the result, which says where it lies.
+        like: ValueType,
     },
     /// Indices as `i64` positions from 0. It fails, as `take` does, if one is out of range.
     Positions {
@@ -91,6 +101,7 @@ impl GlobalOp {
             Self::Update { .. } => "update",
             Self::DynamicSlice { .. } => "dynamic_slice",
             Self::DynamicUpdate { .. } => "dynamic_update_slice",
+            Self::TakeConstant { .. } => "take",
             Self::Positions { .. } => "positions",
             Self::Sort { .. } => "sort",
             Self::Reshard(_) => "reshard",
@@ -127,6 +138,15 @@ impl GlobalOp {
                 let slice = sliced(x, start, axis, len)?;
                 ensure!(slice == *update, Shape, "{update} is no slice of {x} along axis {axis}");
                 one(x.clone())
+            }
+            (Self::TakeConstant { axis, positions, .. }, [x]) => {
+                ensure!(
+                    x.shape().get(*axis).is_some_and(|&len| positions.end() <= len),
+                    Index,
+                    "{positions} reaches outside axis {axis} of {x}"
+                );
+                let operands = [x.clone(), positions.tensor().ty().clone()];
+                Op::Take { axis: *axis as isize }.result_shapes(&operands).map(Some)
             }
             (Self::Positions { .. }, [indices]) => {
                 check_integers(indices)?;
@@ -193,6 +213,9 @@ impl fmt::Display for GlobalOp {
             Self::DynamicSlice { axis, len } => write!(f, "{name} axis={axis} len={len}"),
             Self::DynamicUpdate { axis } | Self::Sort { axis, .. } => {
                 write!(f, "{name} axis={axis}")
+            }
+            Self::TakeConstant { axis, positions, .. } => {
+                write!(f, "{name} axis={axis} {positions}")
             }
             Self::Positions { len } => write!(f, "{name} len={len}"),
             Self::Send(Exchange::Gather { rows, .. }) => write!(f, "{name} rows={rows}"),

@@ -76,6 +76,9 @@ impl Display for NodeKind {
             }
             Self::Exchange(Exchange::Pick { choices, .. }) => write!(f, "exchange picks={choices}"),
             Self::Exchange(Exchange::Replicate(_)) => f.write_str("exchange replicated"),
+            Self::Exchange(Exchange::Take { table, fill, .. }) => {
+                write!(f, "exchange {table} fill={fill}")
+            }
             Self::Exchange(Exchange::Pieces { fill, .. }) => write!(f, "exchange fill={fill}"),
             Self::Map(Map { code, sync, in_place, .. }) => {
                 match code {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use tilery_tensor::{Result, SourceLine, Tensor, TensorType, ensure};
 
 use crate::{
-    Code, Constant, Graph, MAX_TILE_BYTES, Map, Node, NodeKind, Tiles, ValueId, ValueType, View,
-    check_same_types,
+    Code, Constant, Graph, MAX_TILE_BYTES, Map, Node, NodeKind, ShardCycles, Tiles, ValueId,
+    ValueType, View, check_same_types,
 };
 
 /// A vertex that is traced once the types of its operands' shards are known.
@@ -33,8 +33,8 @@ pub struct Trace {
     pub graph: Arc<Graph>,
     /// Each operand that is given up, with the result that takes over its memory.
     pub in_place: Vec<(usize, usize)>,
-    /// The user's estimate for one shard.
-    pub cycles: Option<u64>,
+    /// The user's estimate.
+    pub cycles: Option<ShardCycles>,
     /// The user's figure for the bytes of scratch.
     pub scratch: Option<usize>,
 }
@@ -48,8 +48,8 @@ pub struct TracedVertex {
     pub body: Graph,
     /// Each operand that is given up, with the result that takes over its memory.
     pub in_place: Vec<(usize, usize)>,
-    /// The user's estimate for one shard. Without one, the ops are charged, with one launch.
-    pub cycles: Option<u64>,
+    /// The user's estimate. Without one, the ops are charged, with one launch.
+    pub cycles: Option<ShardCycles>,
     /// The bytes that a shard needs while it runs.
     pub scratch: usize,
 }

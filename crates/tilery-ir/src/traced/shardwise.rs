@@ -110,6 +110,10 @@ impl Writer<'_> {
                 let starts = self.starts(x, axis, start)?;
                 self.op(Op::DynamicUpdateSlice, &[&[x, update], &starts[..]].concat())?
             }
+            (GlobalOp::TakeConstant { axis, positions, .. }, &[x]) => {
+                let positions = self.constant(positions.tensor().clone())?;
+                self.op(Op::Take { axis: *axis as isize }, &[x, positions])?
+            }
             (&GlobalOp::Positions { len }, &[indices]) => {
                 let all = self.op(Op::Iota { dtype: DType::I64, size: len }, &[])?;
                 self.op(Op::Take { axis: 0 }, &[all, indices])?

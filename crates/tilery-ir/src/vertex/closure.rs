@@ -69,6 +69,14 @@ impl FnVertex {
         self.refined(move |signature, operands| signature.cycles(rule(operands)))
     }
 
+    /// See [`Signature::cycles_by_shard`].
+    pub fn cycles_by_shard<Cycles: IntoIterator<Item = u64>>(
+        self,
+        rule: impl Fn(&[TensorType]) -> Cycles + Send + Sync + 'static,
+    ) -> Self {
+        self.refined(move |signature, operands| signature.cycles_by_shard(rule(operands)))
+    }
+
     /// See [`Signature::instructions`].
     pub fn instructions(self, rule: impl Fn(&[TensorType]) -> u64 + Send + Sync + 'static) -> Self {
         self.refined(move |signature, operands| signature.instructions(rule(operands)))

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use closure::{FnVertex, vertex};
 pub use parameter::{InPlace, Scratch, VertexFn};
 pub use shard::{Position, Shard};
-pub use signature::Signature;
+pub use signature::{ShardCycles, Signature};
 use tilery_tensor::{Result, TensorType, error};
 
 use crate::Params;

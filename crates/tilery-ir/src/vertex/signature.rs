@@ -1,5 +1,7 @@
 //! What a vertex makes, and what it needs of its tile.
 
+use std::sync::Arc;
+
 use tilery_tensor::{Result, Tensor, TensorType, ensure};
 
 use crate::spec::WORKERS;
@@ -25,10 +27,34 @@ enum Output {
     InPlace(usize),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 enum Estimate {
-    Cycles(u64),
+    Cycles(ShardCycles),
     Instructions(u64),
+}
+
+/// A user's estimate of the cycles that a vertex takes on a shard.
+#[derive(Clone, Debug)]
+pub enum ShardCycles {
+    /// One for all the shards.
+    Same(u64),
+    /// One for each.
+    Each(Arc<[u64]>),
+}
+
+impl ShardCycles {
+    /// Those of the slowest shard.
+    pub fn most(&self) -> u64 {
+        match self {
+            Self::Same(cycles) => *cycles,
+            Self::Each(each) => each.iter().copied().max().unwrap_or(0),
+        }
+    }
+
+    /// Those of each shard, if they were given so.
+    pub fn each(&self) -> Option<&[u64]> {
+        if let Self::Each(each) = self { Some(each) } else { None }
+    }
 }
 
 impl Signature {
@@ -69,7 +95,14 @@ impl Signature {
 
     /// Estimates the tile's cycles for one shard, start-up included.
     pub fn cycles(self, cycles: u64) -> Self {
-        Self { estimate: Some(Estimate::Cycles(cycles)), ..self }
+        Self { estimate: Some(Estimate::Cycles(ShardCycles::Same(cycles))), ..self }
+    }
+
+    /// Like [`cycles`](Self::cycles), with one estimate for each shard, in their order. Tiles with
+    /// less to do then wait for the others. The map fails unless it has that many shards.
+    pub fn cycles_by_shard(self, cycles: impl IntoIterator<Item = u64>) -> Self {
+        let each = ShardCycles::Each(cycles.into_iter().collect());
+        Self { estimate: Some(Estimate::Cycles(each)), ..self }
     }
 
     /// Estimates the instructions for one shard, which the workers share evenly.
@@ -184,11 +217,20 @@ impl super::VertexCall {
         }
     }
 
-    /// The cycles for one shard. The guess is an instruction for each element read or written.
+    /// The cycles of each shard, if it gave them.
+    pub fn cycles_by_shard(&self) -> Option<&[u64]> {
+        if let Some(Estimate::Cycles(cycles)) = &self.signature.estimate {
+            cycles.each()
+        } else {
+            None
+        }
+    }
+
+    /// The cycles of the slowest shard. The guess is an instruction for each element read or written.
     pub fn cycles(&self, spec: &Spec) -> u64 {
-        let instructions = match self.signature.estimate {
-            Some(Estimate::Cycles(cycles)) => return cycles,
-            Some(Estimate::Instructions(instructions)) => instructions,
+        let instructions = match &self.signature.estimate {
+            Some(Estimate::Cycles(cycles)) => return cycles.most(),
+            Some(Estimate::Instructions(instructions)) => *instructions,
             None => self.operands.iter().chain(self.outputs()).map(|ty| ty.size() as u64).sum(),
         };
         spec.vertex_cycles(instructions, self.signature.worker_count())

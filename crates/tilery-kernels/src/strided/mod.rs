@@ -2,6 +2,7 @@
 
 mod gather;
 mod short_rows;
+mod take;
 mod transpose;
 
 use std::cmp::Reverse;
@@ -10,6 +11,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 pub use self::gather::Gather;
+pub use self::take::take_rows;
 use self::transpose::{TILE, transpose};
 use crate::{SimdLevel, copy_few};
 

@@ -16,7 +16,7 @@ use super::timeline::{Mark, Timeline, runs_of};
 use super::value_log::ValueLog;
 use super::{Figures, OpCost, Profile};
 use crate::memory::Accounts;
-use crate::time::{Charge, ChargeKind, Clocks, Group, HostLink, Prices, Superstep, total};
+use crate::time::{Charge, ChargeKind, Clocks, Group, HostLink, Superstep, total};
 use crate::{Operation, Plan};
 
 /// A loop's trips are listed until they have touched this many tiles, and then folded.
@@ -159,6 +159,9 @@ impl Recorder {
         };
         let of_spans = |spans: &[Span]| spans.iter().map(|it| pieces(&it.tiles)).sum::<usize>();
         match work {
+            ChargeKind::Compute { uneven: Some(load), .. } => {
+                load.iter().map(|(tiles, _)| pieces(tiles)).sum()
+            }
             ChargeKind::Compute { tiles, .. } => of_spans(tiles.spans()),
             ChargeKind::Copy { bytes, .. } => bytes.iter().map(|(tiles, _)| pieces(tiles)).sum(),
             ChargeKind::Superstep(Superstep { host, groups, exchanges, .. }) => {
@@ -199,7 +202,7 @@ impl Recorder {
             _ => (Activity::Compute, 0),
         };
         let mut spans = Vec::new();
-        local_cycles(spec, work, |tiles, cycles| {
+        work.local_cycles(spec, |tiles, cycles| {
             let times =
                 |start: u64| Times { ready: start, start, end: start.saturating_add(cycles) };
             spans.extend(self.clocks_of(tiles).map(|(tiles, start)| (tiles, times(start))));
@@ -290,7 +293,7 @@ impl Recorder {
                 work => {
                     figures.supersteps = figures.supersteps.max(1);
                     let mut on_all_tiles = 0u64;
-                    local_cycles(spec, work, |tiles, cycles| {
+                    work.local_cycles(spec, |tiles, cycles| {
                         add(&mut figures.compute_cycles, tiles, cycles);
                         on_all_tiles =
                             on_all_tiles.saturating_add(cycles.saturating_mul(tiles.len() as u64));
@@ -316,18 +319,5 @@ impl Recorder {
                 ops[row].add(&call, times);
             }
         }
-    }
-}
-
-/// Visits the tiles that compute or copy, with the cycles that each takes.
-fn local_cycles(spec: &Spec, work: &ChargeKind, mut visit: impl FnMut(&Range<usize>, u64)) {
-    match work {
-        ChargeKind::Compute { tiles, cycles, .. } => {
-            tiles.spans().iter().for_each(|it| visit(&it.tiles, cycles.times(it.shards).total()))
-        }
-        ChargeKind::Copy { bytes, .. } => {
-            bytes.iter().for_each(|(tiles, bytes)| visit(tiles, Prices(spec).copy(*bytes)))
-        }
-        ChargeKind::Superstep(_) | ChargeKind::Repeat { .. } => {}
     }
 }

@@ -1,5 +1,6 @@
 //! Charges: costs that are worked out once, and can be applied to any clocks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tilery_ir::{
@@ -8,7 +9,7 @@ use tilery_ir::{
 use tilery_tensor::{DType, TensorType};
 
 use super::superstep::Superstep;
-use super::{Load, Prices, Traffic, largest, total};
+use super::{Load, Prices, Traffic, compress, largest, total};
 use crate::{OpCost, Operation};
 
 /// Some simulated work.
@@ -22,6 +23,8 @@ pub(crate) enum ChargeKind {
         origin: Arc<Origin>,
         tiles: Tiles,
         cycles: Cycles,
+        /// Each tile's own cycles, if the shards differ. `cycles` is then for the slowest shard.
+        uneven: Option<Arc<Load>>,
         flops: Flops,
         /// Whether it computes in `f64`, which the chip does in software.
         is_software: bool,
@@ -94,8 +97,15 @@ impl Charge {
             let (origin, tiles) = (Arc::clone(origin), tiles.clone());
             let is_software = matches!(kind, NodeKind::Map(_))
                 && operands.iter().chain(results).any(|ty| ty.dtype() == DType::F64);
+            let uneven = match kind {
+                NodeKind::Map(map) => {
+                    map.cycles_by_shard().map(|each| by_tile(&tiles, each).into())
+                }
+                _ => None,
+            };
             (!tiles.is_empty()).then_some(ChargeKind::Compute {
                 origin,
+                uneven,
                 tiles,
                 cycles,
                 flops,
@@ -148,9 +158,16 @@ impl Charge {
     /// What each call in this charge costs. A repeat has no calls of its own.
     pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
         match &self.0 {
-            ChargeKind::Compute { origin, tiles, cycles, is_software, .. } => {
+            ChargeKind::Compute { origin, tiles, cycles, uneven, is_software, .. } => {
                 let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
-                let cost = OpCost::once(origin).taking(cycles.times(shards));
+                let busiest = match uneven {
+                    Some(load) => Cycles::new(
+                        largest(load),
+                        spec.ground(Subsystem::Compute, Ground::Estimated),
+                    ),
+                    None => cycles.times(shards),
+                };
+                let cost = OpCost::once(origin).taking(busiest);
                 let launches = spec.rates().launch_cycles.saturating_mul(3 * shards);
                 let software_cycles =
                     if *is_software { cost.cycles.saturating_sub(launches) } else { 0 };
@@ -169,6 +186,34 @@ impl Charge {
             ChargeKind::Repeat { .. } => Vec::new(),
         }
     }
+}
+
+impl ChargeKind {
+    /// Visits the tiles that compute or copy, with the cycles that each takes.
+    pub fn local_cycles(&self, spec: &Spec, mut visit: impl FnMut(&Range<usize>, u64)) {
+        match self {
+            Self::Compute { uneven: Some(load), .. } => {
+                load.iter().for_each(|(tiles, cycles)| visit(tiles, *cycles))
+            }
+            Self::Compute { tiles, cycles, .. } => tiles
+                .spans()
+                .iter()
+                .for_each(|it| visit(&it.tiles, cycles.times(it.shards).total())),
+            Self::Copy { bytes, .. } => {
+                bytes.iter().for_each(|(tiles, bytes)| visit(tiles, Prices(spec).copy(*bytes)))
+            }
+            Self::Superstep(_) | Self::Repeat { .. } => {}
+        }
+    }
+}
+
+/// The sum on each tile of an amount for each shard.
+fn by_tile(tiles: &Tiles, amounts: &[u64]) -> Load {
+    let mut dense = vec![0u64; tiles.runs().end()];
+    for (tile, &amount) in tiles.iter().zip(amounts) {
+        dense[tile] = dense[tile].saturating_add(amount);
+    }
+    compress(0, &dense)
 }
 
 /// The bytes on each link that an exchange uses: within chips, and between them.

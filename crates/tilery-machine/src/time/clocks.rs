@@ -1,11 +1,11 @@
 //! A clock for each tile, and for each link.
 
-use tilery_ir::{Span, Spec};
+use tilery_ir::Spec;
 use tilery_tensor::stop_point;
 
 use super::network::channel_counts;
 use super::superstep::Group;
-use super::{Charge, ChargeKind, Prices};
+use super::{Charge, ChargeKind};
 
 /// Whether transfers to and from the host take time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,15 +44,10 @@ impl Clocks {
         for Charge(work) in charges {
             stop_point(self.tiles.len());
             match work {
-                ChargeKind::Compute { tiles, cycles, .. } => {
-                    for Span { tiles, shards } in tiles.spans() {
-                        advance(&mut self.tiles[tiles.clone()], cycles.times(*shards).total());
-                    }
-                }
-                ChargeKind::Copy { bytes, .. } => {
-                    for (tiles, bytes) in bytes {
-                        advance(&mut self.tiles[tiles.clone()], Prices(spec).copy(*bytes));
-                    }
+                ChargeKind::Compute { .. } | ChargeKind::Copy { .. } => {
+                    work.local_cycles(spec, |tiles, cycles| {
+                        advance(&mut self.tiles[tiles.clone()], cycles)
+                    });
                 }
                 ChargeKind::Superstep(superstep) => {
                     superstep.host.iter().for_each(|group| self.use_host_link(group));
@@ -168,6 +163,7 @@ mod tests {
                 Charge(match kind {
                     0 => ChargeKind::Compute {
                         is_software: false,
+                        uneven: None,
                         origin,
                         tiles,
                         cycles: Cycles::new(cycles, Ground::Measured),

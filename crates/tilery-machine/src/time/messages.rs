@@ -7,6 +7,7 @@ use std::ops::Range;
 use tilery_ir::{Nest, NestAxis, Run, Runs, Tiles};
 use tilery_tensor::stop_point;
 
+use super::listed::Listed;
 use super::{Load, compress};
 
 /// A regular family of messages, from the shards of one operand on `from` to a result on `to`.
@@ -26,6 +27,7 @@ pub(super) enum Pattern {
         bytes: u64,
     },
     Fan(Fan),
+    Listed(Listed),
 }
 
 /// The loops of a nest that move between shards, as a length and a step in shards.
@@ -105,6 +107,9 @@ impl Message {
                 sources.iter().zip(self.to.iter()).for_each(|(a, b)| visit(&[a], &[b], *bytes));
             }
             Pattern::Fan(fan) => fan.trips(self, |from, to| visit(from, to, fan.bytes_received)),
+            Pattern::Listed(listed) => {
+                listed.multicasts(&self.from, &self.to, |from, to, bytes| visit(&[from], to, bytes))
+            }
         }
     }
 
@@ -130,6 +135,11 @@ impl Message {
                 let fan_out = trip_count(&fan.multicast);
                 fan.trips(self, |from, to| visit(from, to, fan_out, fan.bytes_sent));
             }
+            Pattern::Listed(listed) => {
+                listed.multicasts(&self.from, &self.to, |from, to, bytes| {
+                    visit(&[from], to, to.len(), bytes)
+                })
+            }
         }
     }
 
@@ -137,6 +147,7 @@ impl Message {
     pub fn size(&self) -> [usize; 3] {
         match &self.pattern {
             Pattern::Rows { rows, .. } => [rows.len(), 1, 1],
+            Pattern::Listed(listed) => [listed.table.origins().len(), 1, 1],
             Pattern::Fan(fan) => [
                 fan.paired.iter().map(|&(len, ..)| len).product(),
                 trip_count(&fan.gathered),
@@ -147,9 +158,11 @@ impl Message {
 
     /// Roughly how many list entries it keeps in the host's memory.
     pub fn weight(&self) -> usize {
+        const ENTRY_BYTES: usize = 64;
         let rows = match &self.pattern {
             Pattern::Rows { rows, .. } => rows.runs().len(),
             Pattern::Fan(_) => 0,
+            Pattern::Listed(listed) => listed.table.tensor().ty().nbytes() / ENTRY_BYTES,
         };
         let tiles = [&self.from, &self.to].map(|it| it.spans().len() + it.runs().runs().len());
         rows + tiles[0] + tiles[1] + 8
@@ -177,6 +190,7 @@ impl Flow {
                     tally.rows(&message.from, rows, &message.to, *bytes)
                 }
                 Pattern::Fan(fan) => tally.fan(message, fan),
+                Pattern::Listed(listed) => tally.listed(message, listed),
             }
         }
         let load = |dense: &[u64]| compress(tally.first, dense);
@@ -215,6 +229,21 @@ impl Tally {
                 }
             }
         }
+    }
+
+    /// A row reaches a tile once. The tile copies it for every further use, as it does its own.
+    fn listed(&mut self, Message { from, to, .. }: &Message, listed: &Listed) {
+        let first = self.first;
+        listed.written(to).for_each(|(tile, bytes)| self.kept[tile - first] += bytes);
+        listed.multicasts(from, to, |sender, receivers, bytes| {
+            if receivers != [sender] {
+                self.sent[sender - first] += bytes;
+            }
+            for receiver in receivers.iter().filter(|&&receiver| receiver != sender) {
+                self.received[receiver - first] += bytes;
+                self.kept[receiver - first] -= bytes;
+            }
+        });
     }
 
     fn fan(&mut self, message: &Message, fan: &Fan) {

@@ -2,6 +2,7 @@
 
 mod charge;
 mod clocks;
+mod listed;
 mod messages;
 mod multicasts;
 mod network;

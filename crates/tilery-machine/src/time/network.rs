@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
-use tilery_ir::{Grid, Spec};
+use tilery_ir::{Grid, Spec, Table, Tiles};
 
 use super::Load;
-use super::messages::{Flow, Message};
+use super::listed::Listed;
+use super::messages::{Flow, Message, Pattern};
 use super::multicasts::Multicasts;
 use super::routing::{Router, Sums};
 
@@ -16,7 +18,39 @@ const HEAVIEST_REMEMBERED: usize = 1 << 13;
 
 thread_local! {
     /// The latest answers, since an eager or unrolled loop asks for the same ones on every trip.
-    static RECENT: RefCell<VecDeque<(Vec<Message>, Networks, Usage)>> = RefCell::default();
+    static RECENT: RefCell<VecDeque<(Question, Usage)>> = RefCell::default();
+}
+
+#[derive(PartialEq)]
+struct Question(Subject, Networks);
+
+#[derive(PartialEq)]
+enum Subject {
+    Messages(Vec<Message>),
+    /// The ends of a [`Listed`] message, and its rows' number and bytes.
+    Table(TableId, [Tiles; 2], (usize, u64)),
+}
+
+/// Stands for a table, and doesn't keep its entries alive.
+struct TableId(Weak<Table>);
+
+impl PartialEq for TableId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Subject {
+    /// There is none for messages that are too heavy to keep.
+    fn of(messages: &[Message]) -> Option<Self> {
+        if let [Message { from, to, pattern: Pattern::Listed(listed), .. }] = messages {
+            let Listed { table, rows_each, bytes } = listed;
+            let ends = [from.clone(), to.clone()];
+            return Some(Self::Table(TableId(Arc::downgrade(table)), ends, (*rows_each, *bytes)));
+        }
+        let weight: usize = messages.iter().map(Message::weight).sum();
+        (weight <= HEAVIEST_REMEMBERED).then(|| Self::Messages(messages.into()))
+    }
 }
 
 /// What some messages ask of one level of the machine.
@@ -42,17 +76,15 @@ pub(crate) struct Usage {
 impl Usage {
     pub fn of(spec: &Spec, messages: &[Message]) -> Self {
         let networks = Networks::of(spec);
-        if messages.iter().map(Message::weight).sum::<usize>() > HEAVIEST_REMEMBERED {
-            return networks.usage(messages);
-        }
-        let known = RECENT.with_borrow(|recent| {
-            recent.iter().find(|it| it.0 == messages && it.1 == networks).map(|it| it.2.clone())
-        });
+        let Some(subject) = Subject::of(messages) else { return networks.usage(messages) };
+        let question = Question(subject, networks);
+        let known = RECENT
+            .with_borrow(|recent| recent.iter().find(|it| it.0 == question).map(|it| it.1.clone()));
         known.unwrap_or_else(|| {
-            let usage = networks.usage(messages);
+            let usage = question.1.usage(messages);
             RECENT.with_borrow_mut(|recent| {
                 recent.truncate(REMEMBERED - 1);
-                recent.push_front((messages.to_vec(), networks, usage.clone()));
+                recent.push_front((question, usage.clone()));
             });
             usage
         })

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use tilery_ir::{Exchange, Nest, NestAxis, NodeKind, Origin, Runs, Spec, Stride, Tiles, ValueType};
+use tilery_ir::{
+    Exchange, Nest, NestAxis, NodeKind, Origin, Runs, Spec, Stride, Table, Tiles, ValueType,
+};
 
 use super::Load;
+use super::listed::{Listed, distinct_rows};
 use super::messages::{Fan, Message, Pattern, reached_shards};
 use super::network::{Level, Usage};
 use crate::Operation;
@@ -38,6 +41,9 @@ impl Traffic {
             Exchange::Replicate(_) => {
                 let nest = replication(operands[0], results[0]);
                 Self::of_nests(spec, origin, nest.map(|nest| (0, nest)), operands, results[0])
+            }
+            Exchange::Take { table, result, .. } => {
+                Self::of_table(spec, origin, operands[0], table, result)
             }
             Exchange::Pieces { pieces, .. } => {
                 let nests = operation.overlay().unwrap_or(pieces).iter().filter_map(|piece| {
@@ -98,6 +104,35 @@ impl Traffic {
     fn of_messages(spec: &Spec, origin: &Arc<Origin>, messages: Vec<Message>) -> Self {
         let Usage { tiles, chips, kept: copied } = Usage::of(spec, &messages);
         Self { messages, tiles, chips, copied, ..Self::none(origin) }
+    }
+
+    fn of_table(
+        spec: &Spec,
+        origin: &Arc<Origin>,
+        source: &ValueType,
+        table: &Arc<Table>,
+        result: &ValueType,
+    ) -> Self {
+        let row = table.row_size(result);
+        let Some(to) = result.tiles().filter(|_| row > 0 && table.end() > 0) else {
+            return Self::none(origin);
+        };
+        let (rows_each, bytes) = (source.shard().size() / row, row * result.dtype().width());
+        let listed = Listed { table: table.clone(), rows_each, bytes: bytes as u64 };
+        let Some(from) = source.tiles() else {
+            let reached = listed.written(to).filter(|&(_, bytes)| bytes > 0).map(|(tile, _)| tile);
+            return Self::with_host(
+                origin,
+                &reached.collect::<Runs>().into(),
+                distinct_rows(table) * bytes,
+            );
+        };
+        let pattern = Pattern::Listed(listed);
+        Self::of_messages(
+            spec,
+            origin,
+            vec![Message { operand: 0, from: from.clone(), to: to.clone(), pattern }],
+        )
     }
 
     fn of_nests(

@@ -68,6 +68,9 @@ impl Mirror {
                 let starts = starts(&operands[2], *axis, rank)?;
                 self.whole_op(Op::DynamicUpdateSlice, &[x, operands[1].clone(), starts])
             }
+            GlobalOp::TakeConstant { axis, positions, .. } => {
+                self.whole_op(Op::Take { axis: *axis as isize }, &[x, positions.tensor().clone()])
+            }
             GlobalOp::Positions { len } => {
                 let nothing = self.whole_op(Op::full([*len, 0], 0, DType::U8), &[])?.remove(0);
                 self.whole_op(Op::Take { axis: 0 }, &[nothing, x.clone()])?;

@@ -13,7 +13,8 @@ use tilery_ir::global::{Form, Layout, LazyView, ShardingHints, ViewChain, ViewMa
 use tilery_ir::op::Op;
 use tilery_ir::{
     Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
-    Param, Params, Piece, Run, Runs, Spec, Tiles, TracedVertex, ValueId, ValueType, View,
+    Param, Params, Piece, Run, Runs, ShardCycles, Spec, Table, Tiles, TracedVertex, ValueId,
+    ValueType, View,
 };
 use tilery_runtime::ClosedGraph;
 use tilery_tensor::{
@@ -242,12 +243,13 @@ impl<'a> Reader<'a> {
             }
             Kind::Replicate { tiles } => Moved(Exchange::Replicate(self.tiles(tiles)?)),
             Kind::Exchange { result, pieces, fill } => {
-                let (result, fill) = (entry(&self.types, result, "type")?, param(fill)?);
-                let Param::Number(fill) = fill else {
-                    return Err(error!(File, "an exchange is filled with {fill}"));
-                };
+                let (result, fill) = (entry(&self.types, result, "type")?, fill_value(fill)?);
                 let pieces = pieces.into_iter().map(piece).collect::<Result<_>>()?;
                 Moved(Exchange::Pieces { result, pieces, fill })
+            }
+            Kind::Take { result, table, fill } => {
+                let (result, fill) = (entry(&self.types, result, "type")?, fill_value(fill)?);
+                Moved(Exchange::Take { result, table: Table::new(self.tensor(table)?)?, fill })
             }
             Kind::Op(map) => {
                 self.map(map, |_, name, params, _| Op::from_name(name, params).map(Code::Op))?
@@ -286,7 +288,20 @@ impl<'a> Reader<'a> {
     }
 
     fn traced(&mut self, traced: schema::Traced, depth: usize) -> Result<NodeKind> {
-        let schema::Traced { name, body, tiles, sync, in_place, homes, cycles, scratch } = traced;
+        let schema::Traced {
+            name,
+            body,
+            tiles,
+            sync,
+            in_place,
+            homes,
+            cycles,
+            cycles_by_shard,
+            scratch,
+        } = traced;
+        let cycles = cycles_by_shard
+            .map(|each| ShardCycles::Each(each.into()))
+            .or(cycles.map(ShardCycles::Same));
         let body = self.flat_graph(body, depth)?;
         let vertex = TracedVertex { name, body, in_place: homes, cycles, scratch };
         let (code, tiles) =
@@ -372,6 +387,13 @@ fn affines(coordinates: Vec<schema::Affine>) -> Vec<Affine> {
 fn piece(schema::Piece { operand, extents, from, to }: schema::Piece) -> Result<Piece> {
     ensure!(extents.len() <= 16 * MAX_RANK, File, "a piece has {} variables", extents.len());
     Ok(Piece { operand, extents, from: affines(from), to: affines(to) })
+}
+
+fn fill_value(fill: schema::Param) -> Result<Number> {
+    match param(fill)? {
+        Param::Number(fill) => Ok(fill),
+        other => Err(error!(File, "an exchange is filled with {other}")),
+    }
 }
 
 fn params(params: BTreeMap<String, schema::Param>) -> Result<Params> {

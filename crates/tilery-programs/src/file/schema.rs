@@ -121,6 +121,8 @@ stored! {
         Pick { choices: Vec<Run>, tiles: Id },
         Replicate { tiles: Id },
         Exchange { result: Id, pieces: Vec<Piece>, fill: Param },
+        /// Version 1 lacks it.
+        Take { result: Id, table: Id, fill: Param },
         Op(Map),
         Vertex(Map),
         /// Version 1 lacks it.
@@ -161,6 +163,8 @@ stored! {
         /// Each operand that is given up, with the result that takes over its memory.
         pub homes: Vec<(usize, usize)>,
         pub cycles: Option<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub cycles_by_shard: Option<Vec<u64>>,
         pub scratch: usize,
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilery_ir::global::{LazyView, ViewMap};
 use tilery_ir::{
     Affine, Code, Constant, Exchange, Graph, Map, NodeKind, Origin, Param, Params, Piece, Place,
-    Run, Runs, Tiles, ValueId, ValueType, View,
+    Run, Runs, ShardCycles, Tiles, ValueId, ValueType, View,
 };
 use tilery_runtime::ClosedGraph;
 use tilery_tensor::{Buffer, Number, Result, Tensor, TensorType, check_interrupt, ensure, error};
@@ -206,6 +206,11 @@ impl Writer {
                 Kind::Pick { choices: runs(choices), tiles: self.tiles(tiles) }
             }
             Exchange::Replicate(tiles) => Kind::Replicate { tiles: self.tiles(tiles) },
+            Exchange::Take { result, table, fill } => Kind::Take {
+                result: self.ty(result),
+                table: self.tensor(table.tensor()),
+                fill: number(*fill),
+            },
             Exchange::Pieces { result, pieces, fill } => Kind::Exchange {
                 result: self.ty(result),
                 pieces: pieces.iter().map(piece).collect(),
@@ -236,7 +241,12 @@ impl Writer {
                 sync,
                 in_place,
                 homes: vertex.in_place.clone(),
-                cycles: vertex.cycles,
+                cycles: vertex.cycles.as_ref().map(ShardCycles::most),
+                cycles_by_shard: vertex
+                    .cycles
+                    .as_ref()
+                    .and_then(ShardCycles::each)
+                    .map(<[_]>::to_vec),
                 scratch: vertex.scratch,
             })),
             Code::Vertex(call) => {

@@ -1,7 +1,7 @@
-//! Putting data on tiles, and moving whole shards.
+//! Putting data on tiles, and moving whole shards or listed elements.
 
 use tilery_ir::{Constant, Exchange, Integer, IntoTiles, Run, Tiles};
-use tilery_tensor::{IntoTensor, Result, SourceLine};
+use tilery_tensor::{IntoTensor, Number, Result, SourceLine};
 
 use super::{HostArray, LoopIndex, TileShardedArray};
 use crate::{Call, Device, Sendable, Value, on_behalf_of};
@@ -88,6 +88,27 @@ impl Device {
     ) -> Result<TileShardedArray> {
         self.place("tile_gather", tiles, |call, tiles| {
             indices.gather(call, &source.open(self)?, tiles, true)
+        })
+    }
+
+    /// An exchange by a fixed table, for patterns with no regularity. Element `j` of shard `i` is
+    /// element `offsets[i, j]` of the flattened shard `shards[i, j]` of `source`, or `fill` where
+    /// that shard is -1.
+    ///
+    /// An element is sent once to each tile that wants it. Fails if an entry is out of range, or
+    /// unless both lists are integers of one shape, with a row for each of `tiles`.
+    #[track_caller]
+    pub fn tile_take(
+        &self,
+        source: impl Source,
+        shards: impl IntoTensor,
+        offsets: impl IntoTensor,
+        tiles: impl IntoTiles,
+        fill: impl Into<Number>,
+    ) -> Result<TileShardedArray> {
+        self.place("tile_take", tiles, |call, tiles| {
+            let (shards, offsets) = (shards.into_tensor()?, offsets.into_tensor()?);
+            call.take(&source.open(self)?, [&shards, &offsets], tiles, fill.into())
         })
     }
 

@@ -83,7 +83,9 @@ impl<'a> Item<'a> {
             NodeKind::Map(map) => {
                 Some(map.placement(&self.operation.operands).map_or(1, |tiles| tiles.len()))
             }
-            NodeKind::Exchange(Exchange::Pieces { result, .. }) => Some(result.shard_count()),
+            NodeKind::Exchange(Exchange::Pieces { result, .. } | Exchange::Take { result, .. }) => {
+                Some(result.shard_count())
+            }
             _ => None,
         }
     }

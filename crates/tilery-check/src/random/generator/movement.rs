@@ -2,7 +2,9 @@
 
 use ndarray::SliceInfoElem;
 use tilery_ir::op::Op;
-use tilery_ir::{Affine, Constant, Exchange, NodeKind, Piece, Run, Runs, Tiles, ValueType, View};
+use tilery_ir::{
+    Affine, Constant, Exchange, NodeKind, Piece, Run, Runs, Table, Tiles, ValueType, View,
+};
 use tilery_tensor::DType;
 
 use super::{Generator, Variable, on_tiles, shard_type};
@@ -160,6 +162,25 @@ impl Generator {
         let tiles = self.tiles();
         let choices = Run::repeat(0, tiles.len()).into();
         self.node(NodeKind::Exchange(Exchange::Pick { choices, tiles }), &[source, row])
+    }
+
+    /// Few elements are often read, so that many tiles want each.
+    pub(super) fn take(&mut self) -> Option<Variable> {
+        let source = self.movable();
+        let whole = self.types[source].whole().clone();
+        whole.shape().first()?;
+        let result = on_tiles(shard_type(whole.dtype(), &self.shape()), &self.tiles());
+        let reach = self.pick(&[3, whole.size(), whole.size()]).min(whole.size()) as u32;
+        let table = Table::build(result.whole().shape(), |origins| {
+            for origin in origins {
+                if reach > 0 && !self.one_in(6) {
+                    *origin = self.rng.u32(..reach);
+                }
+            }
+            Ok(())
+        });
+        let (table, fill) = (table.ok()?, self.rng.u8(..2).into());
+        self.node(NodeKind::Exchange(Exchange::Take { result, table, fill }), &[source])
     }
 
     pub(super) fn exchange(&mut self) -> Option<Variable> {

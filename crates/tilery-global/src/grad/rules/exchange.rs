@@ -62,6 +62,8 @@ impl Step {
                 };
                 picks.into_iter().enumerate().try_fold(GlobalArray::of(total), add)?.into()
             }
+            Exchange::Take { table, .. } if table.end() == 0 => return Ok(None),
+            Exchange::Take { table, .. } => super::table::untaken(g, table, source)?,
             Exchange::Pieces { pieces, .. } => return self.of_pieces(call, pieces, position),
         };
         Ok(Some(partial))

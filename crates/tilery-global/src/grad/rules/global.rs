@@ -66,6 +66,9 @@ impl Step {
                     whole(&self.results[1]).sorted(axis, position_dtype(x.shape()[axis]))?;
                 applied(GlobalOp::Op(Op::TakeAlongAxis { axis: axis as isize }), &[&places.into()])
             }
+            GlobalOp::TakeConstant { axis, positions, .. } => {
+                super::table::of_constant_take(g, *axis, positions, x.shape())
+            }
             GlobalOp::Blocks | GlobalOp::Bind => rebound(call, g, self.results[0].0.ty(), x.0.ty()),
             GlobalOp::Positions { .. } => unreachable!("it takes integers"),
         };

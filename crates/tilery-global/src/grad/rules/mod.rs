@@ -7,6 +7,7 @@ mod index;
 mod pieces;
 mod product;
 mod reduce;
+mod table;
 mod window;
 
 pub(crate) use index::put_along_axis;

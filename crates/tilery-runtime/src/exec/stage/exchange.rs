@@ -12,7 +12,7 @@ use tilery_tensor::{Number, Result, Tensor};
 
 use super::copy_plan::{CopyPlan, Gaps, Transfer};
 use super::moves::Moves;
-use super::wiring::{Chunk, Wire, Wiring};
+use super::wiring::{Arrangement, Chunk, Wire, Wiring};
 use crate::exec::action::{Item, Key};
 
 /// Reading less than this in one place wastes most of the trip to memory.
@@ -44,7 +44,7 @@ impl ExchangeKernel {
             let ty = item.operation.operands[route.operand];
             let wire = wiring.read(item.operands[route.operand], ty);
             if route.axes.iter().any(|axis| axis.from.shard != 0) {
-                wiring.space_evenly(wire);
+                wiring.require(wire, Arrangement::EvenlySpaced);
             }
             wire
         });

@@ -8,6 +8,7 @@ mod failures;
 mod invocation;
 mod moves;
 mod staging;
+mod take;
 mod team_totals;
 mod wiring;
 
@@ -20,6 +21,7 @@ pub(super) use failures::Failures;
 use invocation::Invocation;
 use smallvec::SmallVec;
 pub(super) use staging::Stages;
+use take::Take;
 use team_totals::TeamTotals;
 use tilery_ir::{Code, NodeKind, Position, Runs, Spec};
 use tilery_machine::Operation;
@@ -39,6 +41,7 @@ enum Kernel {
     Broadcast(Broadcast),
     Chain(Box<Chain>),
     Exchange(Box<ExchangeKernel>),
+    Take(Take),
     TeamTotals(TeamTotals),
     Invocation(Box<Invocation>),
 }
@@ -60,7 +63,10 @@ impl Stage {
                 .overwritable()
                 .map(|(wire, result)| (wire, self.results[result]))
                 .collect(),
-            Kernel::Broadcast(_) | Kernel::Exchange(_) | Kernel::TeamTotals(_) => SmallVec::new(),
+            Kernel::Broadcast(_)
+            | Kernel::Exchange(_)
+            | Kernel::Take(_)
+            | Kernel::TeamTotals(_) => SmallVec::new(),
         }
     }
 
@@ -73,7 +79,10 @@ impl Stage {
         match &self.work {
             Kernel::Chain(chain) => chain.workspace_bytes(),
             Kernel::Invocation(invocation) => invocation.workspace_bytes(),
-            Kernel::Broadcast(_) | Kernel::Exchange(_) | Kernel::TeamTotals(_) => 0,
+            Kernel::Broadcast(_)
+            | Kernel::Exchange(_)
+            | Kernel::Take(_)
+            | Kernel::TeamTotals(_) => 0,
         }
     }
 
@@ -90,6 +99,7 @@ impl Stage {
             _ if error_slot.is_moot(Position::new(0, 0)) => {}
             Kernel::Broadcast(broadcast) => broadcast.run(chunk, results[0]),
             Kernel::Chain(chain) => chain.run(chunk, results, workspace),
+            Kernel::Take(take) => take.run(chunk, results[0]),
             Kernel::TeamTotals(totals) => totals.run(chunk, results[0]),
             Kernel::Exchange(kernel) => kernel.run(chunk, results[0]),
             Kernel::Invocation(invocation) => {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use tilery_ir::{Exchange, Map, NodeKind, Spec};
 use tilery_tensor::{Result, TensorType};
 
-use super::{Chain, ExchangeKernel, Invocation, Kernel, Stage, TeamTotals, Wiring};
+use super::{Chain, ExchangeKernel, Invocation, Kernel, Stage, Take, TeamTotals, Wiring};
 use crate::exec::action::{Item, Key};
 use crate::exec::padding::Padding;
 use crate::exec::reindex::{constant, window};
@@ -67,6 +67,11 @@ impl Stages {
                     .then(|| kernel.pad_in_place(&self.wiring, |key| !is_read_later(key)));
                 let local = self.result(results[0], operation.results[0].shard(), reused.flatten());
                 self.push(Kernel::Exchange(kernel.into()), [local].into_iter().collect());
+            }
+            NodeKind::Exchange(Exchange::Take { table, fill, result }) => {
+                let take = Take::new(item, table, *fill, &mut self.wiring)?;
+                let local = self.result(results[0], result.shard(), None);
+                self.push(Kernel::Take(take), [local].into_iter().collect());
             }
             NodeKind::Map(map) => self.add_invocation(spec, map, item, is_read_later),
             kind => unreachable!("{kind} is no part of a group"),

@@ -57,11 +57,18 @@ enum Supply {
     Constant(Shards),
 }
 
+/// How the stages need a source's shards to lie in their buffer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Arrangement {
+    Any,
+    EvenlySpaced,
+    EndToEnd,
+}
+
 struct Source {
     supply: Supply,
     window: Option<Window>,
-    /// Whether a stage strides across its shards.
-    evenly_spaced: bool,
+    arrangement: Arrangement,
     reads: usize,
 }
 
@@ -84,10 +91,11 @@ impl Wiring {
         wire
     }
 
-    /// Has a source copied first, if its shards turn out not to be evenly spaced.
-    pub fn space_evenly(&mut self, wire: Wire) {
+    /// Has a source copied first, if its shards turn out to lie otherwise.
+    pub(super) fn require(&mut self, wire: Wire, arrangement: Arrangement) {
         if let Wire::Source(source) = wire {
-            self.sources[source].evenly_spaced = true;
+            let own = &mut self.sources[source].arrangement;
+            *own = arrangement.max(*own);
         }
     }
 
@@ -109,7 +117,7 @@ impl Wiring {
 
     fn supply(&mut self, key: Key, ty: &ValueType, supply: Supply, window: Option<Window>) -> Wire {
         let source = self.sources.len();
-        self.sources.push(Source { supply, window, evenly_spaced: false, reads: 0 });
+        self.sources.push(Source { supply, window, arrangement: Arrangement::Any, reads: 0 });
         let wire = if ty.is_everywhere() { Wire::Scalar(source) } else { Wire::Source(source) };
         self.name(key, wire);
         wire
@@ -155,7 +163,7 @@ impl Wiring {
     }
 
     pub fn sources(&self, slots: &Slots) -> Result<SmallVec<[Shards; 4]>> {
-        let fetch = |Source { supply, window, evenly_spaced, .. }: &Source| {
+        let fetch = |Source { supply, window, arrangement, .. }: &Source| {
             let mut shards = match supply {
                 Supply::Slot(key) => slots.get(*key).clone(),
                 Supply::Constant(data) => data.clone(),
@@ -163,10 +171,12 @@ impl Wiring {
             if let Some(Window { offset, bytes }) = *window {
                 shards = shards.window(offset, bytes);
             }
-            match *evenly_spaced && shards.spacing().is_none() {
-                true => Shards::joined(&[&shards]),
-                false => Ok(shards),
-            }
+            let suits = match arrangement {
+                Arrangement::Any => true,
+                Arrangement::EvenlySpaced => shards.spacing().is_some(),
+                Arrangement::EndToEnd => shards.dense_bytes().is_some(),
+            };
+            if suits { Ok(shards) } else { Shards::joined(&[&shards]) }
         };
         self.sources.iter().map(fetch).collect()
     }
