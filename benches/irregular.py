@@ -53,7 +53,11 @@ def main():
     m = tl.sparse.Matrix(a)
     print("\n| Product | Eager, over SciPy | Compiled | Bytes exchanged | Waiting |")
     print("| --- " * 5 + "|")
-    for name, ours, theirs, width in ("m @ x", m, a, ()), ("m.T @ x", m.T, a.T, ()), ("m @ X, 8 wide", m, a, (8,)):
+    for name, ours, theirs, width in (
+        ("m @ x", m, a, ()),
+        ("m.T @ x", m.T, a.T, ()),
+        ("m @ X, 8 wide", m, a, (8,)),
+    ):
         x = np.random.default_rng(1).random((a.shape[1], *width), np.float32)
         # A product's own layout, as in an iteration.
         placed = tl.shard(x, (ours @ x).layout.mesh, ("tiles",))
@@ -62,7 +66,10 @@ def main():
         ways = (lambda: ours @ placed), (lambda: program.run(placed))  # noqa: B023
         eager, compiled = (ratio(it, lambda: theirs @ x) for it in ways)  # noqa: B023
         cost = program.estimate()
-        print(f"| `{name}` | {eager:.1f} | {compiled:.1f} | {cost.exchange_bytes:,} | {cost.split.waiting:.0%} |")
+        print(
+            f"| `{name}` | {eager:.1f} | {compiled:.1f} "
+            f"| {cost.exchange_bytes:,} | {cost.split.waiting:.0%} |"
+        )
 
 
 if __name__ == "__main__":

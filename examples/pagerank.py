@@ -16,7 +16,7 @@ import tilery as tl
 
 @tl.jit(static_argnames=("damping", "tolerance", "max_steps"))
 def pagerank(incoming, degree, damping=0.85, tolerance=1e-6, max_steps=200):
-    """``incoming[j, i]`` is 1 for a link from i to j, and ``degree`` counts each node's own links."""
+    """``incoming[j, i]`` is 1 for a link from i to j, and ``degree`` counts each node's links."""
     count = degree.shape[0]
 
     def unsettled(state):

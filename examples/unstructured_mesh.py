@@ -63,7 +63,9 @@ def main(unknowns=20_000):
             u, steps = conjugate_gradients(a, b)
 
     error = abs(np.asarray(u) - (1 - (points[order] ** 2).sum(axis=1))).max()
-    print(f"{unknowns:,} unknowns and {a.nnz:,} entries on {len(a.tiles)} tiles: {int(steps)} steps")
+    print(
+        f"{unknowns:,} unknowns and {a.nnz:,} entries on {len(a.tiles)} tiles: {int(steps)} steps"
+    )
     print(f"largest error: {error:.1e}\n")
     print(profile.summary())
     return error

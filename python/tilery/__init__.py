@@ -30,12 +30,13 @@ from ._placement import (
     tile_put_replicated,
     tile_put_sharded,
 )
-from ._profile import Basis, Finding, OpCost, Profile, ProfileDiff, Split
+from ._profile import Basis, CriticalOp, Finding, OpCost, Profile, ProfileDiff, Split
 from ._program import Benchmark, Program
 from ._runner import Job, Runner, TensorBuffer, TensorInfo
 from ._scatter import scatter_reduce, scatter_reduce_backward
 from ._spec import Spec
 from ._stats import Histogram, Stats, stats
+from ._sweep import sweep
 from ._types import TensorType
 from ._vertex import Vertex, vertex
 from ._vertex.context import Context
@@ -61,6 +62,7 @@ __all__ = [
     "Comparisons",
     "Context",
     "Coord",
+    "CriticalOp",
     "Device",
     "Difference",
     "Finding",
@@ -119,6 +121,7 @@ __all__ = [
     "sparse",
     "stats",
     "stop_gradient",
+    "sweep",
     "testing",
     "tile_constant_replicated",
     "tile_constant_sharded",

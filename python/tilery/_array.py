@@ -109,7 +109,8 @@ class Value(Operators):
         return self._alias("copy")
 
     def __reduce__(self) -> Any:
-        return self._device.__reduce__()
+        message = "an array is on its device, and can't be pickled"
+        raise failure(KindError, message, "read it first, with numpy.asarray(x)")
 
     def __repr__(self) -> str:
         start, state = f"{type(self).__name__}({self._describe()}", self._native.state

@@ -87,7 +87,9 @@ class Captures:
     def has_changed(self, static_key: Hashable) -> bool:
         """Whether one static argument was changed in place."""
         with self._lock:
-            return not self._runs and any(part.changes() for part in self._static[static_key])
+            return not self._runs and any(
+                part.changes() for part in self._static.get(static_key, ())
+            )
 
     def begin(self) -> None:
         """Gives each vertex what it saw when it was traced. Runs that overlap share that."""

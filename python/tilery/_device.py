@@ -1,6 +1,7 @@
 """Devices, and each thread's current one."""
 
 import contextlib
+import contextvars
 import threading
 import weakref
 from collections.abc import Iterator
@@ -14,6 +15,9 @@ from ._errors import KindError, RangeError, failure
 from ._host import NDArray, to_numpy
 from ._profile import Profile
 from ._spec import Spec, SpecLike
+
+DEFAULT_THREADS = contextvars.ContextVar[int | None]("threads", default=None)
+"""A worker's share of its machine's cores, while it runs a point of a sweep."""
 
 
 class Device:
@@ -44,10 +48,12 @@ class Device:
         allow_overflow: bool = False,
     ) -> None:
         spec = Spec(spec, tiles=tiles, tile_bytes=tile_bytes, chips=chips)
-        threads = None if threads is None else _checks.count(threads, "threads")
+        threads = DEFAULT_THREADS.get() if threads is None else _checks.count(threads, "threads")
         seed = None if shuffle is None else _checks.count(shuffle, "shuffle")
         flags = bool(host), bool(check), bool(check_finite), bool(allow_overflow)
         self._adopt(_native.Device(spec._native, threads, seed, *flags), spec)
+        names = "host", "check", "check_finite", "allow_overflow"
+        self._options: dict[str, Any] = dict(zip(names, flags, strict=True), shuffle=seed)
 
     @classmethod
     def _around(cls, native: _native.Device, spec: Spec) -> "Device":
@@ -57,6 +63,7 @@ class Device:
 
     def _adopt(self, native: _native.Device, spec: Spec) -> None:
         self._native, self._spec, self._host = native, spec, native.is_host
+        self._options = {"host": native.is_host}
         # For each jitted function. They live here so that they go with the device or the function.
         self._programs: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
 

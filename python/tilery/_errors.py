@@ -4,7 +4,7 @@ import contextvars
 import os
 import sys
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,10 @@ class TileryError(Exception):
     """Any failure in Tilery. It names the call, the user's line and a remedy."""
 
     __module__ = "tilery"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without this, Dask calls ``__new__``, which fails for our kinds of ``MemoryError``.
+        return type(self), self.args, vars(self)
 
 
 class TileMemoryError(TileryError, MemoryError):

@@ -9,6 +9,7 @@ from . import _checks, _native, _tree
 from ._array import Value, as_argument, device_of, wrap
 from ._device import Device
 from ._errors import ArgumentError, KindError, failure
+from ._pickling import Decorated
 
 _Natives = list[_native.Value]
 
@@ -147,7 +148,7 @@ def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
     return checkpointed
 
 
-class custom_vjp:
+class custom_vjp(Decorated):
     """A function or a vertex with a derivative of your own, which ``defvjp`` gives, as in JAX.
 
     The arguments at ``nondiff_argnums`` may be anything, and ``backward`` gets them first.

@@ -11,10 +11,11 @@ from ._arguments import Arguments, Key, is_among, type_of
 from ._array import as_argument, device_of, wrap
 from ._device import Device
 from ._errors import ArgumentError, failure
+from ._pickling import Decorated
 from ._program import Program
 
 
-class Jitted:
+class Jitted(Decorated):
     """A function that is compiled once for each device, static values and argument types."""
 
     def __init__(

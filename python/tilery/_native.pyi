@@ -20,6 +20,7 @@ __all__ = [
     "Model",
     "Numeric",
     "Op",
+    "Pattern",
     "Portable",
     "Profile",
     "ProfileDiff",
@@ -27,9 +28,7 @@ __all__ = [
     "Runner",
     "Scatter",
     "Spec",
-    "Pattern",
     "Stats",
-    "take",
     "Tensor",
     "Trace",
     "Type",
@@ -69,8 +68,10 @@ __all__ = [
     "save_tensor",
     "save_tensors",
     "scan",
+    "soak",
     "squeeze",
     "stop_gradient",
+    "take",
     "value_and_grad",
     "while_loop",
 ]
@@ -207,7 +208,11 @@ class Profile:
     summary: Final[str]
     ops: Final[list[_OpCost]]
     split: Final[list[float]]
-    findings: Final[list[tuple[str, str]]]
+    findings: Final[list[tuple[str, str, str, int]]]
+    def by_scope(self, depth: int | None) -> list[tuple[str, _OpCost]]: ...
+    def by_operation(self) -> list[tuple[str, _OpCost]]: ...
+    def critical_path(self) -> list[tuple[_OpCost, int, int]]: ...
+    def without_source(self) -> Profile: ...
     @staticmethod
     def load(path: str) -> Profile: ...
     @staticmethod
@@ -218,13 +223,16 @@ class Profile:
     def to_html(self, inline: bool) -> str: ...
     def diff(self, baseline: Profile) -> ProfileDiff: ...
 
-_OpCost: TypeAlias = tuple[str, str | None, str, int, int, int, bool, int, int, int, int]
+_OpCost: TypeAlias = tuple[
+    tuple[str, str | None, str, int, int, int, bool, int, int, int, int], str, float
+]
 
 @final
 class ProfileDiff:
     totals: Final[list[tuple[str, list[int]]]]
     ops: Final[list[list[_OpCost | None]]]
     summary: Final[str]
+    def without_source(self) -> ProfileDiff: ...
     def save(self, path: str) -> None: ...
     def to_html(self, inline: bool) -> str: ...
 
@@ -288,11 +296,12 @@ class Portable:
     def __new__(cls, compiled: Compiled, inputs: list[str], outputs: list[str]) -> Self: ...
     @staticmethod
     def load(
-        path: str,
+        saved: str | bytes,
         device: Callable[[Spec], Device],
         vertices: Sequence[tuple[str, Callable[[dict[str, Any]], object]]],
     ) -> Portable: ...
     def save(self, path: str, nesting: str) -> None: ...
+    def to_bytes(self) -> bytes: ...
     @property
     def compiled(self) -> Compiled: ...
     @property
@@ -449,6 +458,7 @@ def index(device: Device, array: Value, keys: list[int | tuple[int, int, int] | 
 def reshape(device: Device, array: Value, shape: Sequence[int], whole: bool) -> Value: ...
 def squeeze(device: Device, array: Value) -> Value: ...
 def concatenate(device: Device, arrays: _Values) -> Value: ...
+def soak(seed: int) -> tuple[str, str] | None: ...
 def check_budget(profile: Profile, limits: Sequence[int]) -> None: ...
 def barrier(device: Device, arrays: _Values) -> None: ...
 def clock(device: Device, arrays: _Values, sync: bool) -> Value: ...

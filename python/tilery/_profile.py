@@ -1,6 +1,6 @@
 """What a stretch of work cost."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -10,9 +10,7 @@ from ._checks import FilePath
 from ._errors import KindError, failure
 
 
-class OpCost(NamedTuple):
-    """The total cost of one call in the user's program, over all the times that it ran."""
-
+class _OpFields(NamedTuple):
     operation: str
     scope: str | None
     file: str
@@ -27,6 +25,34 @@ class OpCost(NamedTuple):
     copied_bytes: int
     forced_bytes: int
     """The part of ``copied_bytes`` that was copied only because an array was still in use."""
+
+
+class OpCost(_OpFields):
+    """The total cost of one call in the user's program, over all the times that it ran.
+
+    It is a named tuple, with two attributes that are no part of the tuple.
+    """
+
+    bound: str = "compute"
+    """What takes most of its cycles: ``compute``, ``exchange``, ``links`` or ``host``."""
+    utilisation: float = 0.0
+    """Its useful operations, as a share of what the whole device could do in its cycles."""
+
+
+def _op_cost(native: tuple[Any, str, float]) -> OpCost:
+    op = OpCost(*native[0])
+    op.bound, op.utilisation = native[1:]
+    return op
+
+
+class CriticalOp(NamedTuple):
+    """A call that a run had to wait for, from ``Profile.critical_path()``."""
+
+    op: OpCost
+    cycles: int
+    """Its cycles on the critical path."""
+    tiles: int
+    """The fewest tiles that it ran on there."""
 
 
 class Split(NamedTuple):
@@ -49,15 +75,32 @@ class Basis(NamedTuple):
     """Tilery's choices where nothing is published, and guesses for vertices with no estimate."""
 
 
-class Finding(NamedTuple):
-    """Something that stands out in a profile. ``str`` gives the sentence."""
-
+class _FindingFields(NamedTuple):
     topic: str
-    """``overflow``, ``imbalance``, ``exchange``, ``host``, ``copy``, ``idle`` or ``guess``."""
+    """One word for its kind, such as ``imbalance``. ``docs/report.md`` lists them."""
     text: str
+
+
+class Finding(_FindingFields):
+    """Something that stands out in a profile. ``str`` gives its text.
+
+    It is the named tuple ``(topic, text)``, with two attributes that are no part of the tuple.
+    """
+
+    remedy: str = ""
+    """What to change."""
+    cycles: int = 0
+    """The cycles at stake: about the most that the remedy could save."""
 
     def __str__(self) -> str:
         return self.text
+
+
+_Saved = TypeVar("_Saved", _native.Profile, _native.ProfileDiff)
+
+
+def _shared(native: _Saved, source: bool) -> _Saved:
+    return native if source else native.without_source()
 
 
 class Profile:
@@ -167,7 +210,28 @@ class Profile:
     @property
     def ops(self) -> list[OpCost]:
         """What each call cost, in order of first use."""
-        return [OpCost(*fields) for fields in self._figures.ops]
+        return list(map(_op_cost, self._figures.ops))
+
+    def by_scope(self, depth: int | None = None) -> dict[str, OpCost]:
+        """The total of each scope, the costliest first. Each call counts in one.
+
+        With a ``depth``, only that many names of a scope count, so 1 gives the outermost scopes.
+        Calls outside any scope are under ``""``. A total has the line of its costliest call.
+        """
+        totals = self._figures.by_scope(None if depth is None else _checks.count(depth, "depth"))
+        return {name: _op_cost(total) for name, total in totals}
+
+    def by_operation(self) -> dict[str, OpCost]:
+        """The total of each kind of op, such as ``dot_general``, the costliest first."""
+        return {name: _op_cost(total) for name, total in self._figures.by_operation()}
+
+    def critical_path(self) -> list[CriticalOp]:
+        """The calls that the end of the run waited for, with the most cycles first.
+
+        Making any other call faster gains nothing. Their cycles add up to ``cycles``, unless the
+        run is so long that its timeline sums up a part of it.
+        """
+        return [CriticalOp(_op_cost(it[0]), *it[1:]) for it in self._figures.critical_path()]
 
     @property
     def assumptions(self) -> list[str]:
@@ -181,19 +245,24 @@ class Profile:
 
     @property
     def findings(self) -> list[Finding]:
-        """What stands out: imbalance, the costliest exchange, forced copies, idle tiles."""
-        return [Finding(*fields) for fields in self._figures.findings]
+        """What stands out, such as imbalance or padding, with the most cycles at stake first."""
+        findings = []
+        for topic, text, remedy, cycles in self._figures.findings:
+            findings.append(finding := Finding(topic, text))
+            finding.remedy, finding.cycles = remedy, cycles
+        return findings
 
     def summary(self) -> str:
-        """The totals, a small chip map, the findings and the costliest calls, as text."""
+        """The totals, a small chip map, the findings, and the costliest scopes, ops and calls."""
         return self._figures.summary
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, source: bool = True) -> None:
         """Writes the report to a ``.html`` file, or the form that loads back to a ``.json`` file.
 
+        Both hold the text of the files that made the calls, unless ``source`` is false.
         Raises ``ValueError`` for any other extension, or if the file can't be written.
         """
-        self._figures.save(_checks.path(path))
+        _shared(self._figures, source).save(_checks.path(path))
 
     def save_trace(self, path: FilePath) -> None:
         """Writes the timeline in the JSON trace format that Perfetto opens."""
@@ -207,13 +276,13 @@ class Profile:
         """
         return cls(_native.Profile.load(_checks.path(path)))
 
-    def to_html(self) -> str:
+    def to_html(self, *, source: bool = True) -> str:
         """One self-contained page with every view, which works offline."""
-        return self._figures.to_html(False)
+        return _shared(self._figures, source).to_html(False)
 
-    def to_json(self) -> str:
+    def to_json(self, *, source: bool = True) -> str:
         """The text of a ``.json`` file."""
-        return self._figures.to_json()
+        return _shared(self._figures, source).to_json()
 
     @classmethod
     def from_json(cls, json: str) -> "Profile":
@@ -243,8 +312,8 @@ class Profile:
 class ProfileDiff:
     """What has changed from a baseline to another profile, from ``profile.diff(baseline)``.
 
-    Calls are paired by scope, name and line, and those that are left by scope and name, in order.
-    A notebook shows the page.
+    Calls with one scope and name are paired in the order of their first use, so a call is still
+    recognised after it has moved or grown. A notebook shows the page.
     """
 
     def __init__(self, native: _native.ProfileDiff) -> None:
@@ -258,15 +327,15 @@ class ProfileDiff:
     @property
     def ops(self) -> list[tuple[OpCost | None, OpCost | None]]:
         """Each call before and after, the largest change in cycles first. One side may lack it."""
-        return [(a and OpCost(*a), b and OpCost(*b)) for a, b in self._native.ops]
+        return [(a and _op_cost(a), b and _op_cost(b)) for a, b in self._native.ops]
 
-    def to_html(self) -> str:
+    def to_html(self, *, source: bool = True) -> str:
         """The later profile's page, which opens on the difference."""
-        return self._native.to_html(False)
+        return _shared(self._native, source).to_html(False)
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, source: bool = True) -> None:
         """Writes that page. Raises ``ValueError`` unless the extension is ``.html``."""
-        self._native.save(_checks.path(path))
+        _shared(self._native, source).save(_checks.path(path))
 
     def _repr_html_(self) -> str:
         return self._native.to_html(True)

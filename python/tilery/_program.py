@@ -18,6 +18,8 @@ from ._profile import Profile
 from ._spec import Spec
 from ._types import TensorType
 from ._vertex import Vertex
+from ._vertex.bound import CARRIED, BoundVertex, Definition
+from ._vertex.cache import Cache
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +39,15 @@ class Benchmark:
 
 
 class Program:
-    """A compiled function, from ``jit(f).compile(*args)``. It runs many times, from any thread."""
+    """A compiled function, from ``jit(f).compile(*args)``. It runs many times, from any thread.
+
+    It pickles, with its Python vertices if the pickler can carry their functions.
+    """
 
     _loaded: _native.Portable | None = None
     """Moves the arguments of a loaded program to where it takes them."""
+    _ignores_classes = False
+    """A file doesn't keep the classes of the arguments' containers."""
 
     def __init__(
         self,
@@ -122,7 +129,7 @@ class Program:
         binders = [(it.name, functools.partial(bind, it)) for it in supplied]
         loaded = _native.Portable.load(_checks.path(path), choose, binders)
         program = cls._flat(chosen, loaded.compiled, loaded.inputs, loaded.outputs)
-        program._loaded = loaded
+        program._loaded, program._ignores_classes = loaded, True
         if loaded.nesting is not None:
             trees = _nesting.loads(loaded.nesting)
             if trees is None or not program._nest(*trees):
@@ -143,6 +150,23 @@ class Program:
         results = self._results.rebuild(map(self._constants.get, itertools.count(), arrays))
         self._captures.check_savable()
         self._portable().save(_checks.path(path), _nesting.dumps(arguments, results))
+
+    def __copy__(self) -> Self:
+        program = object.__new__(type(self))
+        vars(program).update(vars(self))
+        return program
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        carried: list[BoundVertex] = []
+        token = CARRIED.set(carried)
+        try:
+            with self._captures.running():
+                contents, vertices = self._portable().to_bytes(), [it.frozen() for it in carried]
+        finally:
+            CARRIED.reset(token)
+        kept = "_arguments", "_results", "_constants", "_static", "_ignores_classes"
+        state = {name: getattr(self, name) for name in kept}
+        return _unpickled, (contents, vertices, self._device.spec, self._device._options, state)
 
     def benchmark(
         self, iterations: int = 5, *, evict_caches: bool = False, seed: int = 0
@@ -204,7 +228,7 @@ class Program:
         for key in self._static:
             if key in given:
                 self._check_static(key, given.pop(key))
-        if self._loaded:
+        if self._ignores_classes:
             leaves, structure = _tree.flatten(given)
             given = _classes.without_classes(structure).rebuild(leaves)
         return self._run(_tree.leaves_like(given, self._arguments, ("the program", "this call")))
@@ -271,6 +295,33 @@ class Program:
         passes ``"lower"``, ``"hoist"``, ``"share"``, ``"fuse"`` and ``"prune"``.
         """
         return self._native.lowered(None if after is None else _checks.text(after, "after"))
+
+
+def _unpickled(
+    contents: bytes,
+    vertices: list[tuple[Definition, dict[str, Any]]],
+    spec: Spec,
+    options: dict[str, Any],
+    state: dict[str, Any],
+) -> Program:
+    """It goes on the current device if that is like the original's, and otherwise on a new one."""
+    device = current_device()
+    if spec != device.spec or not options.items() <= device._options.items():
+        device = Device(spec, threads=device.threads, **options)
+    # A program's vertices are read in the order in which they were written.
+    uses, caches = iter(vertices), dict[int, Cache]()
+
+    def bind(_: dict[str, Any]) -> BoundVertex:
+        vertex, params = next(uses)
+        cache = caches.setdefault(id(vertex.function), Cache(vertex.function))
+        return BoundVertex(vertex, params, None if device.is_host else cache)
+
+    binders = [(name, bind) for name in {vertex.name for vertex, _ in vertices}]
+    loaded = _native.Portable.load(contents, lambda _: device._native, binders)
+    program = Program._flat(device, loaded.compiled, loaded.inputs, loaded.outputs)
+    vars(program).update(state, _loaded=loaded)
+    program._static_keys = {key: exact(value) for key, value in program._static.items()}
+    return program
 
 
 def _made_like(argument: _native.Value, model: _native.Type) -> _native.Value:

@@ -58,6 +58,9 @@ class Extras:
         self.fixed_key = exact(fixed)
         self._key = (self.fixed_key, exact(default_factory), aliased)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Extras, (self.fixed, self.default_factory, self.aliased)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Extras) and self._key == other._key
 

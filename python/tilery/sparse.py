@@ -111,6 +111,10 @@ class Matrix:
         _, dense = lift(self.data, x)
         return (self.T @ dense.T).T
 
+    def __reduce__(self) -> Any:
+        message = "a sparse matrix is on its device, and can't be pickled"
+        raise failure(KindError, message, "pass the SciPy matrix, and make another from that")
+
     def __repr__(self) -> str:
         where = f"{self.nnz} entries on {len(self.tiles)} tiles"
         return f"<sparse {self.dtype} matrix of shape {self.shape}, with {where}>"

@@ -19,7 +19,7 @@ fn an_element_reaches_a_tile_once_and_is_copied_there() {
 
 #[test]
 fn an_entry_out_of_range_is_named() {
-    fails(ErrorKind::Index, "offsets[1, 0] is 4", |device| {
+    fails(ErrorKind::Index, &["offsets[1, 0] is 4"], |device| {
         device.tile_take(&three(device)?, array![[0], [1]], array![[3], [4]], [0, 1], 0)
     });
 }
@@ -31,7 +31,7 @@ fn each_shard_takes_its_own_cycles() {
     run(|device| device.tile_map(&uneven, &three(device)?))
         .has(|profile| profile.tile_cycles()[0], 10)
         .has(Profile::cycles, 500);
-    fails(ErrorKind::Shape, "cycles for 3 shards, but it runs on 2", |device| {
+    fails(ErrorKind::Shape, &["cycles for 3 shards, but it runs on 2"], |device| {
         device.tile_map(&uneven, &device.tile_put_replicated([1], 0..2)?)
     });
 }

@@ -4,6 +4,7 @@ import os
 import numpy as np
 import pytest
 import tilery as tl
+from browsing import browser, reader  # noqa: F401
 
 # JAX reads this when it is imported.
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"

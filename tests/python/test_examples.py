@@ -87,3 +87,10 @@ def test_a_file_that_is_no_graph_gets_a_message(tmp_path):
 def test_the_error_on_a_mesh_falls_with_the_square_of_its_spacing():
     coarse, fine = (example("unstructured_mesh").main(unknowns) for unknowns in (100, 1600))
     assert fine < coarse / 8 and fine < 2e-3
+
+
+def test_the_design_search_prefers_a_crossbar_and_reports_what_does_not_fit():
+    grid = {"tiles": [64], "tile_kib": [16, 624], "topology": ["crossbar", "mesh"]}
+    *small, crossbar, mesh = example("design_search").main(grid)
+    assert all(isinstance(row["error"], MemoryError) for row in small)
+    assert crossbar["result"]["cycles"] < mesh["result"]["cycles"]

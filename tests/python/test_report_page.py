@@ -1,100 +1,19 @@
 """The report in headless Chromium. Every test also fails on a console error or a request."""
 
 import inspect
-import os
 import pathlib
-import shutil
 
 import numpy as np
 import pytest
 import tilery as tl
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tilery import ops
 
 VIEWS = ["Summary", "Timeline", "Chip map", "Memory", "Exchange", "Step-through", "Ops"]
+VIEWS += ["Totals", "Critical path"]
+# It grows with the source file, and not with the run.
+ALL_VIEWS = [*VIEWS, "Source"]
 MARKUP = "</script><b>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        give_up = pytest.fail if os.environ.get("TILERY_REQUIRE_BROWSER") else pytest.skip
-        give_up("the report was NOT tested in a browser: install Chromium, or set CHROMIUM to it")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-class Reader:
-    """Someone with a report open."""
-
-    def __init__(self, page, path):
-        self.page, self.path, self.problems = page, path, []
-        page.on("console", lambda message: self.problems.append(message.text))
-        page.on("pageerror", self.problems.append)
-        page.on("request", lambda it: it.url == path.as_uri() or self.problems.append(it.url))
-        self.view, self.tooltip = page.locator("main"), page.locator("#tooltip")
-
-    def open(self, report, view=None):
-        report.save(self.path)
-        self.page.goto(self.path.as_uri())
-        if view:
-            self.show(view)
-
-    def show(self, view):
-        self.page.get_by_role("tab", name=view).click()
-
-    def press(self, label):
-        self.view.get_by_role("button", name=label, exact=True).first.click()
-        self.drawn()
-
-    def drawn(self):
-        self.page.evaluate("new Promise(requestAnimationFrame)")
-
-    def point(self, picture, across, down):
-        """Moves the pointer to a place in a picture, given in fractions of its size."""
-        canvas = self.page.get_by_role("img", name=picture)
-        canvas.scroll_into_view_if_needed()
-        box = canvas.bounding_box()
-        self.page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
-
-    def hover(self, picture, across, down):
-        self.point(picture, across, down)
-        return self.tooltip.inner_text() if self.tooltip.is_visible() else ""
-
-    def click(self, picture, across, down):
-        self.point(picture, across, down)
-        self.page.mouse.down()
-        self.page.mouse.up()
-
-    def colour(self, picture, across, down):
-        """The name of the style sheet's colour at a place in a picture."""
-        return self.page.get_by_role("img", name=picture).evaluate(
-            """(canvas, [x, y]) => {
-                const copy = new OffscreenCanvas(1, 1).getContext("2d");
-                const { width, height } = canvas;
-                copy.drawImage(canvas, -Math.round(x * width), -Math.round(y * height));
-                const found = `rgb(${copy.getImageData(0, 0, 1, 1).data.slice(0, 3).join(", ")})`;
-                return ["compute", "exchange", "wait", "empty", "high", "bad"].find((name) => {
-                    canvas.style.color = `var(--${name})`;
-                    return getComputedStyle(canvas).color === found;
-                });
-            }""",
-            [across, down],
-        )
-
-    def rows(self, table=0):
-        rows = self.view.locator("table").nth(table).locator("tbody tr").all()
-        return [row.locator("td").all_inner_texts() for row in rows]
-
-
-@pytest.fixture
-def reader(browser, tmp_path):
-    with browser.new_context(viewport={"width": 1200, "height": 900}, offline=True) as context:
-        reader = Reader(context.new_page(), tmp_path / "report.html")
-        yield reader
-    assert reader.problems == []
 
 
 def rotate(x):
@@ -132,7 +51,7 @@ def test_every_view_at_any_size_and_in_both_themes(reader, tiles, theme):
         expect(reader.view).to_contain_text(text)
     for width in 1200, 420:
         reader.page.set_viewport_size({"width": width, "height": 900})
-        for view in VIEWS:
+        for view in ALL_VIEWS:
             reader.show(view)
             assert reader.view.locator("canvas, table").count() > 0
             assert reader.page.evaluate("document.documentElement.scrollWidth") <= width, view
@@ -152,7 +71,7 @@ def test_an_empty_profile_and_a_version_1_file_have_every_view(reader):
     saved = tl.Profile.load(pathlib.Path(__file__).parents[1] / "report" / "profile-v1.json")
     for report in empty, saved, saved.diff(empty), empty.diff(saved):
         reader.open(report)
-        for view in VIEWS:
+        for view in ALL_VIEWS:
             reader.show(view)
             expect(reader.view.locator("section").first).to_be_visible()
 

@@ -39,10 +39,14 @@ def test_a_table_matches_a_loop(way, seed):
 def test_an_element_is_sent_once_to_each_tile_that_wants_it(seed):
     x, shards, offsets, homes, tiles = draw(seed)
     wanted = {
-        (shards[at], offsets[at], tiles[at[0]]) for at in np.ndindex(shards.shape) if shards[at] >= 0
+        (shards[at], offsets[at], tiles[at[0]])
+        for at in np.ndindex(shards.shape)
+        if shards[at] >= 0
     }
     moved = {it for it in wanted if homes[it[0]] != it[2]}
-    crossing = {(shard, at, tile // 8) for shard, at, tile in moved if homes[shard] // 8 != tile // 8}
+    crossing = {
+        (shard, at, tile // 8) for shard, at, tile in moved if homes[shard] // 8 != tile // 8
+    }
     with tl.Device(tiles=8, chips=2) as device:
         source = tl.tile_put_sharded(x, homes)
         with device.profile() as profile:
@@ -165,4 +169,7 @@ def test_cycles_for_each_shard_are_saved_and_counted(way, tmp_path):
     way.fails(ValueError, "cycles for 2 shards, but it runs on 3", on(range(3)), np.ones(1))
     with tl.Device(tiles=2):
         tl.jit(work).compile(tl.tile_put_sharded([1, 2], (0, 1))).save(tmp_path / "uneven.tilery")
-        assert tl.Program.load(tmp_path / "uneven.tilery").estimate().tile_cycles.tolist() == [5, 70]
+        assert tl.Program.load(tmp_path / "uneven.tilery").estimate().tile_cycles.tolist() == [
+            5,
+            70,
+        ]

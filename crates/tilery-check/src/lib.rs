@@ -17,6 +17,7 @@ mod random;
 mod rounding;
 mod search;
 mod snapshot;
+mod soak;
 mod topologies;
 mod way;
 
@@ -25,3 +26,5 @@ pub use checks::{Checks, assert_mirrors};
 pub use global::RandomGlobalProgram;
 pub use proptest;
 pub use random::{RandomProgram, SampleVertex};
+#[doc(hidden)]
+pub use soak::Failure;

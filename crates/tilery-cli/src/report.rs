@@ -22,6 +22,9 @@ pub(crate) struct Draw {
     /// Write a trace that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Leave the text of the source files out of the page
+    #[arg(long)]
+    no_source: bool,
 }
 
 pub(crate) struct Drawn {
@@ -37,6 +40,7 @@ impl Draw {
         spare_the_inputs(read, self.output.iter().chain(&self.trace), "profile")?;
         progress.step("Reading");
         let profile = Profile::load(&self.profile)?;
+        let profile = if self.no_source { profile.without_source() } else { profile };
         let diff = self.against.map(Profile::load).transpose()?.map(|it| profile.diff(&it));
         progress.step("Drawing");
         if let Some(path) = &self.output {
@@ -66,7 +70,7 @@ impl Outcome for Drawn {
             "baseline": self.diff.as_ref().map(|diff| json::side_totals(diff, 0)),
             "guessed": self.profile.ops().iter().any(|op| op.guessed),
             "assumed_share": self.profile.basis().assumed,
-            "findings": findings.map(|it| json!({ "topic": it.topic, "text": it.text })).collect::<Value>(),
+            "findings": findings.map(|it| json!({ "topic": it.topic, "text": it.text, "remedy": it.remedy, "cycles": it.cycles })).collect::<Value>(),
             "written": self.written,
         })
     }

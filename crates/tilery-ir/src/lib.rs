@@ -31,8 +31,8 @@ pub use graph::{
     check_predicate, check_same_types,
 };
 pub use kind::DTypeKind;
-pub use map::{Code, IntoMapping, Map, Mapping, shard_types};
-pub use map_cost::{Cycles, Flops};
+pub use map::{Code, IntoMapping, Map, Mapping, Useful, shard_types};
+pub use map_cost::{Cycles, Flops, Overheads};
 pub use mesh::{Along, Mesh};
 pub use param::{Param, Params};
 pub use runs::{Run, Runs};

@@ -138,7 +138,7 @@ impl Mapping {
                 Code::Traced(Arc::new(trace(&shard_types(operands))?.on(tiles, operands)?))
             }
         };
-        Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place, flops: None })
+        Ok(Map { code, tiles, sync: self.sync, in_place: self.in_place, useful: None })
     }
 }
 
@@ -153,8 +153,17 @@ pub struct Map {
     pub sync: bool,
     /// Whether the first result takes over the first operand's memory.
     pub in_place: bool,
-    /// The useful operations on all its shards, if a lowering knows them better than shapes tell.
-    pub flops: Option<u64>,
+    /// What of its work counts, if a lowering knows that better than shapes tell.
+    pub useful: Option<Useful>,
+}
+
+/// The part of a map's work that a global op asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Useful {
+    /// The operations on all its shards, without padding or repeats.
+    pub flops: u64,
+    /// How many tiles do each block's work.
+    pub copies: u64,
 }
 
 /// What a map runs.

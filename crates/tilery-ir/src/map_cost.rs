@@ -3,7 +3,7 @@
 use tilery_tensor::{DType, Result};
 
 use crate::op::Op;
-use crate::{Code, Graph, Ground, Map, NodeKind, Spec, Subsystem, ValueType, shard_types};
+use crate::{Code, Graph, Ground, Map, NodeKind, Spec, Subsystem, Useful, ValueType, shard_types};
 
 /// Some cycles, by what they rest on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +57,17 @@ impl Flops {
     }
 }
 
+/// Cycles that a better program would save.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overheads {
+    /// Starting a built-in op.
+    pub launch: u64,
+    /// Work on elements beyond the ends of an array.
+    pub padding: u64,
+    /// Work that the tiles with copies of a block could have shared.
+    pub repeats: u64,
+}
+
 impl Map {
     /// The cycles that the slowest shard takes, launch included.
     pub fn cycles(&self, spec: &Spec, operands: &[&ValueType], results: &[&ValueType]) -> Cycles {
@@ -85,11 +96,62 @@ impl Map {
         }
     }
 
+    /// The cycles of one shard that do nothing for the result. Those of a vertex are not known.
+    pub fn overheads(
+        &self,
+        spec: &Spec,
+        operands: &[&ValueType],
+        results: &[&ValueType],
+    ) -> Overheads {
+        let launch = Op::launch_cycles(spec, operands.len());
+        match &self.code {
+            Code::Vertex(_) | Code::Traced(_) => Overheads::default(),
+            Code::Op(op) => Overheads { launch, ..self.waste(op, spec, operands, results) },
+            Code::Fused(body) => {
+                body.nodes.iter().fold(Overheads { launch, ..Default::default() }, |sum, node| {
+                    let NodeKind::Map(map) = &node.kind else { return sum };
+                    let own = map.overheads(
+                        spec,
+                        &body.types(&node.operands),
+                        &body.types(&node.results),
+                    );
+                    Overheads {
+                        launch,
+                        padding: sum.padding + own.padding,
+                        repeats: sum.repeats + own.repeats,
+                    }
+                })
+            }
+        }
+    }
+
+    fn waste(
+        &self,
+        op: &Op,
+        spec: &Spec,
+        operands: &[&ValueType],
+        results: &[&ValueType],
+    ) -> Overheads {
+        let Some(Useful { flops: useful @ 1.., copies }) = self.useful else {
+            return Overheads::default();
+        };
+        let (shards, operands, results) =
+            (results[0].shard_count(), shard_types(operands), shard_types(results));
+        let (work, copies) = (op.work(spec, &operands, &results) as f64, copies.max(1) as f64);
+        let on_one_copy = op.flops(&operands, &results) as f64 * shards as f64 / copies;
+        let padding = work * (1.0 - useful as f64 / on_one_copy).max(0.0);
+        Overheads {
+            launch: 0,
+            padding: padding as u64,
+            repeats: ((work - padding) * (1.0 - 1.0 / copies)) as u64,
+        }
+    }
+
     /// The useful operations on all the shards. Those of a vertex are not known.
     pub fn useful_flops(&self, operands: &[&ValueType], results: &[&ValueType]) -> Flops {
         match (&self.code, operands.first(), results.first()) {
             (Code::Op(op), Some(first), Some(result)) => {
-                let count = self.flops.unwrap_or_else(|| {
+                let count = self.useful.map(|it| it.flops).unwrap_or_else(|| {
                     let each = op.flops(&shard_types(operands), &shard_types(results));
                     each.saturating_mul(result.shard_count() as u64)
                 });

@@ -18,5 +18,7 @@ pub use machine::{Machine, RecordingId, Reservation};
 pub use memory::{Held, Resident, StorageRef};
 pub use operation::Operation;
 pub use plan::{Control, Cost, Plan, Schedule, Step};
-pub use profile::{Basis, Figures, Finding, OpCost, Profile, Split, history};
+pub use profile::{
+    Basis, CriticalOp, Detail, Figures, Finding, OpCost, Profile, Split, history, scopes,
+};
 pub use time::{Charge, Prices, Shuffle, link_loads};

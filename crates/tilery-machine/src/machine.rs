@@ -1,7 +1,7 @@
 //! One device's worth of model state: memories, clocks, and whoever is recording them.
 
 use smallvec::SmallVec;
-use tilery_ir::{Runs, Spec};
+use tilery_ir::{Origin, Runs, Spec, ValueType};
 use tilery_tensor::Result;
 
 use crate::memory::{Accounts, Allocation, Change, Placement, Reuse};
@@ -181,6 +181,11 @@ impl Machine {
         for (_, recorder) in &mut self.recorders {
             recorder.show(&self.spec, operation, picked, shard);
         }
+    }
+
+    /// Shows them a read by the host, which has been charged for.
+    pub fn show_read(&mut self, origin: &Origin, ty: &ValueType, data: &[u8]) {
+        self.recorders.iter_mut().for_each(|(_, recorder)| recorder.show_read(origin, ty, data));
     }
 
     /// The profile so far, of a recording that hasn't been stopped.

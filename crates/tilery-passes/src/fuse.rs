@@ -127,8 +127,13 @@ fn fused(graph: &Graph, mut ops: Vec<Node>) -> Node {
     let origin = Arc::new(Origin { operation: name(&ops), ..Origin::clone(&root.origin) });
     body.nodes = ops;
     let tiles = graph[root.results[0]].tiles().cloned();
-    let map =
-        Map { code: Code::Fused(Arc::new(body)), tiles, sync: false, in_place: false, flops: None };
+    let map = Map {
+        code: Code::Fused(Arc::new(body)),
+        tiles,
+        sync: false,
+        in_place: false,
+        useful: None,
+    };
     Node { kind: NodeKind::Map(map), operands: operands.into(), origin, ..root }
 }
 

@@ -62,7 +62,7 @@ mod _native {
         sparse::Pattern,
         stats::Stats,
         tensor::{Tensor, check_size},
-        testing::{Checks, check_budget},
+        testing::{Checks, check_budget, soak},
         traced::Trace,
         value::{Type, Value},
     };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyTuple};
 use tilery_ir::{Param, Params};
 use tilery_programs::{BenchmarkOptions, Loader, Port};
@@ -17,6 +18,12 @@ use crate::vertex::PythonVertex;
 #[pyclass(frozen, module = "tilery._native")]
 pub struct Portable(pub tilery_programs::Portable);
 
+#[derive(FromPyObject)]
+enum Saved {
+    Contents(PyBackedBytes),
+    Path(PathBuf),
+}
+
 fn names(ports: &[Port]) -> Vec<&str> {
     ports.iter().map(|port| port.name.as_str()).collect()
 }
@@ -30,11 +37,11 @@ impl Portable {
             .map_err(raise)
     }
 
-    /// `device` is a function of the file's spec. Each vertex has a function of its parameters.
+    /// `saved` is a path, or the contents of a file. `device` is a function of the file's spec. Each vertex has a function of its parameters.
     #[staticmethod]
     fn load(
         py: Python<'_>,
-        path: PathBuf,
+        saved: Saved,
         device: Py<PyAny>,
         vertices: Vec<(String, Py<PyAny>)>,
     ) -> PyResult<Self> {
@@ -50,12 +57,19 @@ impl Portable {
                 Ok(PythonVertex::new(name.clone(), params.clone(), adapter))
             });
         }
-        library_call(py, "load", || loader.load_portable(&path).map(Self))
+        library_call(py, "load", || match &saved {
+            Saved::Contents(bytes) => loader.load_bytes(bytes).map(Self),
+            Saved::Path(path) => loader.load_portable(path).map(Self),
+        })
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, nesting: String) -> PyResult<()> {
         let program = tilery_programs::Portable { nesting: Some(nesting), ..self.0.clone() };
         library_call(py, "save", || program.save(&path))
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        library_call(py, "pickle", || self.0.to_bytes())
     }
 
     #[getter]

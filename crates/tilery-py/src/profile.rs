@@ -21,8 +21,9 @@ impl Recording {
 #[derive(PartialEq)]
 pub struct Profile(pub tilery_machine::Profile);
 
-/// The fields of `tilery.OpCost`, in order.
-type OpCost<'a> = (&'a str, Option<&'a str>, &'a str, u32, u64, u64, bool, u64, u64, u64, u64);
+/// The fields of `tilery.OpCost` in order, what it is bound by, and its utilisation.
+type OpCost =
+    ((String, Option<String>, String, u32, u64, u64, bool, u64, u64, u64, u64), &'static str, f64);
 
 macro_rules! profile_methods {
     ($($figure:ident: $Type:ty),*) => {
@@ -36,8 +37,25 @@ macro_rules! profile_methods {
             )*
 
             #[getter]
-            fn ops(&self) -> Vec<OpCost<'_>> {
-                self.0.ops().iter().map(op_cost).collect()
+            fn ops(&self) -> Vec<OpCost> {
+                self.0.ops().iter().map(|op| op_cost(&self.0, op)).collect()
+            }
+
+            fn by_scope(&self, depth: Option<usize>) -> Vec<(String, OpCost)> {
+                named(&self.0, self.0.by_scope(depth))
+            }
+
+            fn by_operation(&self) -> Vec<(String, OpCost)> {
+                named(&self.0, self.0.by_operation())
+            }
+
+            fn critical_path(&self, py: Python<'_>) -> PyResult<Vec<(OpCost, u64, usize)>> {
+                let path = detached(py, || Ok(self.0.critical_path()))?;
+                Ok(path.iter().map(|it| (op_cost(&self.0, &it.op), it.cycles, it.tiles)).collect())
+            }
+
+            fn without_source(&self) -> Self {
+                Self(self.0.without_source())
             }
 
             #[getter]
@@ -58,8 +76,9 @@ macro_rules! profile_methods {
             }
 
             #[getter]
-            fn findings(&self) -> Vec<(&'static str, String)> {
-                self.0.findings().into_iter().map(|it| (it.topic, it.text)).collect()
+            fn findings(&self) -> Vec<(&'static str, String, &'static str, u64)> {
+                let findings = self.0.findings().into_iter();
+                findings.map(|it| (it.topic, it.text, it.remedy, it.cycles)).collect()
             }
 
             #[staticmethod]
@@ -89,7 +108,7 @@ macro_rules! profile_methods {
             }
 
             fn diff(&self, baseline: &Self) -> ProfileDiff {
-                ProfileDiff(self.0.diff(&baseline.0))
+                ProfileDiff(self.0.diff(&baseline.0), [baseline.0.clone(), self.0.clone()])
             }
         }
     };
@@ -103,7 +122,7 @@ profile_methods! {
 }
 
 #[pyclass(frozen, module = "tilery._native")]
-pub struct ProfileDiff(tilery_report::ProfileDiff);
+pub struct ProfileDiff(tilery_report::ProfileDiff, [tilery_machine::Profile; 2]);
 
 #[pymethods]
 impl ProfileDiff {
@@ -113,8 +132,13 @@ impl ProfileDiff {
     }
 
     #[getter]
-    fn ops(&self) -> Vec<[Option<OpCost<'_>>; 2]> {
-        self.0.ops().into_iter().map(|pair| pair.map(|op| op.map(op_cost))).collect()
+    fn ops(&self) -> Vec<[Option<OpCost>; 2]> {
+        let both = |pair: [_; 2]| [0, 1].map(|side| Some(op_cost(&self.1[side], pair[side]?)));
+        self.0.ops().into_iter().map(both).collect()
+    }
+
+    fn without_source(&self) -> Self {
+        Self(self.0.without_source(), self.1.clone())
     }
 
     #[getter]
@@ -135,12 +159,19 @@ fn framed(page: String, inline: bool) -> String {
     if inline { inline_frame(&page) } else { page }
 }
 
-fn op_cost(op: &tilery_machine::OpCost) -> OpCost<'_> {
+fn named(
+    profile: &tilery_machine::Profile,
+    totals: Vec<(String, tilery_machine::OpCost)>,
+) -> Vec<(String, OpCost)> {
+    totals.into_iter().map(|(name, total)| (name, op_cost(profile, &total))).collect()
+}
+
+fn op_cost(profile: &tilery_machine::Profile, op: &tilery_machine::OpCost) -> OpCost {
     let line = op.source_line();
-    (
-        op.operation(),
-        op.scope(),
-        line.file(),
+    let fields = (
+        op.operation().into(),
+        op.scope().map(Into::into),
+        line.file().into(),
         line.line(),
         op.calls,
         op.cycles,
@@ -149,5 +180,6 @@ fn op_cost(op: &tilery_machine::OpCost) -> OpCost<'_> {
         op.host_bytes,
         op.copied_bytes,
         op.forced_bytes,
-    )
+    );
+    (fields, op.bound(), profile.utilisation_of(op))
 }

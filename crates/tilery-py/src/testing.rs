@@ -86,3 +86,9 @@ pub fn check_budget(profile: &Profile, limits: [u64; 6]) -> PyResult<()> {
     let budget = Budget::new().tile_bytes(tile).exchange_bytes(exchange).host_bytes(host);
     budget.link_bytes(link).supersteps(supersteps).cycles(cycles).check(&profile.0).map_err(raise)
 }
+
+/// The error and the shrunk program, if the random program of this seed fails.
+#[pyfunction]
+pub fn soak(py: Python<'_>, seed: u64) -> Option<(String, String)> {
+    py.detach(|| tilery_check::Failure::of_seed(seed)).map(|it| (it.error, it.program))
+}

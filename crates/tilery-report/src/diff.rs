@@ -1,22 +1,22 @@
 //! The difference between two profiles.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 use std::hash::Hash;
 use std::path::Path;
 
-use tilery_machine::{OpCost, Profile};
+use tilery_machine::{OpCost, Profile, scopes};
 use tilery_tensor::{Result, ensure};
 
-use super::{names_page, page, write};
+use super::{Report, names_page, page, write};
 
 const OPS_SHOWN: usize = 20;
 
 /// What has changed from a baseline to another profile. `Display` prints it.
 ///
-/// Calls are paired by scope, name and line, and those that are left by scope and name, in order.
-/// So a call is still recognised after its line has moved.
+/// Calls with one scope and name are paired in the order of their first use. Neither a line nor the
+/// planner's split is part of that, so a call is still recognised after it has moved or grown.
 #[derive(Clone)]
 pub struct ProfileDiff {
     pub(super) baseline: Profile,
@@ -50,12 +50,22 @@ impl ProfileDiff {
 
     /// Each call before and after, the largest change in cycles first. One side may lack it.
     pub fn ops(&self) -> Vec<[Option<&OpCost>; 2]> {
-        let mut pairs: Vec<_> = self.profile.ops().iter().map(|op| [None, Some(op)]).collect();
-        let left = pair_by(&mut pairs, self.baseline.ops().iter().collect(), OpCost::origin);
-        let left = pair_by(&mut pairs, left, |op| (op.scope(), op.operation()));
-        pairs.extend(left.into_iter().map(|op| [Some(op), None]));
+        let mut namesakes = BTreeMap::<_, [Vec<&OpCost>; 2]>::new();
+        for (side, profile) in [&self.baseline, &self.profile].into_iter().enumerate() {
+            for op in profile.ops() {
+                let name = (scopes::names(op).collect::<Vec<_>>(), op.operation());
+                namesakes.entry(name).or_default()[side].push(op);
+            }
+        }
+        let mut pairs: Vec<_> = namesakes.into_values().flat_map(paired).collect();
         pairs.sort_by_key(|pair| Reverse(cycles(pair)[0].abs_diff(cycles(pair)[1])));
         pairs
+    }
+
+    /// The same difference, whose page leaves out the text of your source files.
+    #[must_use]
+    pub fn without_source(&self) -> Self {
+        Self::new(&self.profile.without_source(), &self.baseline)
     }
 
     /// The later profile's page, which opens on the difference.
@@ -70,6 +80,24 @@ impl ProfileDiff {
             "end the name with .html");
         write(path, &self.to_html())
     }
+}
+
+/// Pairs calls of one name. If some came or went, order alone would pair the later ones wrongly, so
+/// an unchanged cost or line goes first. So does the cost if calls only changed places.
+fn paired<'a>([mut earlier, later]: [Vec<&'a OpCost>; 2]) -> Vec<Pair<'a>> {
+    let cost = |op: &OpCost| (op.cycles, op.calls, op.exchange_bytes, op.host_bytes);
+    let costs = |ops: &[&OpCost]| {
+        let mut costs: Vec<_> = ops.iter().map(|op| cost(op)).collect();
+        costs.sort_unstable();
+        costs
+    };
+    let mut pairs: Vec<_> = later.iter().map(|&op| [None, Some(op)]).collect();
+    if earlier.len() != later.len() || costs(&earlier) == costs(&later) {
+        earlier = pair_by(&mut pairs, earlier, cost);
+        earlier = pair_by(&mut pairs, earlier, OpCost::source_line);
+    }
+    let gone = pair_by(&mut pairs, earlier, |_| ());
+    pairs.into_iter().chain(gone.into_iter().map(|op| [Some(op), None])).collect()
 }
 
 /// Gives each of `earlier` to the first unpaired call with its key, and returns those left over.

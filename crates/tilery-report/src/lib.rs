@@ -7,6 +7,7 @@
 mod diff;
 mod json;
 mod page;
+mod source;
 mod trace;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use std::path::Path;
 pub use diff::ProfileDiff;
 pub use page::inline_frame;
 use tilery_machine::Profile;
+use tilery_machine::history::History;
 use tilery_tensor::{Interruptible, Result, ensure, error, io_error, write_whole};
 
 const LARGEST_FILE: u64 = 1 << 30;
@@ -45,6 +47,10 @@ pub trait Report: Sized + sealed::Sealed {
 
     /// Reads such text. Fails if it is damaged or of a later version.
     fn from_json(json: &str) -> Result<Self>;
+
+    /// The same profile, whose page and JSON leave out the text of your source files.
+    #[must_use]
+    fn without_source(&self) -> Self;
 
     /// What has changed since `baseline`, in total and call by call.
     fn diff(&self, baseline: &Self) -> ProfileDiff;
@@ -96,6 +102,14 @@ impl Report for Profile {
 
     fn from_json(json: &str) -> Result<Self> {
         json::parse(json.as_bytes()).map_err(|error| error.context("can't read the text"))
+    }
+
+    fn without_source(&self) -> Self {
+        let whole = self.clone();
+        Self::new(self.figures().clone(), move || History {
+            sources: Some(Vec::new()),
+            ..whole.history().clone()
+        })
     }
 
     fn diff(&self, baseline: &Self) -> ProfileDiff {

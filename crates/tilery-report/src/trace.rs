@@ -136,7 +136,7 @@ impl<W: Write> Writer<'_, W> {
         Ok(())
     }
 
-    fn stretch(&mut self, Stretch { supersteps, repeats, spans }: &Stretch) -> io::Result<()> {
+    fn stretch(&mut self, Stretch { supersteps, repeats, spans, .. }: &Stretch) -> io::Result<()> {
         let name = match repeats {
             Some((_, times)) => format!("{times} more trips"),
             None => format!("up to superstep {}", supersteps[1]),

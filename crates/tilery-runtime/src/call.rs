@@ -337,6 +337,13 @@ impl Call<'_> {
         self.check_usable([value])?;
         let data = value.peek()?;
         self.charge(|| Charge::read(self.device.spec(), &self.origin, value.ty()))?;
+        if !self.device.is_host() {
+            self.device.0.locks.try_state()?.machine.show_read(
+                &self.origin,
+                value.ty(),
+                data.as_bytes(),
+            );
+        }
         Ok(data)
     }
 

@@ -110,7 +110,7 @@ impl Call<'_> {
         };
         let carriers = operands.iter().map(|ty| ty.carrier().clone());
         let traced = trace(self.device, &self.origin, Role::Lowering, carriers, emit)?;
-        Ok(GlobalNode { decision, ..GlobalNode::lowered(op, operands, results, traced.graph) })
+        Ok(GlobalNode::lowered(op, operands, results, traced.graph, decision))
     }
 
     /// Makes the calls of a global op's tile nodes.

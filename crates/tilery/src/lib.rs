@@ -181,7 +181,7 @@ pub use tilery_ir::{
     Coord, FnVertex, InPlace, Integer, IntoMapping, IntoTiles, Mapping, Param, Params, Position,
     Rates, Scratch, Shard, Signature, Spec, Tiles, Vertex, VertexFn, vertex,
 };
-pub use tilery_machine::{Basis, Finding, OpCost, Profile, Split};
+pub use tilery_machine::{Basis, CriticalOp, Finding, OpCost, Profile, Split};
 pub use tilery_programs::{
     Benchmark, BenchmarkOptions, Deploy, Job, Load, Loader, Runner, RunnerBuilder, TensorBuffer,
     TensorInfo,

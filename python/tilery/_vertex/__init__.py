@@ -10,11 +10,12 @@ from .. import _captures, _checks
 from .._array import device_of, run_map
 from .._errors import ArgumentError, failure
 from .._map import Mappable
+from .._pickling import Decorated
 from .bound import BoundVertex, Compile, Cycles, Definition, Rule, shown
 from .cache import Cache
 
 
-class Vertex(Mappable):
+class Vertex(Mappable, Decorated):
     """A function of one shard, from ``@tl.vertex``. Calling it is short for ``tile_map``."""
 
     def __init__(

@@ -1,6 +1,7 @@
 """One application of a vertex, as the native module sees it."""
 
 import contextlib
+import contextvars
 import inspect
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -13,6 +14,7 @@ from .._device import Device
 from .._errors import ArgumentError, KindError, TileryError, failure
 from .._exact import exact
 from .._host import NDArray, as_array, to_tensor
+from .._pickling import keep_findable
 from .._types import TensorType
 from . import tracing
 from .cache import Cache
@@ -25,6 +27,10 @@ Rule = Callable[..., Any]
 Cycles = Rule | int | Sequence[int] | NDArray | None
 Compile = Literal["trace", "numba"] | None
 NamedTypes = list[tuple[str, list[int]]]
+
+
+CARRIED = contextvars.ContextVar["list[BoundVertex] | None"]("carried", default=None)
+"""Collects the vertices of a program that is being pickled, which then needn't be saved by name."""
 
 
 class Definition(NamedTuple):
@@ -94,7 +100,20 @@ class BoundVertex:
         assert self._cache is not None
         return self._cache.get((self._types_key(), exact(self.params)), self._trace_anew)
 
+    def frozen(self) -> tuple[Definition, dict[str, Any]]:
+        """What it takes to make this application again. Its rules become their answers."""
+        vertex = self._vertex._replace(
+            function=keep_findable(self.function),
+            outputs=tuple(self.outputs),
+            cycles=self._cycles(),
+            scratch=self._amount(self._evaluate(self._vertex.scratch)),
+        )
+        return vertex, self.params
+
     def check_savable(self) -> None:
+        """The native module asks this of each vertex in turn, as it writes a program."""
+        if (carried := CARRIED.get()) is not None:
+            return carried.append(self)
         for name, value in self.params.items():
             if not _survives_saving(value):
                 raise failure(

@@ -17,6 +17,7 @@ from .._array import TileShardedArray, Value, device_of
 from .._errors import ArgumentError, KindError, UnsupportedError, failure
 from .._global import ComplexArray, GlobalArray
 from .._jit import Jitted, marked_arguments
+from .._pickling import Decorated
 from .._program import Program
 from .._types import TensorType
 from ..numpy import ndarray
@@ -175,7 +176,7 @@ def _result(array: GlobalArray, aval: Any) -> Any:
     return np.zeros(aval.shape, aval.dtype) if aval.dtype == jax.dtypes.float0 else array
 
 
-class JaxJitted:
+class JaxJitted(Decorated):
     """A JAX function that is compiled once for each device, static values and argument types."""
 
     def __init__(self, function: Callable[..., Any], static: set[Key], donated: set[Key]) -> None:
@@ -199,6 +200,9 @@ class JaxJitted:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_traces": {}}
+
     def _trace(self, call: _Call) -> _Trace:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in call.leaves):
             message = "jit: JAX is transforming the function from outside, and would run it on XLA"
@@ -210,7 +214,9 @@ class JaxJitted:
 
 
 class _JaxProgram(Program):
-    """It takes and gives JAX's trees. Its file has them as tuples, lists and dicts."""
+    """It takes and gives JAX's trees. A file or a pickle has tuples, lists and dicts."""
+
+    _ignores_classes = True
 
     def __init__(self, trace: _Trace, call: _Call, names: list[str]) -> None:
         self._flat_program = trace.jitted.compile(*call.arrays())

@@ -13,6 +13,7 @@ from types import ModuleType
 from ._budget import assert_within_budget, budget, moves_nothing
 from ._functions import assert_matches_reference, assert_mirrors, assert_same_on_any_placement
 from ._gradients import check_grads
+from ._soak import soak
 
 __all__ = [
     "assert_matches_reference",
@@ -22,6 +23,7 @@ __all__ = [
     "budget",
     "check_grads",
     "moves_nothing",
+    "soak",
 ]
 
 

@@ -83,11 +83,8 @@ impl Pattern {
         let (values, x) = (converted(self.blocks(&promoted[0])?, summed_in(dtype))?, &promoted[1]);
         let of = |x: &GlobalArray| {
             let blocks = converted(self.multiply(&values, &self.blocks(x)?)?, dtype)?;
-            GlobalArray::from_shards(
-                &blocks,
-                &self.layout(x.ndim())?,
-                [&[rows], &x.shape()[1..]].concat(),
-            )
+            let shape = [&[rows], &x.shape()[1..]].concat();
+            GlobalArray::from_shards(&blocks, &self.layout(x.ndim())?, shape)?.released()
         };
         let at_once = self.columns_at_once(values.dtype());
         let Some(&width) = shape.get(1).filter(|&&width| width > at_once) else { return of(x) };

@@ -55,7 +55,7 @@ pub(crate) fn adopt_layout(device: &Device, model: &Form, label: &str) -> Layout
     let first = guidance().first_tile.filter(|_| is_movable);
     let layout = first.map_or_else(|| layout.clone(), |first| layout.starting_at(first, size));
     let (tiles, reason) = (layout.tiles().clone(), Reason::Searched(Strategy::Thrifty));
-    report(Decision { label: label.into(), reason, tiles, is_movable, cycles: 0 });
+    report(Decision { label: label.into(), reason, tiles, copies: 1, is_movable, cycles: 0 });
     layout
 }
 

@@ -7,7 +7,7 @@ use tilery_tensor::Result;
 
 use super::cost::Choice;
 use super::{Planner, Read, Steps};
-use crate::Layout;
+use crate::{GlobalArray, Layout};
 
 impl Planner<'_> {
     /// An operand's layout as the planner sees it. One of its own making starts at tile 0.
@@ -19,7 +19,12 @@ impl Planner<'_> {
     /// The layouts that leave an operand where it is, with as many others as agree. That of the
     /// largest comes first, unless they are the user's.
     pub(super) fn inherited(&self, given: bool) -> Result<Vec<Choice>> {
-        let reads = self.reads.iter().filter(|read| read.array.form.hints.given == given);
+        // A sum leaves a copy on each of the user's tiles, which is no wish to copy a whole array too.
+        let is_scalar_work = self.lens.iter().all(|&len| len == 1);
+        let leads = |array: &GlobalArray| {
+            array.form.hints.given == given && (!given || is_scalar_work || array.size() != 1)
+        };
+        let reads = self.reads.iter().filter(|read| leads(&read.array));
         let mut known: Vec<_> =
             reads.filter_map(|read| Some((read, self.seen_layout(&read.array.form)?))).collect();
         known.sort_by_key(|(read, _)| Reverse(if given { 0 } else { read.array.size() }));

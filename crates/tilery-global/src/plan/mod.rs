@@ -217,12 +217,16 @@ impl<'a> Planner<'a> {
             is_weight: false,
         };
         let (is_movable, tiles) = (self.is_movable(&layout), layout.tiles().clone());
+        let copies = (tiles.len()
+            / (0..self.lens.len()).map(|it| layout.parts(it)).product::<usize>())
+            as u64;
         let partitioning =
             Partitioning::new(self, layout, choice.steps, hints, self.guidance.leaves_scattered);
         guided::report(Decision {
             label: partitioning.label(),
             reason,
             tiles,
+            copies,
             is_movable,
             cycles: choice.cycles,
         });

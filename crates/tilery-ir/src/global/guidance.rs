@@ -59,6 +59,8 @@ pub struct Decision {
     pub reason: Reason,
     /// Where it runs.
     pub tiles: Tiles,
+    /// How many of them do the work of each block.
+    pub copies: u64,
     /// Whether it could as well start at another tile of a chip.
     pub is_movable: bool,
     /// The planner's rough estimate.

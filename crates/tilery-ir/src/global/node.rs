@@ -3,7 +3,7 @@
 use tilery_tensor::{Result, TensorType, ensure};
 
 use super::{Decision, GlobalOp};
-use crate::{Code, Graph, NodeKind, Spec, ValueType, check_same_types};
+use crate::{Code, Graph, NodeKind, Spec, Useful, ValueType, check_same_types};
 
 /// What an op means, beside how it runs. The mirror follows `op`, and the tiles follow `lowered`.
 #[derive(Debug)]
@@ -34,6 +34,7 @@ impl GlobalNode {
         operands: Vec<ValueType>,
         results: Vec<ValueType>,
         mut graph: Graph,
+        decision: Option<Decision>,
     ) -> Self {
         let mut uncounted = match &op {
             GlobalOp::Op(op) | GlobalOp::ReduceAs(op, _) => {
@@ -46,10 +47,11 @@ impl GlobalNode {
                 && let Code::Op(local) = &map.code
             {
                 let own = uncounted.take_if(|(name, _)| *name == local.name());
-                map.flops = Some(own.map_or(0, |(_, flops)| flops));
+                let copies = decision.as_ref().map_or(1, |it| it.copies);
+                map.useful = Some(Useful { flops: own.map_or(0, |(_, flops)| flops), copies });
             }
         }
-        Self { op, operands, results, lowered: Some(graph), decision: None }
+        Self { op, operands, results, lowered: Some(graph), decision }
     }
 
     pub(crate) fn result_types(&self, operands: &[&ValueType]) -> Result<Vec<ValueType>> {

@@ -113,6 +113,11 @@ impl Grid {
         let (x, y) = (node % self.columns, node / self.columns);
         if self.x_first { [x, y] } else { [y, x] }
     }
+
+    /// The inverse of [`place`](Self::place).
+    pub fn node(&self, [first, second]: [usize; 2]) -> usize {
+        if self.x_first { second * self.columns + first } else { first * self.columns + second }
+    }
 }
 
 /// A line or a ring of routers.

@@ -284,7 +284,7 @@ impl Writer<'_> {
 
     fn ops(&mut self, op: Op, operands: &[ValueId]) -> Result<Vec<ValueId>> {
         let tiles = Some(self.tiles.clone());
-        let map = Map { code: Code::Op(op), tiles, sync: false, in_place: false, flops: None };
+        let map = Map { code: Code::Op(op), tiles, sync: false, in_place: false, useful: None };
         let types = map.result_types(&self.body.types(operands))?;
         Ok(self.push(NodeKind::Map(map), operands, types))
     }

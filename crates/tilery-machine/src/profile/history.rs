@@ -4,6 +4,9 @@
 
 use std::ops::Range;
 
+/// An amount for each tile that has one, as ranges of equal amounts.
+pub type Load = Vec<(Range<usize>, u64)>;
+
 /// The course of a run.
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -15,6 +18,41 @@ pub struct History {
     pub memory: Memory,
     /// The values, if they were recorded.
     pub values: Option<Values>,
+    /// The networks whose links carried something.
+    pub networks: Vec<Network>,
+    /// The user's files, once they have been read. A loaded profile never reads any.
+    pub sources: Option<Vec<Source>>,
+}
+
+/// The links of one network, with all that they carried.
+#[derive(Clone, Debug)]
+pub struct Network {
+    /// The chip whose tiles it joins, or `None` if it joins the chips.
+    pub chip: Option<usize>,
+    /// How many tiles or chips it joins.
+    pub nodes: usize,
+    /// The routers in a row. A switch has 0, and is the node after the last.
+    pub columns: usize,
+    /// The heaviest first.
+    pub links: Vec<Link>,
+}
+
+/// One direction of a link.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The routers that it goes from and to.
+    pub ends: [usize; 2],
+    /// What it carried.
+    pub bytes: u64,
+}
+
+/// All or part of a file that made calls.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// As the calls name it.
+    pub file: String,
+    /// Each with its number, from 1.
+    pub lines: Vec<(u32, String)>,
 }
 
 /// A part of the timeline.
@@ -83,6 +121,8 @@ pub struct Stretch {
     pub supersteps: [u64; 2],
     /// If it only repeats the events just before it: how many events, and how often.
     pub repeats: Option<(usize, u64)>,
+    /// The innermost scope that holds all its work, or nothing.
+    pub scope: String,
     /// On a large device, neighbouring tiles are averaged.
     pub spans: Vec<(Range<usize>, Sums)>,
 }
@@ -105,6 +145,8 @@ pub struct Routes {
     pub band: usize,
     /// No pair appears twice.
     pub links: Vec<Links>,
+    /// The bytes that leave and that reach each tile that has some, if there was room for them.
+    pub ports: Option<[Load; 2]>,
 }
 
 /// Pairs of a sender and a receiver, in arithmetic progression.
@@ -217,4 +259,6 @@ pub struct Move {
     pub from: Option<usize>,
     /// Where it arrives.
     pub to: Option<usize>,
+    /// Which of the shards on its tile it leaves, and which it reaches.
+    pub shards: [usize; 2],
 }

@@ -197,7 +197,7 @@ impl MemoryLog {
     }
 
     pub fn finish(mut self, spec: &Spec) -> Memory {
-        self.programs.extend(self.peak.program.take());
+        self.take_in_the_peak(spec);
         let eager = self.eager.values().flat_map(|array| {
             array.frees.iter().map(|(_, tiles)| tiles).chain([&array.allocation.tiles])
         });
@@ -230,6 +230,21 @@ impl MemoryLog {
             layouts,
             tile_layouts: classes.iter().map(|it| numbers.get(it).copied().unwrap_or(0)).collect(),
         }
+    }
+
+    /// Logs the program that reached the peak. If that is what used up the budget, the log is
+    /// complete for as much of it as one tile's blocks have room for.
+    fn take_in_the_peak(&mut self, spec: &Spec) {
+        let Some((start, footprint)) = self.peak.program.take() else { return };
+        if self.cut_off == Some(start) {
+            let blocks = footprint.blocks.iter();
+            let mut here =
+                blocks.clone().filter(|it| it.allocation.bytes_on(spec, self.peak.tile) > 0);
+            let first_left_out = here.nth(MOST_BLOCKS / 4 * 3).map(|it| it.life.start);
+            let end = first_left_out.or(blocks.map(|it| it.life.end).max()).unwrap_or(0);
+            self.cut_off = Some(start + end as u64);
+        }
+        self.programs.push((start, footprint));
     }
 
     fn layout(

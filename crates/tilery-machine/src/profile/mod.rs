@@ -1,20 +1,25 @@
 //! What a stretch of work cost.
 
+mod critical_path;
 mod findings;
 pub mod history;
+mod link_log;
 mod memory_log;
 mod op_cost;
 mod recorder;
 mod routes;
+pub mod scopes;
 mod summary;
 mod timeline;
 mod value_log;
+mod words;
 
 use std::sync::{Arc, LazyLock};
 
+pub use critical_path::CriticalOp;
 pub use findings::Finding;
 use history::History;
-pub use op_cost::OpCost;
+pub use op_cost::{Detail, OpCost};
 pub(crate) use recorder::Recorder;
 use tilery_ir::Flops;
 
@@ -39,6 +44,8 @@ pub struct Figures {
     pub chips: usize,
     pub tile_bytes: u64,
     pub clock_hz: f64,
+    /// The cycles of a sync on one chip. An early file has 0.
+    pub sync_cycles: u64,
     pub device_cycles: u64,
     pub supersteps: u64,
     pub flops: Flops,
@@ -171,10 +178,19 @@ impl Profile {
     /// [`flops`](Self::flops) as a share of what all the device's matrix units could do in
     /// [`cycles`](Self::cycles). Work in `f16` is held against that peak, and the rest against `f32`'s.
     pub fn utilisation(&self) -> f64 {
-        let Figures { flops, peak_flops, tile_cycles, .. } = &self.figures;
+        self.share_of_peak(self.figures.flops, self.cycles())
+    }
+
+    /// Like [`utilisation`](Self::utilisation), for one call or total, in its own cycles.
+    pub fn utilisation_of(&self, op: &OpCost) -> f64 {
+        self.share_of_peak(op.detail.flops, op.cycles)
+    }
+
+    fn share_of_peak(&self, flops: Flops, cycles: u64) -> f64 {
+        let Figures { peak_flops, tile_cycles, .. } = &self.figures;
         let at_peak = [flops.f16, flops.other].into_iter().zip(peak_flops);
         let at_peak: f64 = at_peak.map(|(flops, &peak)| flops as f64 / peak.max(1) as f64).sum();
-        at_peak / (self.cycles().max(1) as f64 * tile_cycles.len() as f64)
+        at_peak / (cycles.max(1) as f64 * tile_cycles.len() as f64)
     }
 
     /// How well the costs are known. [`OpCost::assumed_cycles`] says which calls are assumed.
@@ -231,7 +247,7 @@ impl Profile {
         self
     }
 
-    fn total(&self, figure: fn(&OpCost) -> u64) -> u64 {
+    fn total(&self, figure: impl Fn(&OpCost) -> u64) -> u64 {
         self.figures.ops.iter().map(figure).fold(0, u64::saturating_add)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tilery_ir::{Cycles, Ground, Origin};
+use tilery_ir::{Cycles, Flops, Ground, Origin};
 use tilery_tensor::SourceLine;
 
 #[cfg(doc)]
@@ -42,6 +42,29 @@ pub struct OpCost {
     pub copied_bytes: u64,
     /// The part of `copied_bytes` that was copied only because an array was still in use.
     pub forced_bytes: u64,
+    #[doc(hidden)]
+    pub detail: Detail,
+}
+
+/// Why a call costs what it does. The cycles are parts of the call's own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Detail {
+    /// The useful operations.
+    pub flops: Flops,
+    /// The bytes that leave tiles. It is less than those delivered if there are multicasts.
+    pub sent_bytes: u64,
+    /// Transfers to and from the host.
+    pub host_cycles: u64,
+    /// What links add to exchanges, beyond the time that the tiles' ports take.
+    pub link_cycles: u64,
+    /// Copies that spare an array that is still in use.
+    pub forced_cycles: u64,
+    /// See [`Overheads`](tilery_ir::Overheads).
+    pub launch_cycles: u64,
+    /// Likewise.
+    pub padding_cycles: u64,
+    /// Likewise.
+    pub repeated_cycles: u64,
 }
 
 impl OpCost {
@@ -62,6 +85,7 @@ impl OpCost {
             host_bytes: 0,
             copied_bytes: 0,
             forced_bytes: 0,
+            detail: Detail::default(),
         }
     }
 
@@ -84,7 +108,8 @@ impl OpCost {
         }
     }
 
-    pub(crate) fn add(&mut self, other: &Self, times: u64) {
+    #[doc(hidden)]
+    pub fn add(&mut self, other: &Self, times: u64) {
         let add =
             |total: &mut u64, each: u64| *total = total.saturating_add(each.saturating_mul(times));
         add(&mut self.calls, other.calls);
@@ -98,6 +123,15 @@ impl OpCost {
         add(&mut self.measured_cycles, other.measured_cycles);
         add(&mut self.exchange_cycles, other.exchange_cycles);
         add(&mut self.link_bytes, other.link_bytes);
+        let (own, more) = (&mut self.detail, &other.detail);
+        own.flops = own.flops.plus(more.flops, times);
+        add(&mut own.sent_bytes, more.sent_bytes);
+        add(&mut own.host_cycles, more.host_cycles);
+        add(&mut own.link_cycles, more.link_cycles);
+        add(&mut own.forced_cycles, more.forced_cycles);
+        add(&mut own.launch_cycles, more.launch_cycles);
+        add(&mut own.padding_cycles, more.padding_cycles);
+        add(&mut own.repeated_cycles, more.repeated_cycles);
         self.guessed |= other.guessed;
         self.lacks_estimate |= other.lacks_estimate;
     }
@@ -105,6 +139,29 @@ impl OpCost {
     #[doc(hidden)]
     pub fn origin(&self) -> &Origin {
         &self.origin
+    }
+
+    /// What takes most of its cycles: `"compute"`, `"exchange"`, `"links"` or `"host"`.
+    ///
+    /// An exchange is limited by the tiles' own ports. `"links"` is what a mesh, or the links
+    /// between chips, add to that.
+    pub fn bound(&self) -> &'static str {
+        let (host, links) = (self.host_cycles(), self.detail.link_cycles);
+        let parts = [
+            ("host", host),
+            ("links", links),
+            ("exchange", self.exchange_cycles.saturating_sub(links)),
+            ("compute", self.cycles.saturating_sub(self.exchange_cycles).saturating_sub(host)),
+        ];
+        parts.into_iter().max_by_key(|&(_, cycles)| cycles).map_or("compute", |(name, _)| name)
+    }
+
+    /// An early file doesn't tell transfers from the rest of a call.
+    pub(crate) fn host_cycles(&self) -> u64 {
+        match self.detail.host_cycles {
+            0 if self.host_bytes > 0 => self.cycles.saturating_sub(self.exchange_cycles),
+            cycles => cycles,
+        }
     }
 
     /// The function, op or vertex.

@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tilery_ir::{Origin, Runs, Span, Spec};
+use tilery_ir::{Origin, Runs, Span, Spec, ValueType};
 
 use super::history::{Activity, History, Part, Phase, Times};
+use super::link_log::LinkLog;
 use super::memory_log::MemoryLog;
 use super::routes::RouteLog;
 use super::timeline::{Mark, Timeline, runs_of};
@@ -30,6 +31,7 @@ pub(crate) struct Recorder {
     rows: HashMap<Arc<Origin>, usize>,
     timeline: Timeline,
     routes: RouteLog,
+    links: LinkLog,
     pub memory: MemoryLog,
     values: Option<ValueLog>,
 }
@@ -42,6 +44,7 @@ impl Recorder {
             chips: spec.chips(),
             tile_bytes: spec.tile_bytes(),
             clock_hz: spec.rates().clock_hz,
+            sync_cycles: spec.rates().sync_cycles,
             peak_flops: [spec.rates().matrix_f16, spec.rates().matrix_f32].map(|it| 2 * it),
             compute_cycles: zeros(),
             exchange_cycles: zeros(),
@@ -58,6 +61,7 @@ impl Recorder {
             rows: HashMap::new(),
             timeline: Timeline::default(),
             routes: RouteLog::default(),
+            links: LinkLog::new(spec),
             memory: MemoryLog::new(accounts),
             values: with_values.then(ValueLog::default),
         }
@@ -96,6 +100,12 @@ impl Recorder {
         }
     }
 
+    pub fn show_read(&mut self, origin: &Origin, ty: &ValueType, data: &[u8]) {
+        if let Some(values) = &mut self.values {
+            values.add_read(self.figures.supersteps, origin, ty, data);
+        }
+    }
+
     pub fn profile(&self, spec: &Spec) -> Profile {
         let figures = Figures {
             tile_cycles: self.clocks.tiles().to_vec(),
@@ -105,7 +115,10 @@ impl Recorder {
         let (spec, events) = (spec.clone(), self.timeline.events(|| self.mark()));
         let (routes, memory, values) =
             (self.routes.clone(), self.memory.clone(), self.values.clone());
+        let links = self.links.clone();
         Profile::new(figures, move || History {
+            networks: links.finish(&spec),
+            sources: None,
             events,
             routes: routes.finish(),
             memory: memory.finish(&spec),
@@ -132,8 +145,7 @@ impl Recorder {
             }
             match &charge.0 {
                 _ if !self.timeline.is_listing() => {
-                    self.clocks.apply(spec, alone);
-                    self.count(spec, alone, 1);
+                    self.sum_up(spec, alone);
                     if self.timeline.wants_mark() {
                         self.timeline.add_mark(self.mark());
                     }
@@ -150,6 +162,13 @@ impl Recorder {
                 }
             }
         }
+    }
+
+    /// Applies charges that the timeline doesn't list.
+    fn sum_up(&mut self, spec: &Spec, charges: &[Charge]) {
+        self.clocks.apply(spec, charges);
+        self.count(spec, charges, 1);
+        cover(&mut self.timeline, charges);
     }
 
     /// At most: each of its ranges of tiles is cut wherever neighbouring clocks differ.
@@ -188,10 +207,9 @@ impl Recorder {
             if trip < trips && (events == 0 || is_long && trip > 1) {
                 let is_periodic = self.clocks.kept_step(&clocks, body);
                 let before = self.mark();
-                self.clocks.apply(spec, &rest);
-                self.count(spec, &rest, 1);
+                self.sum_up(spec, &rest);
                 let repeats = is_periodic.then_some((events, trips - trip));
-                return self.timeline.fold(&before, &self.mark(), repeats);
+                return self.timeline.fold(&before, self.mark(), repeats);
             }
         }
     }
@@ -234,7 +252,7 @@ impl Recorder {
             let parts = members.map(|it| Part {
                 op: self.rows[&it.origin],
                 bytes: total(&it.tiles.ports.received),
-                routes: self.routes.add(it),
+                routes: Some(self.routes.add(it)),
             });
             let parts = parts.collect();
             self.together(Activity::Exchange, group, parts);
@@ -282,6 +300,7 @@ impl Recorder {
                     for group in groups.iter().filter(|_| !exchanges.is_empty()) {
                         add_group(&mut figures.exchange_cycles, group);
                     }
+                    exchanges.iter().for_each(|exchange| self.links.add(exchange, times));
                     for flow in exchanges.iter().map(|it| &it.tiles.ports) {
                         let sent = (&mut figures.sent_bytes, &flow.sent);
                         for (totals, load) in [sent, (&mut figures.received_bytes, &flow.received)]
@@ -318,6 +337,20 @@ impl Recorder {
                 });
                 ops[row].add(&call, times);
             }
+        }
+    }
+}
+
+fn cover(timeline: &mut Timeline, charges: &[Charge]) {
+    for Charge(work) in charges {
+        let mut note =
+            |origin: &Origin| timeline.cover(origin.scope.as_deref().unwrap_or_default());
+        match work {
+            ChargeKind::Compute { origin, .. } | ChargeKind::Copy { origin, .. } => note(origin),
+            ChargeKind::Superstep(superstep) => {
+                superstep.calls.iter().for_each(|it| note(&it.origin))
+            }
+            ChargeKind::Repeat { body, .. } => cover(timeline, body),
         }
     }
 }

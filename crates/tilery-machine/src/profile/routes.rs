@@ -1,54 +1,79 @@
 //! Who sends to whom, for each distinct exchange of a recording.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use super::history::{Links, Routes};
-use crate::time::{Load, Message, Traffic};
+use crate::time::{Flow, Load, Message, Traffic, total};
 
-/// In the list entries that a recording's exchanges keep alive.
+/// In the list entries that a recording's exchanges keep alive. Later ones are summed into bands at
+/// once.
 const MOST_WEIGHT: usize = 1 << 20;
 /// An exchange with more pairs of tiles is summed into a grid of bands.
 const MOST_PAIRS: usize = 1 << 14;
 const BANDS: usize = 64;
-/// For all the exchanges of a recording.
+/// For all the exchanges of a recording. Bands are made wider until each keeps to its share.
 const MOST_LINKS: usize = 40_000;
-const MOST_TILE_VISITS: usize = 1 << 25;
+const MOST_PORTS: usize = 60_000;
+const MOST_TILE_VISITS: usize = 1 << 26;
+/// How many times an even share of what is left one exchange may take, since most need far less.
+const GENEROSITY: usize = 3;
+const LINKS_AT_ONCE: usize = 64;
 
 #[derive(Clone, Default)]
 pub(super) struct RouteLog {
-    /// The position of each pattern, and what it delivers to each tile.
-    patterns: HashMap<Arc<[Message]>, (usize, Arc<Load>)>,
+    patterns: Vec<Pattern>,
+    /// By the hash of a pattern's messages.
+    positions: HashMap<u64, usize>,
     weight: usize,
+    visits: usize,
+}
+
+#[derive(Clone)]
+enum Pattern {
+    /// Its routes are only worked out if a report asks.
+    Kept(Arc<(Vec<Message>, Flow)>),
+    Summed(Arc<Routes>),
 }
 
 impl RouteLog {
-    /// The position of the exchange's pattern, unless there is no room for it.
-    pub fn add(&mut self, traffic: &Traffic) -> Option<usize> {
-        if let Some((position, _)) = self.patterns.get(&traffic.messages[..]) {
-            return Some(*position);
-        }
-        let (position, received) = (self.patterns.len(), &traffic.tiles.ports.received);
-        let weight = received.len() + traffic.messages.iter().map(Message::weight).sum::<usize>();
-        (self.weight + weight <= MOST_WEIGHT).then(|| {
-            self.weight += weight;
-            self.patterns.insert(traffic.messages[..].into(), (position, received.clone().into()));
-            position
+    /// The position of the exchange's pattern.
+    pub fn add(&mut self, Traffic { messages, tiles, .. }: &Traffic) -> usize {
+        let hash = self.positions.hasher().hash_one(messages);
+        *self.positions.entry(hash).or_insert_with(|| {
+            let Flow { sent, received } = &tiles.ports;
+            let weight =
+                sent.len() + received.len() + messages.iter().map(Message::weight).sum::<usize>();
+            self.patterns.push(if self.weight + weight <= MOST_WEIGHT {
+                self.weight += weight;
+                Pattern::Kept((messages.clone(), tiles.ports.clone()).into())
+            } else {
+                Pattern::Summed(routes(messages, received, LINKS_AT_ONCE, &mut self.visits).into())
+            });
+            self.patterns.len() - 1
         })
     }
 
     pub fn finish(self) -> Vec<Option<Routes>> {
-        let mut patterns: Vec<_> = self.patterns.into_iter().collect();
-        patterns.sort_by_key(|(_, (position, _))| *position);
-        let (mut links_left, mut visits_left) = (MOST_LINKS, MOST_TILE_VISITS);
-        let routes = patterns.iter().map(|(messages, (_, received))| {
-            let visits = sum(messages, |[trips, from, to]| trips.saturating_mul(from + to));
-            visits_left = visits_left.checked_sub(visits).filter(|_| links_left > 0)?;
-            let routes = routes(messages, received);
+        let (mut links_left, mut ports_left, mut visits) = (MOST_LINKS, MOST_PORTS, 0);
+        let each = self.patterns.iter().zip((1..=self.patterns.len()).rev());
+        let finished = each.map(|(pattern, count_left)| {
+            let share = links_left.min(GENEROSITY * links_left / count_left);
+            let routes = match pattern {
+                Pattern::Summed(routes) => widened(Routes::clone(routes), share),
+                Pattern::Kept(kept) => {
+                    let (messages, Flow { sent, received }) = &**kept;
+                    let room = ports_left.checked_sub(sent.len() + received.len());
+                    ports_left = room.unwrap_or(ports_left);
+                    let ports = room.map(|_| [sent.clone(), received.clone()]);
+                    Routes { ports, ..routes(messages, received, share, &mut visits) }
+                }
+            };
             links_left = links_left.saturating_sub(routes.links.len());
             Some(routes)
         });
-        routes.collect()
+        finished.collect()
     }
 }
 
@@ -56,9 +81,15 @@ fn sum(messages: &[Message], figure: impl Fn([usize; 3]) -> usize) -> usize {
     messages.iter().map(|message| figure(message.size())).fold(0, usize::saturating_add)
 }
 
-fn routes(messages: &[Message], received: &Load) -> Routes {
+/// In at most `most_links`, or else in one. `visits` counts the work on a recording so far.
+fn routes(messages: &[Message], received: &Load, most_links: usize, visits: &mut usize) -> Routes {
     let pairs = sum(messages, |size| size.into_iter().fold(1, usize::saturating_mul));
     let end = messages.iter().map(|it| it.from.runs().end().max(it.to.runs().end())).max();
+    *visits =
+        visits.saturating_add(sum(messages, |[trips, from, to]| trips.saturating_mul(from + to)));
+    if *visits > MOST_TILE_VISITS {
+        return of_cells(end.unwrap_or(1), [([0, 0], total(received))].into());
+    }
     let band = if pairs <= MOST_PAIRS { 1 } else { end.unwrap_or(1).div_ceil(BANDS) };
 
     let mut cells = HashMap::<[usize; 2], u64>::new();
@@ -87,11 +118,36 @@ fn routes(messages: &[Message], received: &Load) -> Routes {
         cells.extend((0..BANDS).map(|at| ([at, at], within[at])));
     }
 
+    widened(of_cells(band, cells), most_links)
+}
+
+fn of_cells(band: usize, cells: HashMap<[usize; 2], u64>) -> Routes {
     let mut cells: Vec<_> = cells.into_iter().filter(|&(_, bytes)| bytes > 0).collect();
     cells.sort_unstable();
     let by_sender = progressions(&cells);
     cells.sort_by_key(|&([from, to], _)| to as i64 - from as i64);
-    Routes { band, links: std::cmp::min_by_key(by_sender, progressions(&cells), Vec::len) }
+    Routes {
+        band,
+        links: std::cmp::min_by_key(by_sender, progressions(&cells), Vec::len),
+        ports: None,
+    }
+}
+
+/// Joins neighbouring bands until there are at most `most_links`, or only one.
+fn widened(mut routes: Routes, most_links: usize) -> Routes {
+    while routes.links.len() > most_links.max(1) {
+        let mut cells = HashMap::<_, u64>::new();
+        for Links { first, step, count, bytes } in routes.links {
+            for at in 0..count as i64 {
+                let cell = cells
+                    .entry([0, 1].map(|end| (first[end] as i64 + at * step[end]) as usize / 2))
+                    .or_default();
+                *cell = cell.saturating_add(bytes);
+            }
+        }
+        routes = of_cells(2 * routes.band, cells);
+    }
+    routes
 }
 
 /// Sets `counts` to each band that has some of the tiles, and how many.

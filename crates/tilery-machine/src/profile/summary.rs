@@ -3,17 +3,20 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use super::findings::percent;
-use super::{Basis, Figures, OpCost, Profile, Split};
+use super::words::{count, percent};
+use super::{Basis, Figures, Finding, OpCost, Profile, Split};
 
 const OPS_SHOWN: usize = 20;
+const TOTALS_SHOWN: usize = 8;
+/// How many names of a scope are tried, for a level at which no scope has most of the cycles.
+const DEEPEST_SCOPE: usize = 4;
 const MAP_COLUMNS: usize = 32;
 const MAP_ROWS: usize = 6;
 /// For nothing at all, and then for each quarter of the largest amount.
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 
 impl Profile {
-    /// The totals, a small chip map, the findings and the costliest calls, as text.
+    /// The totals, a small chip map, the findings, and the costliest scopes, ops and calls, as text.
     pub fn summary(&self) -> String {
         self.to_string()
     }
@@ -84,6 +87,52 @@ impl Profile {
         write!(f, "\n{:8}  a cell is {cell}, from · (none) to █ (the most)", "")
     }
 
+    fn write_findings(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.findings().iter().try_for_each(|Finding { text, remedy, cycles, .. }| match cycles {
+            0 => write!(f, "\n- {text}\n  {remedy}"),
+            _ => write!(f, "\n- {text}\n  Up to {} at stake. {remedy}", count(*cycles, "cycle")),
+        })
+    }
+
+    /// The outermost level that tells the scopes apart, since a model often has one around all.
+    fn telling_scopes(&self) -> Vec<(String, OpCost)> {
+        let half = self.total(|op| op.cycles) / 2;
+        let mut levels = (1..=DEEPEST_SCOPE).map(|depth| self.by_scope(depth));
+        levels.find(|totals| totals[0].1.cycles <= half).unwrap_or_else(|| self.by_scope(1))
+    }
+
+    fn write_shares(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        what: &str,
+        totals: &[(String, OpCost)],
+    ) -> fmt::Result {
+        if totals.len() < 2 {
+            return Ok(());
+        }
+        let whole = self.total(|op| op.cycles).max(1) as f64;
+        write!(
+            f,
+            "\n\n{:>14} {:>8} {:>14} {:>14}  {what}",
+            "cycles", "share", "bound by", "utilisation"
+        )?;
+        for (name, total) in totals.iter().take(TOTALS_SHOWN) {
+            let (share, used) =
+                (percent(total.cycles as f64 / whole), self.utilisation_of(total) * 100.0);
+            let name = if name.is_empty() { "(none)" } else { name };
+            write!(
+                f,
+                "\n{:>14} {share:>8} {:>14} {used:>13.1}%  {name}",
+                total.cycles,
+                total.bound()
+            )?;
+        }
+        match totals.len().saturating_sub(TOTALS_SHOWN) {
+            0 => Ok(()),
+            hidden => write!(f, "\nand {hidden} cheaper"),
+        }
+    }
+
     fn write_ops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut ops: Vec<_> = self.ops().iter().collect();
         ops.sort_by_key(|op| Reverse(op.cycles));
@@ -113,7 +162,9 @@ impl fmt::Display for Profile {
         }
         self.write_chip_map(f)?;
         writeln!(f)?;
-        self.findings().iter().try_for_each(|finding| write!(f, "\n- {finding}"))?;
+        self.write_findings(f)?;
+        self.write_shares(f, "scope", &self.telling_scopes())?;
+        self.write_shares(f, "kind of op", &self.by_operation())?;
         self.write_ops(f)
     }
 }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::Figures;
 use super::history::{Event, Phase, Stretch, Sums};
+use super::{Figures, scopes};
 
 const MOST_EVENTS: usize = 10_000;
 const MOST_SPANS: usize = 50_000;
@@ -24,6 +24,8 @@ pub(super) struct Timeline {
     /// The charges since the last mark, and how often the distance between marks has doubled.
     unmarked: u64,
     doublings: u32,
+    /// What holds the work since the last mark, or since a loop began to be folded.
+    scope: Option<String>,
 }
 
 /// The clocks and the busy cycles at one point of the program.
@@ -32,6 +34,8 @@ pub(super) struct Mark {
     tiles: usize,
     /// Ranges of bands that have the same clock and the same cycles of each kind.
     bands: Vec<(Range<usize>, [u64; 4])>,
+    /// What holds the work since the mark before.
+    scope: Option<String>,
 }
 
 /// Ranges of equal neighbours, with `values[0]` at position `first`.
@@ -57,7 +61,7 @@ impl Mark {
             })
         });
         let bands = runs_of(0, &means.collect::<Vec<_>>()).collect();
-        Self { supersteps: *supersteps, tiles, bands }
+        Self { supersteps: *supersteps, tiles, bands, scope: None }
     }
 
     fn each_band(&self) -> impl Iterator<Item = [u64; 4]> {
@@ -74,7 +78,8 @@ impl Mark {
         let spans = runs_of(0, &sums).filter(|(_, sums)| sums.end > sums.start);
         let spans = spans.map(|(it, sums)| (it.start * band..self.tiles.min(it.end * band), sums));
         let supersteps = [self.supersteps, later.supersteps];
-        Some(Stretch { supersteps, repeats: None, spans: spans.collect() })
+        let scope = later.scope.clone().unwrap_or_default();
+        Some(Stretch { supersteps, repeats: None, scope, spans: spans.collect() })
             .filter(|stretch| !stretch.spans.is_empty())
     }
 }
@@ -103,8 +108,10 @@ impl Timeline {
     }
 
     /// Adds the rest of a loop, which perhaps `repeats` its last listed trip.
-    pub fn fold(&mut self, before: &Mark, after: &Mark, repeats: Option<(usize, u64)>) {
-        let Some(stretch) = before.until(after) else { return };
+    pub fn fold(&mut self, before: &Mark, after: Mark, repeats: Option<(usize, u64)>) {
+        let Some(stretch) = before.until(&Mark { scope: self.scope.take(), ..after }) else {
+            return;
+        };
         // An averaged band can't say how far each of its tiles moves on a trip.
         let is_exact = before.tiles <= MOST_BANDS || stretch.spans.len() == 1;
         let repeats = repeats.filter(|&(events, _)| {
@@ -119,6 +126,11 @@ impl Timeline {
         self.marks.push(mark);
     }
 
+    /// Notes the scope of a call that isn't listed.
+    pub fn cover(&mut self, scope: &str) {
+        widen(&mut self.scope, scope);
+    }
+
     /// Counts a charge that wasn't listed.
     pub fn wants_mark(&mut self) -> bool {
         self.unmarked += 1;
@@ -127,18 +139,31 @@ impl Timeline {
 
     pub fn add_mark(&mut self, mark: Mark) {
         self.unmarked = 0;
-        self.marks.push(mark);
+        self.marks.push(Mark { scope: self.scope.take(), ..mark });
         let spans: usize = self.marks.iter().map(|mark| mark.bands.len()).sum();
         if self.marks.len() > MOST_MARKS || spans > MOST_SPANS_IN_MARKS {
-            self.marks = std::mem::take(&mut self.marks).into_iter().step_by(2).collect();
+            for (position, mut mark) in std::mem::take(&mut self.marks).into_iter().enumerate() {
+                mark.scope.iter().for_each(|scope| widen(&mut self.scope, scope));
+                if position % 2 == 0 {
+                    mark.scope = self.scope.take();
+                    self.marks.push(mark);
+                }
+            }
             self.doublings += 1;
         }
     }
 
     pub fn events(&self, now: impl FnOnce() -> Mark) -> Vec<Event> {
-        let now = (!self.is_listing()).then(now);
+        let now = (!self.is_listing()).then(|| Mark { scope: self.scope.clone(), ..now() });
         let pairs = self.marks.iter().zip(self.marks.iter().skip(1).chain(&now));
         let stretches = pairs.filter_map(|(then, now)| then.until(now)).map(Event::Stretch);
         self.events.iter().cloned().chain(stretches).collect()
+    }
+}
+
+fn widen(holder: &mut Option<String>, scope: &str) {
+    match holder {
+        Some(own) => own.truncate(scopes::common(own, scope).len()),
+        None => *holder = Some(scope.into()),
     }
 }

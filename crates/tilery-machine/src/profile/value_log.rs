@@ -3,9 +3,9 @@
 //! An operand is recognised by its type and its values, which works alike for eager arrays, for a
 //! program's values and for what a loop carries.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tilery_ir::{NodeKind, Runs, Spec, Tiles, ValueType};
+use tilery_ir::{NodeKind, Origin, Runs, Spec, Tiles, ValueType};
 use tilery_tensor::{DType, Number, cast_slice, with_element};
 
 use super::history::{ArrayValues, Move, ValueStep, Values};
@@ -46,6 +46,38 @@ impl ValueLog {
         if !results.is_empty() && results.iter().all(|ty| ty.is_everywhere()) {
             return;
         }
+        let moves = |log: &Self| match kind {
+            NodeKind::Exchange(_) => log.moves(operation, &Traffic::of(spec, operation, picked)),
+            _ => Vec::new(),
+        };
+        self.add_step(superstep, origin, [operands, results], shard, moves);
+    }
+
+    /// A read is no node, but is shown as an exchange to the host.
+    pub fn add_read(&mut self, superstep: u64, origin: &Origin, ty: &ValueType, data: &[u8]) {
+        let Some(tiles) = ty.tiles() else { return };
+        let shard =
+            |position, shard| &data[if position == 0 { shard * ty.shard().nbytes() } else { 0 }..];
+        let moves = |log: &Self| {
+            log.shown(tiles).into_values().map(|end| Move::between(0, Some(end), None)).collect()
+        };
+        self.add_step(
+            superstep,
+            origin,
+            [&[ty], &[&ValueType::host(ty.whole().clone())]],
+            &shard,
+            moves,
+        );
+    }
+
+    fn add_step<'a>(
+        &mut self,
+        superstep: u64,
+        origin: &Origin,
+        [operands, results]: [&[&ValueType]; 2],
+        shard: &dyn Fn(usize, usize) -> &'a [u8],
+        moves: impl FnOnce(&Self) -> Vec<Move>,
+    ) {
         self.values.truncated |=
             self.values.steps.len() == MOST_STEPS || self.entries > MOST_ENTRIES;
         if self.values.truncated {
@@ -54,15 +86,11 @@ impl ValueLog {
         let types = operands.iter().chain(results);
         types.clone().filter_map(|ty| ty.tiles()).for_each(|tiles| self.admit(tiles));
         let arrays = types.enumerate().map(|(position, ty)| {
-            let array = self.sample(ty, |index| shard(position, index));
+            let array = self.sample(ty, |index| &shard(position, index)[..ty.shard().nbytes()]);
             let known = self.latest.get(&array).filter(|_| position < operands.len());
             known.copied().unwrap_or_else(|| self.push(array))
         });
-        let mut arrays: Vec<_> = arrays.collect();
-        let moves = match kind {
-            NodeKind::Exchange(_) => self.moves(operation, &Traffic::of(spec, operation, picked)),
-            _ => Vec::new(),
-        };
+        let (mut arrays, moves) = (arrays.collect::<Vec<_>>(), moves(self));
         self.entries += moves.len() + arrays.len();
         self.values.steps.push(ValueStep {
             superstep,
@@ -98,50 +126,62 @@ impl ValueLog {
         self.values.arrays.len() - 1
     }
 
+    /// Where each shard that is shown lies.
+    fn shown(&self, tiles: &Tiles) -> BTreeMap<usize, End> {
+        let mut counts = HashMap::new();
+        let on_shown_tiles =
+            tiles.iter().enumerate().filter(|(_, tile)| self.values.tiles.contains(tile));
+        let numbered = on_shown_tiles.map(|(shard, tile)| {
+            let count = counts.entry(tile).or_insert(0);
+            (shard, (tile, std::mem::replace(count, *count + 1)))
+        });
+        numbered.filter(|&(_, (_, number))| number < MOST_SHARDS_ON_TILE).collect()
+    }
+
     fn sample<'a>(&self, ty: &ValueType, shard: impl Fn(usize) -> &'a [u8]) -> ArrayValues {
-        let mut shards = Vec::new();
-        match ty.tiles() {
-            None => shards.push((None, elements(ty.dtype(), shard(0)))),
+        let shards = match ty.tiles() {
+            None => vec![(None, elements(ty.dtype(), shard(0)))],
             Some(tiles) => {
-                for (index, tile) in tiles.iter().enumerate() {
-                    if self.values.tiles.contains(&tile)
-                        && shards.iter().filter(|it| it.0 == Some(tile)).count()
-                            < MOST_SHARDS_ON_TILE
-                    {
-                        shards.push((Some(tile), elements(ty.dtype(), shard(index))));
-                    }
-                }
+                let shown = self.shown(tiles).into_iter();
+                shown
+                    .map(|(index, (tile, _))| (Some(tile), elements(ty.dtype(), shard(index))))
+                    .collect()
             }
-        }
+        };
         ArrayValues { dtype: ty.dtype().to_string(), shape: ty.shard().shape().to_vec(), shards }
     }
 
     fn moves(&self, operation: &Operation, traffic: &Traffic) -> Vec<Move> {
-        let shown_in = |tiles: &[usize]| {
-            let shown = tiles.iter().filter(|tile| self.values.tiles.contains(tile));
-            shown.map(|&tile| Some(tile)).collect::<BTreeSet<_>>()
-        };
         let mut moves = BTreeSet::new();
         for message in &traffic.messages {
-            message.deliveries(|sources, receivers, _| {
-                for from in shown_in(sources) {
-                    let operand = message.operand;
-                    moves.extend(shown_in(receivers).into_iter().map(|to| Move {
-                        operand,
-                        from,
-                        to,
-                    }));
+            let [sources, targets] = [&message.from, &message.to].map(|tiles| self.shown(tiles));
+            message.between_shards().deliveries(|from, to, _| {
+                for &from in from.iter().filter_map(|shard| sources.get(shard)) {
+                    let reached = to.iter().filter_map(|shard| targets.get(shard));
+                    moves.extend(
+                        reached.map(|&to| Move::between(message.operand, Some(from), Some(to))),
+                    );
                 }
             });
         }
         let arrives = operation.results[0].tiles().is_some();
         for (operand, tiles) in &traffic.host_tiles {
-            moves.extend(shown_in(&tiles.to_vec()).into_iter().map(|tile| {
-                let (from, to) = if arrives { (None, tile) } else { (tile, None) };
-                Move { operand: *operand, from, to }
+            moves.extend(self.shown(tiles).into_values().map(|end| match arrives {
+                true => Move::between(*operand, None, Some(end)),
+                false => Move::between(*operand, Some(end), None),
             }));
         }
         moves.into_iter().collect()
+    }
+}
+
+/// A tile, and which of an array's shards on that tile.
+type End = (usize, usize);
+
+impl Move {
+    fn between(operand: usize, from: Option<End>, to: Option<End>) -> Self {
+        let shards = [from, to].map(|end| end.map_or(0, |(_, number)| number));
+        Self { operand, from: from.map(|end| end.0), to: to.map(|end| end.0), shards }
     }
 }
 

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tilery_ir::{
-    Cycles, Flops, Ground, NodeKind, Origin, Run, Runs, Spec, Subsystem, Tiles, ValueType,
+    Cycles, Flops, Ground, Map, NodeKind, Origin, Overheads, Run, Runs, Spec, Subsystem, Tiles,
+    ValueType,
 };
 use tilery_tensor::{DType, TensorType};
 
 use super::superstep::Superstep;
 use super::{Load, Prices, Traffic, compress, largest, total};
-use crate::{OpCost, Operation};
+use crate::{Detail, OpCost, Operation};
 
 /// Some simulated work.
 #[derive(Clone, Debug)]
@@ -26,6 +27,7 @@ pub(crate) enum ChargeKind {
         /// Each tile's own cycles, if the shards differ. `cycles` is then for the slowest shard.
         uneven: Option<Arc<Load>>,
         flops: Flops,
+        overheads: Overheads,
         /// Whether it computes in `f64`, which the chip does in software.
         is_software: bool,
     },
@@ -97,15 +99,15 @@ impl Charge {
             let (origin, tiles) = (Arc::clone(origin), tiles.clone());
             let is_software = matches!(kind, NodeKind::Map(_))
                 && operands.iter().chain(results).any(|ty| ty.dtype() == DType::F64);
-            let uneven = match kind {
-                NodeKind::Map(map) => {
-                    map.cycles_by_shard().map(|each| by_tile(&tiles, each).into())
-                }
-                _ => None,
-            };
+            let map = if let NodeKind::Map(map) = kind { Some(map) } else { None };
+            let uneven =
+                map.and_then(Map::cycles_by_shard).map(|each| by_tile(&tiles, each).into());
+            let overheads =
+                map.map(|map| map.overheads(spec, operands, results)).unwrap_or_default();
             (!tiles.is_empty()).then_some(ChargeKind::Compute {
                 origin,
                 uneven,
+                overheads,
                 tiles,
                 cycles,
                 flops,
@@ -158,7 +160,15 @@ impl Charge {
     /// What each call in this charge costs. A repeat has no calls of its own.
     pub(crate) fn calls(&self, spec: &Spec) -> Vec<OpCost> {
         match &self.0 {
-            ChargeKind::Compute { origin, tiles, cycles, uneven, is_software, .. } => {
+            ChargeKind::Compute {
+                origin,
+                tiles,
+                cycles,
+                uneven,
+                flops,
+                overheads,
+                is_software,
+            } => {
                 let shards = tiles.spans().iter().map(|span| span.shards).max().unwrap_or(0);
                 let busiest = match uneven {
                     Some(load) => Cycles::new(
@@ -171,7 +181,15 @@ impl Charge {
                 let launches = spec.rates().launch_cycles.saturating_mul(3 * shards);
                 let software_cycles =
                     if *is_software { cost.cycles.saturating_sub(launches) } else { 0 };
-                vec![OpCost { guessed: cost.assumed_cycles > 0, software_cycles, ..cost }]
+                let part = |each: u64| each.saturating_mul(shards).min(cost.cycles);
+                let detail = Detail {
+                    flops: *flops,
+                    launch_cycles: part(overheads.launch),
+                    padding_cycles: part(overheads.padding),
+                    repeated_cycles: part(overheads.repeats),
+                    ..Detail::default()
+                };
+                vec![OpCost { guessed: cost.assumed_cycles > 0, software_cycles, detail, ..cost }]
             }
             ChargeKind::Copy { origin, bytes, forced } => {
                 let cycles = Cycles::new(Prices(spec).copy(largest(bytes)), Ground::Assumed);
@@ -179,6 +197,10 @@ impl Charge {
                     calls: 0,
                     copied_bytes: total(bytes),
                     forced_bytes: if *forced { total(bytes) } else { 0 },
+                    detail: Detail {
+                        forced_cycles: if *forced { cycles.total() } else { 0 },
+                        ..Detail::default()
+                    },
                     ..OpCost::once(origin).taking(cycles)
                 }]
             }

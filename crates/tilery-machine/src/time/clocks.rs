@@ -164,6 +164,7 @@ mod tests {
                     0 => ChargeKind::Compute {
                         is_software: false,
                         uneven: None,
+                        overheads: Default::default(),
                         origin,
                         tiles,
                         cycles: Cycles::new(cycles, Ground::Measured),

@@ -143,6 +143,12 @@ impl Message {
         }
     }
 
+    /// The same, as if each shard at either end lay on the tile of its own number.
+    pub fn between_shards(&self) -> Self {
+        let [from, to] = [&self.from, &self.to].map(|tiles| Runs::from(0..tiles.len()).into());
+        Self { from, to, ..self.clone() }
+    }
+
     /// How often [`deliveries`](Self::deliveries) calls, and the lengths of the two lists.
     pub fn size(&self) -> [usize; 3] {
         match &self.pattern {

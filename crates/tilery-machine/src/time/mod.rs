@@ -16,8 +16,10 @@ use std::ops::Range;
 pub(crate) use charge::ChargeKind;
 pub use charge::{Charge, link_loads};
 pub(crate) use clocks::{Clocks, HostLink};
-pub(crate) use messages::Message;
+pub(crate) use messages::{Flow, Message};
+pub(crate) use network::channel_counts;
 pub use prices::{Prices, Shuffle};
+pub(crate) use routing::Router;
 pub(crate) use superstep::{Group, Superstep};
 pub(crate) use traffic::Traffic;
 

@@ -109,7 +109,7 @@ pub(super) fn channels<'a>(
 }
 
 /// How many [`channels`] there are of each kind.
-pub(super) fn channel_counts(spec: &Spec) -> [usize; 4] {
+pub(crate) fn channel_counts(spec: &Spec) -> [usize; 4] {
     let within: usize = spec.tile_grids().map(|grid| Router::link_count(&grid)).sum();
     match spec.chips() {
         1 => [within, 0, 0, 0],

@@ -42,8 +42,8 @@ impl Sums {
 
 /// The bytes on the links of some grids, and the longest route so far.
 #[derive(Default)]
-pub(super) struct Router {
-    pub links: Sums,
+pub(crate) struct Router {
+    pub(super) links: Sums,
     pub hops: usize,
 }
 
@@ -53,8 +53,24 @@ impl Router {
         4 * grid.axes[0].len * grid.axes[1].len
     }
 
+    /// The routers at the start and the end of a link.
+    pub fn ends(grid: &Grid, link: usize) -> [usize; 2] {
+        let half = Self::link_count(grid) / 2;
+        let (axis, len) = (link / half, grid.axes[link / half].len);
+        let (line, step) = (link % half / (2 * len), link % half % (2 * len));
+        let from = if step < len { step } else { 2 * len - 1 - step };
+        let to = if step < len { from + 1 } else { from + len - 1 } % len;
+        [from, to].map(|at| grid.node(if axis == 0 { [at, line] } else { [line, at] }))
+    }
+
     /// Sends messages of `bytes` over a grid whose links are numbered from `first_link`.
-    pub fn route(&mut self, grid: &Grid, first_link: usize, messages: &Multicasts, bytes: u64) {
+    pub(super) fn route(
+        &mut self,
+        grid: &Grid,
+        first_link: usize,
+        messages: &Multicasts,
+        bytes: u64,
+    ) {
         let [along, across] = grid.axes;
         let project = |axis: usize| move |node: usize| [0, grid.place(node)[axis]];
         let rows = messages.sources_by(|node| [1, 0].map(|axis| grid.place(node)[axis]));

@@ -11,7 +11,7 @@ use super::messages::Flow;
 use super::network::{Level, channels};
 use super::prices::Bottlenecks;
 use super::{Load, Prices, Traffic, largest, total};
-use crate::OpCost;
+use crate::{Detail, OpCost};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Superstep {
@@ -94,7 +94,16 @@ fn alone(spec: &Spec, exchange: &Traffic) -> OpCost {
         spec.ground(Subsystem::Host, Ground::Estimated),
     );
     let exchange_cycles = cycles(spec, &[exchange]);
+    let port = largest(&tiles.ports.sent).max(largest(&tiles.ports.received));
+    let on_ports =
+        Prices(spec).exchange(Bottlenecks { port, link: 0, hops: 0 }, Bottlenecks::default());
     OpCost {
+        detail: Detail {
+            sent_bytes: total(&tiles.ports.sent),
+            host_cycles: on_host_link.total(),
+            link_cycles: exchange_cycles.saturating_sub(on_ports),
+            ..Detail::default()
+        },
         exchange_cycles,
         exchange_bytes: total(&tiles.ports.received),
         link_bytes: total(&chips.ports.received),

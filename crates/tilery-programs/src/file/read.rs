@@ -13,8 +13,8 @@ use tilery_ir::global::{Form, Layout, LazyView, ShardingHints, ViewChain, ViewMa
 use tilery_ir::op::Op;
 use tilery_ir::{
     Affine, Code, Cond, Constant, Exchange, Graph, Loop, MAX_TILES, Map, Node, NodeKind, Origin,
-    Param, Params, Piece, Run, Runs, ShardCycles, Spec, Table, Tiles, TracedVertex, ValueId,
-    ValueType, View,
+    Param, Params, Piece, Run, Runs, ShardCycles, Spec, Table, Tiles, TracedVertex, Useful,
+    ValueId, ValueType, View,
 };
 use tilery_runtime::ClosedGraph;
 use tilery_tensor::{
@@ -260,7 +260,7 @@ impl<'a> Reader<'a> {
             Kind::Fused { body, tiles } => {
                 let code = Code::Fused(self.flat_graph(body, depth)?.into());
                 let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
-                NodeKind::Map(Map { code, tiles, sync: false, in_place: false, flops: None })
+                NodeKind::Map(Map { code, tiles, sync: false, in_place: false, useful: None })
             }
             Kind::Traced(traced) => self.traced(traced, depth)?,
             Kind::Barrier => NodeKind::Barrier,
@@ -306,7 +306,7 @@ impl<'a> Reader<'a> {
         let vertex = TracedVertex { name, body, in_place: homes, cycles, scratch };
         let (code, tiles) =
             (Code::Traced(vertex.into()), tiles.map(|id| self.tiles(id)).transpose()?);
-        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, flops: None }))
+        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, useful: None }))
     }
 
     /// The caller's vertex of this name, or else Tilery's own, for which the file is to blame.
@@ -322,12 +322,13 @@ impl<'a> Reader<'a> {
 
     fn map(
         &mut self,
-        schema::Map { name, params: given, tiles, sync, in_place, flops }: schema::Map,
+        schema::Map { name, params: given, tiles, sync, in_place, flops, copies }: schema::Map,
         code: impl FnOnce(&mut Self, &str, &Params, Option<&Tiles>) -> Result<Code>,
     ) -> Result<NodeKind> {
         let tiles = tiles.map(|id| self.tiles(id)).transpose()?;
         let code = code(self, &name, &params(given)?, tiles.as_ref())?;
-        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, flops }))
+        let useful = flops.map(|flops| Useful { flops, copies: copies.unwrap_or(1) });
+        Ok(NodeKind::Map(Map { code, tiles, sync, in_place, useful }))
     }
 }
 

@@ -152,6 +152,9 @@ stored! {
         /// Version 1 lacks it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub flops: Option<u64>,
+        /// How many tiles repeat each part of those operations, if several do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub copies: Option<u64>,
     }
 
     pub struct Traced {

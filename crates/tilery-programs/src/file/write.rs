@@ -219,7 +219,7 @@ impl Writer {
         }
     }
 
-    fn map(&mut self, Map { code, tiles, sync, in_place, flops }: &Map) -> Result<Kind> {
+    fn map(&mut self, Map { code, tiles, sync, in_place, useful }: &Map) -> Result<Kind> {
         let (tiles, sync, in_place) = (tiles.as_ref().map(|it| self.tiles(it)), *sync, *in_place);
         let map = |name: &str, given: &Params| {
             params(given).map(|params| schema::Map {
@@ -228,7 +228,8 @@ impl Writer {
                 tiles,
                 sync,
                 in_place,
-                flops: *flops,
+                flops: useful.map(|it| it.flops),
+                copies: useful.map(|it| it.copies).filter(|&copies| copies > 1),
             })
         };
         match code {

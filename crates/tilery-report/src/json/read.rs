@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilery_ir::{Flops, MAX_TILES, Origin};
 use tilery_machine::history::{self, Activity, History, Sums, Times};
-use tilery_machine::{Figures, OpCost, Profile};
+use tilery_machine::{Detail, Figures, OpCost, Profile};
 use tilery_tensor::{Result, SourceLine, check_host_memory, ensure};
 
 use super::v1;
@@ -47,6 +47,7 @@ pub(super) fn profile(document: v1::Document) -> Result<Profile> {
         chips: device.chips,
         tile_bytes: device.tile_bytes,
         clock_hz: device.clock_hz,
+        sync_cycles: device.sync_cycles,
         device_cycles: document.device_cycles,
         supersteps: document.supersteps,
         flops: Flops { f16: document.flops[0], other: document.flops[1] },
@@ -74,6 +75,15 @@ pub(super) fn profile(document: v1::Document) -> Result<Profile> {
         routes: routes.map_err(|error| error.context("`routes`"))?,
         memory: reader.memory(memory).map_err(|error| error.context("`memory`"))?,
         values: values.map_err(|error| error.context("`values`"))?,
+        networks: all(document.networks, |it| reader.network(it))
+            .map_err(|error| error.context("`networks`"))?,
+        sources: Some(
+            document
+                .sources
+                .into_iter()
+                .map(|v1::Source { file, lines }| history::Source { file, lines })
+                .collect(),
+        ),
     };
     Ok(Profile::new(figures, || history))
 }
@@ -103,6 +113,16 @@ fn op(op: v1::Op) -> OpCost {
     (cost.measured_cycles, cost.assumed_cycles) = (parts.measured, parts.assumed);
     (cost.exchange_cycles, cost.lacks_estimate) = (parts.exchange, parts.lacks_estimate);
     (cost.link_bytes, cost.software_cycles) = (op.link_bytes, op.software_cycles);
+    cost.detail = Detail {
+        flops: Flops { f16: op.flops[0], other: op.flops[1] },
+        sent_bytes: op.sent_bytes,
+        host_cycles: op.host_cycles,
+        link_cycles: op.link_cycles,
+        forced_cycles: op.forced_cycles,
+        launch_cycles: op.launch_cycles,
+        padding_cycles: op.padding_cycles,
+        repeated_cycles: op.repeated_cycles,
+    };
     cost
 }
 
@@ -160,7 +180,7 @@ impl Reader {
         stretch: v1::Stretch,
         earlier: &[history::Event],
     ) -> Result<history::Stretch> {
-        let v1::Stretch { supersteps, repeats, spans } = stretch;
+        let v1::Stretch { supersteps, repeats, scope, spans } = stretch;
         if let Some((events, times)) = repeats {
             let phases = earlier.iter().rev().take(events);
             let phases = phases.filter(|it| matches!(it, history::Event::Phase(_))).count();
@@ -175,11 +195,16 @@ impl Reader {
             let [start, end] = ascending("cycles", [start, end])?;
             Ok((self.range(first, past)?, Sums { start, end, busy: [compute, exchange, host] }))
         })?;
-        Ok(history::Stretch { supersteps: ascending("supersteps", supersteps)?, repeats, spans })
+        Ok(history::Stretch {
+            supersteps: ascending("supersteps", supersteps)?,
+            repeats,
+            scope,
+            spans,
+        })
     }
 
-    fn routes(&self, v1::Routes { band, links }: v1::Routes) -> Result<history::Routes> {
-        ensure!((1..=self.tiles).contains(&band), File, "a band can't have {band} tiles");
+    fn routes(&self, v1::Routes { band, links, ports }: v1::Routes) -> Result<history::Routes> {
+        ensure!((1..2 * self.tiles).contains(&band), File, "a band can't have {band} tiles");
         let (bands, mut pairs) = (self.tiles.div_ceil(band) as i128, 0usize);
         let links = all(links, |(from, to, from_step, to_step, count, bytes)| {
             pairs = pairs.saturating_add(count);
@@ -198,7 +223,29 @@ impl Reader {
             }
             Ok(history::Links { first: [from, to], step: [from_step, to_step], count, bytes })
         })?;
-        Ok(history::Routes { band, links })
+        let port = |load| all(load, |(first, past, bytes)| Ok((self.range(first, past)?, bytes)));
+        let ports =
+            ports.map(|[sent, received]| port(sent).and_then(|sent| Ok([sent, port(received)?])));
+        Ok(history::Routes { band, links, ports: ports.transpose()? })
+    }
+
+    fn network(
+        &self,
+        v1::Network { chip, nodes, columns, links }: v1::Network,
+    ) -> Result<history::Network> {
+        ensure!(
+            (1..=self.tiles).contains(&nodes) && columns <= nodes,
+            File,
+            "{nodes} nodes can't lie in {columns} columns"
+        );
+        let routers = if columns == 0 { nodes + 1 } else { nodes.next_multiple_of(columns) };
+        let links = all(links, |(from, to, bytes)| {
+            Ok(history::Link {
+                ends: [position("router", from, routers)?, position("router", to, routers)?],
+                bytes,
+            })
+        })?;
+        Ok(history::Network { chip, nodes, columns, links })
     }
 
     fn memory(&self, memory: v1::Memory) -> Result<history::Memory> {
@@ -236,19 +283,23 @@ impl Reader {
     fn values(&self, values: v1::Values) -> Result<history::Values> {
         let v1::Values { tiles, arrays, steps, truncated } = values;
         let known = |list| all(list, |array| position("array", array, arrays.len()));
-        let steps =
-            all(steps, |v1::Step { superstep, label, source, operands, results, moves }| {
+        let steps = all(
+            steps,
+            |v1::Step { superstep, label, source, operands, results, moves, shards }| {
+                let mut shards = shards.into_iter();
                 let moves = all(moves, |(operand, from, to)| {
                     position("result", 0, results.len())?;
                     Ok(history::Move {
                         operand: position("operand", operand, operands.len())?,
                         from,
                         to,
+                        shards: shards.next().unwrap_or_default(),
                     })
                 })?;
                 let (operands, results) = (known(operands)?, known(results)?);
                 Ok(history::ValueStep { superstep, label, source, operands, results, moves })
-            })?;
+            },
+        )?;
         let array = |v1::ArrayValues { dtype, shape, shards }| history::ArrayValues {
             dtype,
             shape,

@@ -29,6 +29,25 @@ pub struct Document {
     pub routes: Vec<Option<Routes>>,
     pub memory: Memory,
     pub values: Option<Values>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub networks: Vec<Network>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Network {
+    pub chip: Option<usize>,
+    pub nodes: usize,
+    pub columns: usize,
+    /// From, to, and the bytes.
+    pub links: Vec<(usize, usize, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Source {
+    pub file: String,
+    pub lines: Vec<(u32, String)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +59,8 @@ pub struct Device {
     pub clock_hz: f64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub peak_flops: [u64; 2],
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sync_cycles: u64,
 }
 
 /// A number for each tile.
@@ -81,6 +102,22 @@ pub struct Op {
     pub link_bytes: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub software_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub flops: [u64; 2],
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sent_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub host_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub link_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub forced_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub launch_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub padding_cycles: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repeated_cycles: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parts: Option<CycleParts>,
 }
@@ -138,6 +175,8 @@ pub struct Stretch {
     pub supersteps: [u64; 2],
     /// Events, and times.
     pub repeats: Option<(usize, u64)>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub scope: String,
     /// The first tile, the tile after the last, start, end, compute, exchange and host.
     pub spans: Vec<(usize, usize, u64, u64, u64, u64, u64)>,
 }
@@ -147,6 +186,9 @@ pub struct Routes {
     pub band: usize,
     /// The first sender and receiver, their steps, the count of pairs, and the bytes of each.
     pub links: Vec<(usize, usize, i64, i64, usize, u64)>,
+    /// For the bytes sent and for those received: the first tile, the tile after the last, and each one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ports: Option<[Vec<(usize, usize, u64)>; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -197,6 +239,9 @@ pub struct Step {
     pub results: Vec<usize>,
     /// The operand, the tile that it leaves and the tile that it reaches.
     pub moves: Vec<(usize, Option<usize>, Option<usize>)>,
+    /// For each move, which shard on its tile it leaves and reaches. Left out if all are the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<[usize; 2]>,
 }
 
 /// A field that early files lack is left out when it is zero, so those files are saved as they

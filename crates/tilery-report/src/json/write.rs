@@ -7,6 +7,7 @@ use super::v1;
 
 pub(crate) fn document(profile: &Profile) -> v1::Document {
     let (figures, history) = (profile.figures(), profile.history());
+    let sources = history.sources.clone().unwrap_or_else(|| crate::source::read(profile));
     v1::Document {
         format: v1::FORMAT.into(),
         version: v1::VERSION,
@@ -17,6 +18,7 @@ pub(crate) fn document(profile: &Profile) -> v1::Document {
             tile_bytes: figures.tile_bytes,
             clock_hz: figures.clock_hz,
             peak_flops: figures.peak_flops,
+            sync_cycles: figures.sync_cycles,
         },
         cycles: profile.cycles(),
         device_cycles: figures.device_cycles,
@@ -38,7 +40,19 @@ pub(crate) fn document(profile: &Profile) -> v1::Document {
         routes: history.routes.iter().map(|it| it.as_ref().map(routes)).collect(),
         memory: memory(&history.memory),
         values: history.values.as_ref().map(values),
+        networks: history.networks.iter().map(network).collect(),
+        sources: sources
+            .into_iter()
+            .map(|it| v1::Source { file: it.file, lines: it.lines })
+            .collect(),
     }
+}
+
+fn network(
+    &history::Network { chip, nodes, columns, ref links }: &history::Network,
+) -> v1::Network {
+    let links = links.iter().map(|link| (link.ends[0], link.ends[1], link.bytes));
+    v1::Network { chip, nodes, columns, links: links.collect() }
 }
 
 fn series(numbers: &[u64]) -> v1::Series {
@@ -64,6 +78,15 @@ fn op(op: &OpCost) -> v1::Op {
         forced_bytes: op.forced_bytes,
         software_cycles: op.software_cycles,
         link_bytes: op.link_bytes,
+        flops: [op.detail.flops.f16, op.detail.flops.other],
+        sent_bytes: op.detail.sent_bytes,
+        host_cycles: op.detail.host_cycles,
+        link_cycles: op.detail.link_cycles,
+        forced_cycles: op.detail.forced_cycles,
+        launch_cycles: op.detail.launch_cycles,
+        padding_cycles: op.detail.padding_cycles,
+        repeated_cycles: op.detail.repeated_cycles,
+
         parts: Some(v1::CycleParts {
             measured: op.measured_cycles,
             assumed: op.assumed_cycles,
@@ -95,11 +118,21 @@ fn event(event: &history::Event) -> v1::Event {
                 spans: spans.collect(),
             })
         }
-        &history::Event::Stretch(history::Stretch { supersteps, repeats, ref spans }) => {
+        &history::Event::Stretch(history::Stretch {
+            supersteps,
+            repeats,
+            ref scope,
+            ref spans,
+        }) => {
             let spans = spans.iter().map(|(tiles, Sums { start, end, busy })| {
                 (tiles.start, tiles.end, *start, *end, busy[0], busy[1], busy[2])
             });
-            v1::Event::Stretch(v1::Stretch { supersteps, repeats, spans: spans.collect() })
+            v1::Event::Stretch(v1::Stretch {
+                supersteps,
+                repeats,
+                scope: scope.clone(),
+                spans: spans.collect(),
+            })
         }
     }
 }
@@ -108,7 +141,11 @@ fn routes(routes: &history::Routes) -> v1::Routes {
     let links = routes.links.iter().map(|&history::Links { first, step, count, bytes }| {
         (first[0], first[1], step[0], step[1], count, bytes)
     });
-    v1::Routes { band: routes.band, links: links.collect() }
+    let port = |load: &history::Load| {
+        load.iter().map(|(tiles, bytes)| (tiles.start, tiles.end, *bytes)).collect()
+    };
+    let ports = routes.ports.as_ref().map(|ports| ports.each_ref().map(port));
+    v1::Routes { band: routes.band, links: links.collect(), ports }
 }
 
 fn memory(memory: &history::Memory) -> v1::Memory {
@@ -143,6 +180,10 @@ fn values(values: &history::Values) -> v1::Values {
         operands: it.operands,
         results: it.results,
         moves: it.moves.iter().map(|it| (it.operand, it.from, it.to)).collect(),
+        shards: match it.moves.iter().all(|it| it.shards == [0; 2]) {
+            true => Vec::new(),
+            false => it.moves.iter().map(|it| it.shards).collect(),
+        },
     });
     v1::Values { tiles, arrays: arrays.collect(), steps: steps.collect(), truncated }
 }

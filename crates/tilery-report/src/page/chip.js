@@ -14,7 +14,7 @@ const CHIP_METRICS = {
   },
 };
 
-const chipChoice = { metric: "Memory", tile: memory.peak_tile };
+let chosenTile = memory.peak_tile;
 
 /** Chips in a grid, each a grid of tiles that is numbered row by row. */
 function chipGeometry(width) {
@@ -29,6 +29,7 @@ function chipGeometry(width) {
   const left = Math.floor((width - wide * cell) / 2);
   return {
     cell,
+    columns,
     height: Math.ceil(tall * cell),
     startsRow: (tile) => (tile % perChip) % columns === 0,
     corner(tile) {
@@ -55,29 +56,23 @@ function tileFacts(tile) {
 }
 
 function showChip(view) {
-  const metric = CHIP_METRICS[chipChoice.metric];
+  const [name, buttons] = choices("Metric", Object.keys(CHIP_METRICS));
+  const metric = CHIP_METRICS[name];
   const values = tiles.cycles.map((_, tile) => metric.value(tile));
   const most = largest(values);
-  const isOver = (tile) => chipChoice.metric === "Memory" && values[tile] > device.tile_bytes;
-  const choose = (name) => {
-    chipChoice.metric = name;
-    showChip(view);
-    view.querySelector("[aria-pressed=true]").focus();
-  };
+  const isOver = (tile) => name === "Memory" && values[tile] > device.tile_bytes;
   const [holder, outline, detail] = [el("div.plot"), el("div.selection"), el("div")];
   const number = el("input", { type: "number", min: 0, max: device.tiles - 1, "aria-label": "Tile" });
   fill(view,
     el("section",
-      el("div.controls", el("h2", metric.meaning),
-        Object.keys(CHIP_METRICS).map((name) =>
-          el("button", { onclick: () => choose(name), "aria-pressed": name === chipChoice.metric }, name)),
-        el("label", "Tile ", number)),
+      el("div.controls", el("h2", metric.meaning), buttons, el("label", "Tile ", number)),
       holder,
       el("div.legend", rampKey(metric.show(most)), key("empty", "None"),
-        values.some((_, tile) => isOver(tile)) && key("bad", "Over capacity"))),
+        values.some((_, tile) => isOver(tile)) && key("bad", "Over capacity")),
+      note("Click a tile for its allocations. ", KEYS_HELP)),
     detail);
 
-  const { cell, height, startsRow, corner, tileAt } = chipGeometry(widthOf(holder));
+  const { cell, columns, height, startsRow, corner, tileAt } = chipGeometry(widthOf(holder));
   const pen = addCanvas(holder, "Chip map", widthOf(holder), height);
   const side = cell < 4 ? cell + 0.3 : cell - Math.ceil(cell / 16);
   const shades = upTo(256).map((level) => ramp(level / 255));
@@ -97,7 +92,7 @@ function showChip(view) {
   holder.append(outline);
 
   function select(tile) {
-    number.value = chipChoice.tile = tile;
+    number.value = chosenTile = tile;
     const [x, y] = corner(tile);
     outline.style = `left: ${x}px; top: ${y}px; width: ${side}px; height: ${side}px; border: 0; background: none;
       outline: 3px solid var(--exchange)`;
@@ -105,12 +100,15 @@ function showChip(view) {
   }
   number.onchange = () => select(clamp(Math.round(number.valueAsNumber) || 0, 0, device.tiles - 1));
   pen.canvas.style.cursor = "pointer";
-  pen.canvas.onclick = (event) => select(tileAt(event.offsetX, event.offsetY) ?? chipChoice.tile);
-  explain(pen.canvas, (x, y) => {
-    const tile = tileAt(x, y);
+  pen.canvas.onclick = (event) => select(tileAt(event.offsetX, event.offsetY) ?? chosenTile);
+  function describe(tile) {
     const chip = device.chips > 1 ? `, on chip ${Math.floor((tile * device.chips) / device.tiles)}` : "";
     return tile !== null && [`Tile ${tile}${chip}`, tileFacts(tile)];
+  }
+  explain(pen.canvas, (x, y) => describe(tileAt(x, y)), (across, down) => {
+    select(clamp(chosenTile + across + down * columns, 0, device.tiles - 1));
+    return [...corner(chosenTile).map((at) => at + side / 2), describe(chosenTile)];
   });
-  select(chipChoice.tile);
+  select(chosenTile);
 }
 

@@ -1,10 +1,11 @@
 // The profile, in the shapes that several views need.
 
-const { profile, summary, diff } = JSON.parse(document.getElementById("data").textContent);
+const { profile, summary, diff, totals, calls } = JSON.parse(document.getElementById("data").textContent);
 const { device, ops, memory } = profile;
 
 // The JSON form leaves out the parts that an op's other figures imply.
-for (const op of ops) {
+for (const [position, op] of ops.entries()) {
+  [op.bound, op.utilisation, op.waited, op.tiles] = calls[position];
   op.parts ??= { assumed: op.guessed ? op.cycles : 0, exchange: op.exchange_bytes ? op.cycles : 0, lacks_estimate: op.guessed };
 }
 
@@ -35,8 +36,13 @@ tiles.cycles.forEach((cycles, tile) => {
 const ACTIVITIES = ["compute", "exchange", "host", "wait"];
 const ACTIVITY_NAMES = ["Compute", "Exchange", "Host transfer", "Waiting"];
 
+/** The colour of what a call is bound by. */
+const boundColour = (bound) => (bound === "links" ? "exchange" : bound);
+const ofAllCalls = (cycles) => cycles / (totals.cycles || 1);
+const ofTheRun = (cycles) => cycles / (profile.cycles || 1);
+
 const opLabel = (op) => (op.scope === null ? op.operation : `${op.scope}/${op.operation}`);
-const opSource = (op) => `${op.file}:${op.line}`;
+const opSource = (op) => (op.line ? `${op.file}:${op.line}` : op.file);
 const guessMark = (guessed) => (guessed ? " (guessed)" : "");
 const partlyGuessed = summary.guessed ? ", partly guessed" : "";
 const cyclesAndTime = (cycles) => `${count(cycles, "cycle")} (${duration(cycles / device.clock_hz)})`;

@@ -12,16 +12,29 @@ function movingSupersteps() {
   }));
 }
 
-/** Each pair of a sender and a receiver, as ranges of tiles, with the bytes of all the calls. */
+/**
+ * Each pair of a sender and a receiver, as ranges of tiles, with the bytes of all the calls. They
+ * are all summed into the widest bands that any of them has.
+ */
 function pairsOf(parts) {
-  const pairs = new Map();
-  for (const { band, links } of parts.map((part) => profile.routes[part.routes]).filter(Boolean)) {
-    const tilesOf = (at) => [at * band, Math.min(device.tiles, (at + 1) * band)];
+  const [routes, pairs] = [parts.map((part) => profile.routes[part.routes]).filter(Boolean), new Map()];
+  const widest = largest(routes.map((it) => it.band));
+  const tilesOf = (at, band) => [at * band, Math.min(device.tiles, (at + 1) * band)];
+  /** The wide bands that a band overlaps, each with its share. */
+  function within([first, end]) {
+    const [at, edge] = [Math.floor(first / widest), (Math.floor(first / widest) + 1) * widest];
+    return end <= edge ? [[at, 1]] : [[at, (edge - first) / (end - first)], [at + 1, (end - edge) / (end - first)]];
+  }
+  for (const { band, links } of routes) {
     for (const [firstFrom, firstTo, fromStep, toStep, length, bytes] of links) {
-      for (let at = 0, from = firstFrom, to = firstTo; at < length; at++, from += fromStep, to += toStep) {
-        const name = `${band} ${from} ${to}`;
-        if (!pairs.has(name)) pairs.set(name, { from: tilesOf(from), to: tilesOf(to), bytes: 0 });
-        pairs.get(name).bytes += bytes;
+      for (let at = 0; at < length; at++) {
+        for (const [from, sent] of within(tilesOf(firstFrom + at * fromStep, band))) {
+          for (const [to, received] of within(tilesOf(firstTo + at * toStep, band))) {
+            const name = `${from} ${to}`;
+            if (!pairs.has(name)) pairs.set(name, { from: tilesOf(from, widest), to: tilesOf(to, widest), bytes: 0 });
+            pairs.get(name).bytes += bytes * sent * received;
+          }
+        }
       }
     }
   }
@@ -60,12 +73,13 @@ function drawMatrix(holder, pairs, corner = [0, 0], rows = usedTiles.length) {
     box(pen, colour("card"), 0, line * cell - 0.5, side, 1);
   }
 
+  const lines = (pair) => [`From ${tileRange(...pair.from)} to ${tileRange(...pair.to)}`, count(pair.bytes, "byte")];
   explain(pen.canvas, (x, y) => {
     const away = (at, [low, high]) => Math.max(low - at, at - high, 0);
     const distance = ({ xs, ys }) => away(x - left, xs) + away(y - top, ys);
     const { pair } = patches.filter((it) => distance(it) < 3).sort((a, b) => distance(a) - distance(b))[0] ?? {};
-    return pair && [`From ${tileRange(...pair.from)} to ${tileRange(...pair.to)}`, count(pair.bytes, "byte")];
-  });
+    return pair && lines(pair);
+  }, alongList(patches, ({ pair, xs, ys }) => [left + sum(xs) / 2, top + sum(ys) / 2, lines(pair)]));
   if (usedTiles.length <= MOST_TILES_IN_RING) return;
   pen.canvas.style.cursor = rows > MOST_TILES_IN_RING ? "zoom-in" : "zoom-out";
   pen.canvas.onclick = ({ offsetX, offsetY }) => {
@@ -116,16 +130,23 @@ function drawSuperstep(parent, { parts }) {
     { title: "Bytes", value: (it) => it.bytes },
     { title: "Cycles", value: (it) => it.phase.spans[0][4] - it.phase.spans[0][3] },
   ];
-  const end = (title, side) => ({ title, text: true, value: (it) => it[side][0], show: (it) => tileRange(...it[side]) });
+  const end = (title, side) => ({ title, text: true, value: (it) => tileRange(...it[side]) });
   const pairColumns = [end("From", "from"), end("To", "to"), { title: "Bytes", value: (it) => it.bytes }];
+  const listed = el("div");
+  const filter = filterBox("Find a tile", (text) => {
+    const has = ([first, end]) => first <= Number(text) && Number(text) < end;
+    const found = pairs.filter((pair) => text === "" || has(pair.from) || has(pair.to));
+    fill(listed, el("p", `${count(found.length, "pair")}, with ${count(sum(found.map((it) => it.bytes)), "byte")}`),
+      table(pairColumns, found, "Bytes", text === "" ? 6 : 50));
+  }, { inputMode: "numeric" });
   fill(parent,
     pairs.length > 0 && el("section", matrix,
       el("div.legend", rampKey(size(largest(pairs.map((pair) => pair.bytes))))),
-      note(!hasRing && "Click to zoom. ", isBanded && "There are so many pairs that neighbouring tiles are summed.")),
+      note(!hasRing && "Click to zoom. ", KEYS_HELP, isBanded && "There are so many pairs that neighbouring tiles are summed.")),
     el("section", ring, table(calls, parts, null, 8),
       parts.length > 1 && note("Calls that share tiles happen together, and share their cycles."),
       isMissing && note("The report had no room for the pairs of some of these calls."),
-      !hasRing && pairs.length > 0 && [el("br"), table(pairColumns, pairs, "Bytes", 6)]));
+      !hasRing && pairs.length > 0 && [el("br"), filter, listed]));
   if (pairs.length > 0) drawMatrix(matrix, pairs);
   if (pairs.length > 0 && hasRing) drawRing(ring, pairs);
 }

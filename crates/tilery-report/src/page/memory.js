@@ -1,7 +1,7 @@
 // Memory over the program: the live bytes, the arrays at the peak, and a tile's addresses.
 
 const BYTE_AXIS = 76;
-let showsCapacity = peakBytes > device.tile_bytes / 4;
+const showsCapacity = () => chosen.Capacity ?? peakBytes > device.tile_bytes / 4;
 
 function blocksOn(tile) {
   const layout = memory.layouts[tileLayouts[tile] - 1];
@@ -14,6 +14,13 @@ function placedAt(blocks, moment) {
   let top = 0;
   const eager = alive.filter((block) => block.offset === null).map((block) => [block, (top += block.bytes) - block.bytes]);
   return [...eager, ...alive.filter((block) => block.offset !== null).map((block) => [block, top + block.offset])];
+}
+
+/** Each moment at which some blocks come or go, with the bytes that are alive from then on. */
+function liveChanges(blocks) {
+  const changes = Map.groupBy(blocks.flatMap((it) => [[it.born, it.bytes], [it.died, -it.bytes]]), ([moment]) => moment);
+  let live = 0;
+  return [...changes].sort(([a], [b]) => a - b).map(([moment, all]) => [moment, (live += sum(all.map(([, bytes]) => bytes)))]);
 }
 
 const arrayColour = (array) => `oklch(0.78 0.1 ${(250 + array * 137.5) % 360})`;
@@ -65,7 +72,7 @@ function showAddresses(parent, tile, title, facts = "") {
   const top = largest(patches.map((it) => it.address + it.block.bytes));
   const { pen, width, y, drawCapacity } = bytePlot(holder, "Allocations by address", top, 240);
   // In a long run the peak is one moment of thousands, so it gets a wide column of its own.
-  const peakWidth = isCut && memory.peak_moment >= memory.complete_until ? width / 5 : 0;
+  const peakWidth = isCut && memory.peak_moment >= memory.complete_until ? Math.max(width / 5, width - 12 * moments.length) : 0;
   const x = (column) => column === moments.length ? width
     : (column * (width - peakWidth)) / Math.max(1, moments.length - Math.sign(peakWidth));
   const labels = [];
@@ -73,6 +80,7 @@ function showAddresses(parent, tile, title, facts = "") {
     const { block, address, first, end } = patch;
     const [left, upper] = [x(first), y(address + block.bytes)];
     const [wide, tall] = [x(end) - left, Math.max(1, y(address) - upper)];
+    patch.middle = [BYTE_AXIS + left + wide / 2, upper + tall / 2];
     patch.holds = (atX, atY) => atX >= left && atX < left + wide && atY >= upper && atY <= upper + tall;
     box(pen, arrayColour(block.array), left, upper, wide > 4 ? wide - 1 : wide, tall > 4 ? tall - 1 : tall);
     if (tall > 15 && wide > 30) labels.push([block, left, upper + tall / 2, wide]);
@@ -83,32 +91,48 @@ function showAddresses(parent, tile, title, facts = "") {
     box(pen, arrayColour(block.array), left, middle - 7, Math.min(wide - 1, pen.measureText(text).width + 10), 14);
     write(pen, text, left + 5, middle, { paint: DARK_INK, room: wide - 10 });
   }
+  const lines = ({ block, address }) =>
+    [`${block.label} ${block.type}`, source(block.source), `${count(block.bytes, "byte")} at address ${grouped(address)}`];
   explain(pen.canvas, (atX, atY) => {
-    const { block, address } = patches.findLast((patch) => patch.holds(atX - BYTE_AXIS, atY)) ?? {};
-    return block && [`${block.label} ${block.type}`, source(block.source), `${count(block.bytes, "byte")} at address ${grouped(address)}`];
-  });
+    const patch = patches.findLast((it) => it.holds(atX - BYTE_AXIS, atY));
+    return patch && lines(patch);
+  }, alongList(patches, (patch) => [...patch.middle, lines(patch)]));
 }
 
+/** The most live bytes of one tile in each stride. Beyond the log there are only those of any tile. */
+function livePoints(blocks) {
+  const [changes, points] = [liveChanges(blocks), memory.live_bytes.map(() => 0)];
+  changes.forEach(([moment, bytes], position) => {
+    const end = Math.min(changes[position + 1]?.[0] ?? moment, memory.moments);
+    for (let at = Math.floor(moment / memory.stride); at * memory.stride < end; at++) points[at] = Math.max(points[at], bytes);
+  });
+  return points.map((bytes, point) => (isLogged(point) ? bytes : memory.live_bytes[point]));
+}
+
+const isLogged = (point) => point * memory.stride < memory.complete_until;
+
 function drawLiveBytes(holder) {
-  const points = memory.live_bytes;
-  const most = Math.max(largest(points), showsCapacity ? device.tile_bytes : 0);
+  const blocks = blocksOn(memory.peak_tile) ?? [];
+  const points = livePoints(blocks);
+  const most = Math.max(largest(points), showsCapacity() ? device.tile_bytes : 0);
   const { pen, width, y, drawCapacity } = bytePlot(holder, "Live bytes", most, 220);
   const x = (point) => Math.round((point * width) / points.length);
   points.forEach((bytes, point) => {
     const [left, wide, fits] = [x(point), Math.max(1, x(point + 1) - x(point)), Math.min(bytes, device.tile_bytes)];
-    box(pen, colour("compute"), left, y(fits), wide, y(0) - y(fits));
-    box(pen, colour("bad"), left, y(bytes), wide, y(fits) - y(bytes));
+    box(pen, colour(isLogged(point) ? "compute" : "wait"), left, y(fits), wide, y(0) - y(fits));
+    box(pen, colour(isLogged(point) ? "bad" : "wait"), left, y(bytes), wide, y(fits) - y(bytes));
   });
   drawCapacity();
   const peak = Math.floor(memory.peak_moment / memory.stride);
   write(pen, "▼ peak", clamp(x(peak + 0.5) - 6, 0, width - 50), y(points[peak]) - 10, { paint: colour("ink") });
-  const blocks = blocksOn(memory.peak_tile) ?? [];
-  explain(pen.canvas, (atX) => {
-    const point = Math.floor(((atX - BYTE_AXIS) * points.length) / width);
+  function lines(point) {
     const changed = (field, verb) => blocks.filter((it) => memory.stride === 1 && it[field] === point).slice(0, 4)
       .map((it) => [`${verb} ${it.label} ${it.type}`, source(it.source)]);
-    return point in points && [`${count(points[point], "live byte")}`, changed("born", "Allocates"), changed("died", "Frees")];
-  });
+    const where = isLogged(point) ? `on tile ${memory.peak_tile}` : "on whichever tile is fullest";
+    return point in points && [`${count(points[point], "live byte")} ${where}`, changed("born", "Allocates"), changed("died", "Frees")];
+  }
+  explain(pen.canvas, (atX) => lines(Math.floor(((atX - BYTE_AXIS) * points.length) / width)),
+    alongList(upTo(points.length), (point) => [BYTE_AXIS + x(point + 0.5), y(points[point]), lines(point)], peak));
 }
 
 function showMemory(view) {
@@ -117,7 +141,7 @@ function showMemory(view) {
   const [live, excess] = [sum(alive.map((it) => it.bytes)), peakBytes - device.tile_bytes];
   const [holder, addresses] = [el("div"), el("div")];
   const toggle = () => {
-    showsCapacity = !showsCapacity;
+    remember("Capacity", !showsCapacity());
     drawLiveBytes(fill(holder));
   };
   const columns = [
@@ -126,14 +150,15 @@ function showMemory(view) {
     { title: "Line", text: true, value: (it) => it.source, show: (it) => source(it.source) },
     { title: "Address", value: (it) => it.address },
     { title: "Bytes", value: (it) => it.bytes },
-    { title: "Share", value: (it) => it.bytes, show: (it) => bar([["compute", it.bytes / live]], true) },
+    { title: "Share", isBar: true, value: (it) => it.bytes, show: (it) => bar([["compute", it.bytes / live]], true) },
   ];
   const whole = Math.max(peakBytes, device.tile_bytes);
   fill(view,
     el("section",
-      el("div.controls", el("h2", "Live bytes on the fullest tile"),
-        el("label", el("input", { type: "checkbox", checked: showsCapacity, onchange: toggle }), " Scale to the capacity")),
-      holder),
+      el("div.controls", el("h2", `Live bytes on tile ${tile}, the fullest`),
+        el("label", el("input", { type: "checkbox", checked: showsCapacity(), onchange: toggle }), " Scale to the capacity")),
+      holder,
+      note(KEYS_HELP, memory.complete_until < memory.moments && "The run is long, so the grey part is of whichever tile is fullest.")),
     el("section",
       el("h2", `At the peak, tile ${tile} needs ${size(peakBytes)} of its ${size(device.tile_bytes)}`,
         excess > 0 && el("span.bad", `: ${count(excess, "byte")} too many`)),

@@ -2,7 +2,10 @@
 //!
 //! Users' text reaches the page only as JSON, and the script only ever makes text nodes of it.
 
+mod totals;
+
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,14 +21,22 @@ const MOST_ROWS: usize = 2000;
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = concat!(
     include_str!("widgets.js"),
+    include_str!("cursor.js"),
+    include_str!("table.js"),
     include_str!("data.js"),
     include_str!("summary.js"),
+    include_str!("totals.js"),
+    include_str!("source.js"),
+    include_str!("raster.js"),
+    include_str!("events.js"),
     include_str!("timeline.js"),
     include_str!("chip.js"),
     include_str!("memory.js"),
     include_str!("exchange.js"),
+    include_str!("links.js"),
     include_str!("steps.js"),
-    include_str!("tables.js"),
+    include_str!("ops.js"),
+    include_str!("diff.js"),
     include_str!("main.js"),
 );
 
@@ -34,12 +45,29 @@ struct Data {
     profile: v1::Document,
     summary: Value,
     diff: Option<Value>,
+    totals: Value,
+    /// For each of the profile's ops: what it is bound by, its utilisation, its cycles on the critical
+    /// path, and the fewest tiles that it ran on there.
+    calls: Vec<(&'static str, f64, u64, usize)>,
 }
 
 pub(super) fn html(profile: &Profile, diff: Option<&ProfileDiff>) -> String {
     let mut document = json::document(profile);
-    drop_cheap_ops(&mut document);
-    let data = Data { profile: document, summary: summary(profile), diff: diff.map(difference) };
+    let (kept, path) = (drop_cheap_ops(&mut document), profile.critical_path());
+    let critical: HashMap<_, _> =
+        path.iter().map(|it| (it.position, (it.cycles, it.tiles))).collect();
+    let calls = kept.into_iter().map(|position| {
+        let (op, (waited, tiles)) =
+            (&profile.ops()[position], critical.get(&position).copied().unwrap_or_default());
+        (op.bound(), profile.utilisation_of(op), waited, tiles)
+    });
+    let data = Data {
+        profile: document,
+        summary: summary(profile),
+        diff: diff.map(difference),
+        totals: totals::all(profile, &path),
+        calls: calls.collect(),
+    };
     // With no `<`, nothing in the data can end its element or start a comment.
     let data = json::text(&data).replace('<', "\\u003c");
     format!(
@@ -76,7 +104,7 @@ fn summary(profile: &Profile) -> Value {
     let (split, basis, findings) = (profile.split(), profile.basis(), profile.findings());
     json!({
         "split": [split.compute, split.exchange, split.host, split.waiting],
-        "findings": findings.iter().map(|it| [it.topic, &it.text]).collect::<Vec<_>>(),
+        "findings": findings.iter().map(|it| json!({ "topic": it.topic, "text": it.text, "remedy": it.remedy, "cycles": it.cycles })).collect::<Vec<_>>(),
         "guessed": profile.ops().iter().any(|op| op.lacks_estimate),
         "basis": [basis.measured, basis.estimated, basis.assumed],
         "flops": profile.flops(),
@@ -109,8 +137,8 @@ fn difference(diff: &ProfileDiff) -> Value {
     })
 }
 
-/// Keeps the costliest calls and those on the timeline.
-fn drop_cheap_ops(v1::Document { ops, timeline, .. }: &mut v1::Document) {
+/// Keeps the costliest calls and those on the timeline, and gives their positions.
+fn drop_cheap_ops(v1::Document { ops, timeline, .. }: &mut v1::Document) -> Vec<usize> {
     use v1::Event::{Barrier, Compute, Copy, Exchange, Host, Stretch};
     let parts = timeline.iter_mut().flat_map(|event| match event {
         Compute(it) | Copy(it) | Barrier(it) | Exchange(it) | Host(it) => &mut it.parts[..],
@@ -126,4 +154,5 @@ fn drop_cheap_ops(v1::Document { ops, timeline, .. }: &mut v1::Document) {
     parts.into_iter().for_each(|part| part.op = kept.partition_point(|&op| op < part.op));
     let mut positions = 0..;
     ops.retain(|_| positions.next().is_some_and(|op| kept.binary_search(&op).is_ok()));
+    kept
 }

@@ -15,23 +15,37 @@ function storyboard({ arrays, steps }) {
     }
   });
   const letters = (index) => (index >= 26 ? letters(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
+  const digits = digitsThatDiffer(arrays.flatMap((array) => array.shards.flatMap(([, elements]) => elements)));
   let named = 0;
   for (const array of cast) {
     array.isNumber = array.isOnHost && array.shape.length === 0 && !array.travels;
-    array.name = array.isNumber ? shortNumber(array.shards[0][1][0] ?? "") : letters(named++);
+    array.shorten = (text) => shortNumber(text, digits.get(text));
+    array.name = array.isNumber ? array.shorten(array.shards[0][1][0] ?? "") : letters(named++);
   }
   return { frames, cast };
 }
 
-const shortNumber = (text) => (/^-?\d.*[.e]/.test(text) ? String(Number(Number(text).toPrecision(4))) : text);
+const isFloat = (text) => /^-?\d.*[.e]/.test(text);
+const shortNumber = (text, digits) => (isFloat(text) ? String(Number(Number(text).toPrecision(digits))) : text);
+
+/** For each float, four digits or more: all of its whole part, and enough to tell it from the others. */
+function digitsThatDiffer(texts) {
+  const floats = [...new Set(texts)].filter(isFloat).sort((a, b) => a - b);
+  return new Map(floats.map((text, position) => {
+    const neighbours = [floats[position - 1], floats[position + 1]].filter((it) => it && Number(it) !== Number(text));
+    let digits = Math.abs(text) < 1e9 ? Math.max(4, String(Math.trunc(Math.abs(text))).length) : 4;
+    while (digits < 17 && neighbours.some((it) => shortNumber(it, digits) === shortNumber(text, digits))) digits++;
+    return [text, digits];
+  }));
+}
 
 /** The first elements of a shard, in the rows of its last axis if those are short. */
-function shardBox({ shape }, elements, tint, isCrowded) {
+function shardBox({ shape, shorten }, elements, tint, isCrowded) {
   const [rowLength, total] = [shape.at(-1) ?? 1, shape.reduce((a, b) => a * b, 1)];
   const columns = clamp(rowLength <= 8 ? rowLength : isCrowded ? 2 : 4, 1, 8);
   const shown = total <= elements.length ? elements : elements.slice(0, 2 * columns - 1);
   return el("div.shard", { style: `--tint: var(--${tint}); grid-template-columns: repeat(${columns}, auto)` },
-    shown.map((text) => el("span", { title: text }, shortNumber(text))),
+    shown.map((text) => el("span", { title: text }, shorten(text))),
     shown.length < total && el("span", { title: count(total, "element") }, "…"));
 }
 
@@ -69,9 +83,11 @@ function drawFrame(parent, { frames, cast }, position) {
       board.append(el("div.gap"));
       const tint = step.moves.some((move) => move.includes(null)) ? "host" : "exchange";
       const targets = addRow(cast[step.results[0]], tint, step);
-      for (const [operand, from, to] of step.moves) {
-        arrows.push([rows.get(step.operands[operand]).get(from), targets.get(to), from === to ? "wait" : tint]);
-      }
+      step.moves.forEach(([operand, from, to], move) => {
+        const [left, reached] = step.shards?.[move] ?? [0, 0];
+        const source = rows.get(step.operands[operand]).get(from);
+        arrows.push([source?.children[left], targets.get(to)?.children[reached], from === to ? "wait" : tint]);
+      });
     } else if (step.results.length === 0) {
       caption(step.label);
     } else {
@@ -84,8 +100,9 @@ function drawFrame(parent, { frames, cast }, position) {
   fill(parent, board);
   const origin = board.getBoundingClientRect();
   const pen = addCanvas(board, count(arrows.length, "arrow"), origin.width, origin.height);
-  for (const [from, to, tint] of arrows.filter(([from, to]) => from?.lastChild && to?.firstChild)) {
-    const [start, end] = [from.lastChild, to.firstChild].map((shard) => shard.getBoundingClientRect());
+  for (const [from, to, tint] of arrows.filter(([from, to]) => from && to)) {
+    to.title = `From ${from.innerText.split(/\s+/).join(" ")}`;
+    const [start, end] = [from, to].map((shard) => shard.getBoundingClientRect());
     const lean = clamp((end.x - start.x) / 14, -Math.min(start.width, end.width) / 2.5, Math.min(start.width, end.width) / 2.5);
     const point = (shard, x, y) => [shard.x + shard.width / 2 + x - origin.x, y - origin.y];
     arrow(pen, [point(start, lean, start.bottom + 1), point(end, -lean, end.top - 2)], colour(tint));

@@ -5,7 +5,11 @@ const splitBar = (split) => bar(ACTIVITIES.map((name, kind) => [name, split[kind
 function showSummary(view) {
   const figure = (title, value, detail) => el("section", el("span", title), el("b", value), el("span", detail));
   const excess = peakBytes - device.tile_bytes;
-  const findings = [...summary.findings, ...profile.assumptions.map((it) => ["assumed", `${it}.`])];
+  const findings = [...summary.findings, ...profile.assumptions.map((it) => ({ topic: "assumed", text: `${it}.` }))];
+  const finding = ({ topic, text, remedy, cycles }) => [
+    el(topic === "overflow" ? "dt.bad" : "dt", topic),
+    el("dd", text, remedy && el("div.remedy", cycles > 0 && el("strong", `Up to ${count(cycles, "cycle")} at stake. `), remedy)),
+  ];
   fill(view,
     el("div.figures",
       figure(`Cycles${partlyGuessed}`, grouped(profile.cycles), `${grouped(profile.device_cycles)} without the host`),
@@ -25,7 +29,12 @@ function showSummary(view) {
     el("section",
       el("h2", "Findings"),
       findings.length === 0 && note("Nothing stands out."),
-      el("dl.findings", findings.map(([topic, text]) => [el(topic === "overflow" ? "dt.bad" : "dt", topic), el("dd", text)]))),
-    ops.length > 0 && el("section", el("h2", "The costliest calls"), table(opColumns().slice(0, 5), ops, "Cycles", 5)));
+      el("dl.findings", findings.map(finding))),
+    ops.length > 0 && [
+      el("div.columns",
+        el("section", el("h2", "The costliest scopes"), table(totalColumns("Scope").slice(0, 4), tellingScopes(), "Cycles", 6)),
+        el("section", el("h2", "The costliest kinds of op"), table(totalColumns("Kind").slice(0, 4), totals.kinds, "Cycles", 6))),
+      el("section", el("h2", "The costliest calls"), table(opColumns().slice(0, 5), ops, "Cycles", 5)),
+    ]);
 }
 

@@ -1,222 +1,25 @@
 // Tiles against time.
-//
-// Spans are summed into a raster, so a pixel shows the true mix of whatever lies under it.
 
 const PHASE_ACTIVITY = { compute: 0, copy: 0, exchange: 1, host: 2, barrier: 3 };
 const PHASE_NAMES = { compute: "Compute", copy: "Local copy", exchange: "Exchange", host: "Host transfer", barrier: "Barrier" };
-const MOST_SCOPE_LANES = 4;
 const LANE_HEIGHT = 22;
-/** A folded loop is drawn trip by trip once a trip is this wide, and the spans are few enough. */
-const NARROWEST_TRIP = 5;
-const MOST_UNFOLDED_SPANS = 100_000;
-
 const wholeRun = () => ({ time: [0, profile.cycles], rows: [0, usedTiles.length] });
 let zoom = wholeRun();
 
-/** For each op, its scopes from the outermost in. A `/` counts only where scopes really branch. */
-function scopeChains() {
-  const scopes = new Set(ops.map((op) => op.scope));
-  const prefixes = (scope) => [...scope.matchAll(/\/|$/g)].map((match) => scope.slice(0, match.index));
-  const children = new Map();
-  for (const chain of [...scopes].filter(Boolean).map(prefixes)) {
-    chain.forEach((prefix, depth) => children.set(prefix, (children.get(prefix) ?? new Set()).add(chain[depth + 1])));
-  }
-  const isReal = (prefix) => scopes.has(prefix) || children.get(prefix).size > 1;
-  return ops.map((op) => (op.scope ? prefixes(op.scope).filter(isReal) : []));
-}
-
-function withExtent(item) {
-  const [begins, starts, ends] = item.kind === "stretch" ? [2, 2, 3] : [2, 3, 4];
-  const least = (field) => item.spans.reduce((low, span) => Math.min(low, span[field]), Infinity);
-  return Object.assign(item, { begin: least(begins), start: least(starts), end: largest(item.spans.map((it) => it[ends])) });
-}
-
-/** The spans of the trip that a stretch repeats, each with how far it moves on every trip. */
-function movingSpans(phase, stretch) {
-  let next = 0;
-  return phase.spans.flatMap(([first, end, ...times]) => {
-    while (stretch.spans[next]?.[1] <= first) next++;
-    const pieces = [];
-    for (let at = next; stretch.spans[at]?.[0] < end; at++) {
-      const [from, to, before, after] = stretch.spans[at];
-      pieces.push({ tiles: [Math.max(first, from), Math.min(end, to)], times, shift: (after - before) / stretch.repeats[1] });
-    }
-    return pieces;
-  });
-}
-
-let timelineEvents;
-
-function prepareTimeline() {
-  const chains = scopeChains();
-  const shared = (all) => all[0].filter((scope, depth) => all.every((chain) => chain[depth] === scope));
-  return profile.timeline.map((event, position, all) => {
-    event.scopes = event.parts ? shared(event.parts.map((part) => chains[part.op])) : [];
-    if (event.repeats) {
-      event.trip = all.slice(position - event.repeats[0], position).map((phase) => [phase, movingSpans(phase, event)]);
-      event.scopes = shared(event.trip.map(([phase]) => phase.scopes));
-    }
-    return withExtent(event);
-  });
-}
-
-/** The phases of the trips of a folded loop that lie in a window, if they can be told apart. */
-function unfold(stretch, [from, to], width) {
-  const times = stretch.repeats[1];
-  let [first, last] = [times, 1];
-  for (const [, , before, after] of stretch.spans) {
-    const shift = (after - before) / times;
-    if ((shift * width) / (to - from) < NARROWEST_TRIP) return null;
-    first = Math.min(first, Math.max(1, Math.floor((from - before) / shift)));
-    last = Math.max(last, Math.min(times, Math.ceil((to - before) / shift) + 1));
-  }
-  if ((last - first + 1) * sum(stretch.trip.map(([, spans]) => spans.length + 1)) > MOST_UNFOLDED_SPANS) return null;
-  const supersteps = (stretch.supersteps[1] - stretch.supersteps[0]) / times;
-  return upTo(last - first + 1).flatMap((offset) => stretch.trip.map(([phase, moving]) => {
-    const trip = first + offset;
-    const spans = moving.map((it) => [...it.tiles, ...it.times.map((cycle) => cycle + it.shift * trip)]);
-    return withExtent({ ...phase, spans, superstep: phase.superstep + supersteps * trip });
-  }));
-}
-
-function eventsIn(time, width) {
-  timelineEvents ??= prepareTimeline();
-  const overlaps = (event) => event.end > time[0] && event.begin < time[1];
-  return timelineEvents.filter(overlaps).flatMap((it) => (it.trip && unfold(it, time, width)) ?? it).filter(overlaps);
-}
-
-/** A bar for each unbroken visit to a scope, in the highest lane that is free. */
-function scopeBars(events) {
-  const [bars, laneEnds] = [[], []];
-  let open = [];
-  for (const { scopes, start, end } of events) {
-    open = scopes.map((name, depth) => {
-      if (open[depth]?.name === name) return Object.assign(open[depth], { end: Math.max(open[depth].end, end) });
-      bars.push({ name, depth, start, end });
-      return bars.at(-1);
-    });
-  }
-  for (const it of bars) {
-    for (it.lane = it.depth; laneEnds[it.lane] > it.start && it.lane < MOST_SCOPE_LANES; ) it.lane++;
-    laneEnds[it.lane] = it.end;
-  }
-  return bars.filter((it) => it.lane < MOST_SCOPE_LANES);
-}
-
-/** Sums rectangles with fractional edges, in a channel for each activity and one for what is too fine to draw. */
-class Raster {
-  static CHANNELS = 5;
-  static HATCH = 12;
-
-  constructor(width, rows) {
-    Object.assign(this, { width, rows, line: (width + 2) * Raster.CHANNELS });
-    // For each row that differs from the one above: by how much, as differences from left to right.
-    this.changes = Array(rows + 2).fill(null);
-  }
-
-  add(channel, weight, [left, right], [top, bottom]) {
-    if (right <= left || bottom <= top || weight === 0) return;
-    this.corner(channel, weight, left, top);
-    this.corner(channel, -weight, right, top);
-    this.corner(channel, -weight, left, bottom);
-    this.corner(channel, weight, right, bottom);
-  }
-
-  corner(channel, weight, x, y) {
-    const [row, down, across] = [Math.floor(y), y % 1, x % 1];
-    const at = Math.floor(x) * Raster.CHANNELS + channel;
-    for (let below = 0; below < (down > 0 ? 2 : 1); below++) {
-      const changes = (this.changes[row + below] ??= new Float64Array(this.line));
-      const amount = weight * (below ? down : 1 - down);
-      changes[at] += amount * (1 - across);
-      changes[at + Raster.CHANNELS] += amount * across;
-    }
-  }
-
-  picture(height) {
-    const { CHANNELS, HATCH } = Raster;
-    const [image, sums, bytes] = [new ImageData(this.width, height), new Float64Array(this.line), this.width * 4];
-    for (let y = 0, row = 0, lastChange = 0; y < height; y++) {
-      for (; row <= ((y + 0.5) * this.rows) / height; row++) {
-        const changes = this.changes[row];
-        if (!changes) continue;
-        for (let at = CHANNELS; at < this.line; at++) changes[at] += changes[at - CHANNELS];
-        for (let at = 0; at < this.line; at++) sums[at] += changes[at];
-        lastChange = y;
-      }
-      if (y - lastChange >= HATCH) image.data.copyWithin(y * bytes, (y - HATCH) * bytes, (y - HATCH + 1) * bytes);
-      else this.paint(image.data.subarray(y * bytes, (y + 1) * bytes), sums, y);
-    }
-    const canvas = el("canvas", { width: this.width, height });
-    canvas.getContext("2d").putImageData(image, 0, 0);
-    return canvas;
-  }
-
-  /** What is too fine is hatched, since blending compute with exchange would give the grey of waiting. */
-  paint(pixels, sums, y) {
-    const { CHANNELS, HATCH } = Raster;
-    const [paints, ground] = [ACTIVITIES.map(rgb), rgb("empty")];
-    for (let x = 0, at = 0; x < this.width; x++, at += CHANNELS) {
-      const stripe = sums[at + 4] > 0.75 ? (x + y) % HATCH : -1;
-      let red = ground[0], green = ground[1], blue = ground[2];
-      for (let kind = 0, edge = 0; kind < 4; kind++) {
-        let share = sums[at + kind];
-        if (share < 1e-4) continue;
-        if (stripe >= 0) share = Math.max(0, Math.min(edge + share * HATCH, stripe + 1) - Math.max(edge, stripe));
-        edge += sums[at + kind] * HATCH;
-        red += share * (paints[kind][0] - ground[0]);
-        green += share * (paints[kind][1] - ground[1]);
-        blue += share * (paints[kind][2] - ground[2]);
-      }
-      pixels[4 * x] = red;
-      pixels[4 * x + 1] = green;
-      pixels[4 * x + 2] = blue;
-      pixels[4 * x + 3] = 255;
-    }
-  }
-}
-
-function stretchShares([, , start, end, ...busy]) {
-  const shares = busy.map((cycles) => cycles / Math.max(1, end - start));
-  return [...shares, Math.max(0, 1 - sum(shares))];
-}
-
-const phaseLabel = (phase) => [...new Set(phase.parts.map((part) => ops[part.op].operation))].join(", ");
-const isGuessed = (phase) => phase.kind === "compute" && ops[phase.parts[0].op].parts.lacks_estimate;
-
-function describeEvent(event, span, tile, cycle) {
-  if (event.kind === "stretch") {
-    const shares = stretchShares(span).map((share, kind) => share > 0 && `${ACTIVITY_NAMES[kind]} ${percent(share)}`);
-    return [
-      event.repeats ? `${grouped(event.repeats[1])} more trips of a loop: zoom in to see each` : "Summed up, to bound the report's size",
-      `Tile ${tile}, after superstep ${grouped(event.supersteps[0])} and up to ${grouped(event.supersteps[1])}`,
-      cyclesAndTime(span[3] - span[2]) + partlyGuessed,
-      shares.filter(Boolean).join(" · "),
-    ];
-  }
-  const [, , ready, start, end] = span;
-  const calls = event.parts.slice(0, 6).map(({ op, bytes }) =>
-    [opLabel(ops[op]) + (bytes ? `, ${size(bytes)}` : ""), source(opSource(ops[op]))]);
-  return [
-    cycle < start
-      ? `Waiting for ${cyclesAndTime(start - ready)}, before`
-      : `${PHASE_NAMES[event.kind]}: ${cyclesAndTime(end - start)}${guessMark(isGuessed(event))}`,
-    calls,
-    event.parts.length > calls.length && `and ${event.parts.length - calls.length} more`,
-    `Tile ${tile}, superstep ${grouped(event.superstep)}`,
-  ];
-}
-
 /** The plot itself. `zoom` says what it shows. */
 class TimelinePlot {
-  constructor(holder) {
-    const lanes = largest(scopeBars(eventsIn(wholeRun().time, 1)).map((it) => it.lane + 1));
+  /** `reveal(cycle, row)` moves the window until it has that place. */
+  constructor(holder, reveal) {
+    const bars = scopeBars(eventsIn(wholeRun().time, 1));
+    this.lanesAtDepth = upTo(DEEPEST_SCOPE_BAR).map((depth) => largest(bars.map((it) => (it.depth === depth ? it.row + 1 : 0))));
+    const lanes = sum(this.lanesAtDepth);
+    this.place = { row: zoom.rows[0], cycle: Math.floor(zoom.time[0]) };
     this.left = 30 + 8 * String(usedTiles.at(-1)).length + 16;
     this.top = 30 + lanes * LANE_HEIGHT + (lanes ? 4 : 0);
     this.width = widthOf(holder) - this.left - 4;
     this.height = clamp(usedTiles.length * 64, 64, 440);
     this.pen = addCanvas(holder, "Timeline", widthOf(holder), this.top + this.height + 2);
-    explain(this.pen.canvas, (x, y) => this.describe(x, y));
+    explain(this.pen.canvas, (x, y) => this.describe(x, y), (across, down) => this.walk(across, down, reveal));
   }
 
   x = (cycle) => clamp(((cycle - zoom.time[0]) / (zoom.time[1] - zoom.time[0])) * this.width, 0, this.width);
@@ -227,17 +30,17 @@ class TimelinePlot {
   draw() {
     const { pen } = this;
     this.events = eventsIn(zoom.time, this.width);
-    this.bars = scopeBars(this.events);
+    this.bars = scopeBars(this.events, this.lanesAtDepth);
     pen.clearRect(0, 0, this.left + this.width + 4, this.top + this.height + 2);
     pen.save();
     pen.translate(this.left, this.top);
     pen.drawImage(this.raster().picture(this.height), 0, 0);
     this.drawMarks();
     this.drawAxes();
-    for (const { name, lane, start, end } of this.bars) {
+    for (const { label, lane, start, end } of this.bars) {
       const [x, y, width] = [this.x(start), 30 - this.top + lane * LANE_HEIGHT, this.x(end) - this.x(start)];
       box(pen, colour("wait"), x, y, Math.max(0.5, width - 1), LANE_HEIGHT - 3);
-      if (width > 24) write(pen, name, x + 4, y + 10, { paint: colour("ink"), room: width - 5 });
+      if (width > 24) write(pen, label, x + 4, y + 10, { paint: colour("ink"), room: width - 5 });
     }
     pen.restore();
   }
@@ -332,12 +135,25 @@ class TimelinePlot {
       const found = this.bars.find((it) => it.lane === Math.floor((y - 30) / LANE_HEIGHT) && it.start <= cycle && cycle < it.end);
       return found && [found.name, `Scope, cycles ${grouped(found.start)} to ${grouped(found.end)}`];
     }
-    for (const event of this.events.filter((it) => it.begin <= cycle && cycle < it.end)) {
-      const ends = event.kind === "stretch" ? 3 : 4;
-      const span = event.spans.find((it) => it[0] <= tile && tile < it[1] && it[2] <= cycle && cycle < it[ends]);
-      if (span) return describeEvent(event, span, tile, cycle);
+    const activity = activityAt(this.events, tile, cycle);
+    return activity ? describeActivity(activity, tile, cycle) : [`Tile ${tile} has finished`];
+  }
+
+  /** A step across is one span of the tile, and a step down is one tile. */
+  walk(across, down, reveal) {
+    const { place } = this;
+    place.row = clamp(place.row + down, 0, usedTiles.length - 1);
+    const tile = usedTiles[place.row];
+    const within = (cycle) => clamp(cycle, 0, tiles.cycles[tile] - 1);
+    for (const _ of upTo(Math.abs(across))) {
+      const [from, to] = exactActivityAt(tile, within(place.cycle))?.cycles ?? [place.cycle, place.cycle + 1];
+      place.cycle = within(across > 0 ? to : from - 1);
     }
-    return [`Tile ${tile} has finished`];
+    const [cycle, activity] = [within(place.cycle), exactActivityAt(tile, within(place.cycle))];
+    reveal(cycle, place.row);
+    const [from, to] = (activity?.cycles ?? [cycle, cycle]).map(this.x);
+    const y = this.top + ((place.row + 0.5 - zoom.rows[0]) * this.height) / (zoom.rows[1] - zoom.rows[0]);
+    return [this.left + (from + to) / 2, y, activity && describeActivity(activity, tile, cycle)];
   }
 }
 
@@ -349,8 +165,22 @@ function showTimeline(view) {
   const pan = (share) => look(zoom.time[0] + share * length(), length());
   const scale = (factor, around = middle()) => {
     const wanted = clamp(length() * factor, 8, profile.cycles);
-    look(around - ((around - zoom.time[0]) * wanted) / length(), wanted);
+    // Zooming out brings the tiles back too, and all of them by the time that it shows the whole run.
+    const rows = zoom.rows[1] - zoom.rows[0];
+    const more = wanted === profile.cycles ? usedTiles.length : Math.ceil(rows * Math.max(1, factor));
+    look(around - ((around - zoom.time[0]) * wanted) / length(), wanted, rowsAround(zoom.rows[0] + rows / 2, more));
   };
+  function rowsAround(middle, wanted) {
+    const rows = Math.min(wanted, usedTiles.length);
+    const first = clamp(Math.round(middle - rows / 2), 0, usedTiles.length - rows);
+    return [first, first + rows];
+  }
+  function reveal(cycle, row) {
+    const has = ([first, end], at) => first <= at && at < end;
+    if (has(zoom.time, cycle) && has(zoom.rows, row)) return;
+    const rows = has(zoom.rows, row) ? zoom.rows : rowsAround(row + 0.5, zoom.rows[1] - zoom.rows[0]);
+    look(has(zoom.time, cycle) ? zoom.time[0] : cycle - length() / 2, length(), rows);
+  }
   const reset = () => look(0, profile.cycles, wholeRun().rows);
   const onDevice = eventsIn(wholeRun().time, 1).filter((event) => event.kind !== "host");
   const skipHost = () => {
@@ -380,21 +210,26 @@ function showTimeline(view) {
     el("div.legend", ACTIVITIES.map((name, kind) => key(name, ACTIVITY_NAMES[kind])),
       el("span", el("i", { style: "width: 2px; background: var(--ink)" }), "Barrier or sync")),
     note("Scroll to zoom, or drag a box. Drag with Shift to move. Scopes are the bars above the tiles. ",
+      KEYS_HELP, "Plus and minus zoom. ",
       profile.supersteps > 100 && "Where there is too much to draw, each stripe is as wide as its share of the time. ",
       usedTiles.length < device.tiles && "Idle tiles are left out.")));
-  const plot = new TimelinePlot(holder);
+  const plot = new TimelinePlot(holder, reveal);
   const canvas = plot.pen.canvas;
   holder.append(selection);
 
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    tooltip.hidden = true;
+    hideTip();
     if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / plot.width);
     else scale(2 ** (event.deltaY / (event.deltaMode ? 6 : 200)), plot.cycleAt(event.offsetX));
   }, { passive: false });
   canvas.ondblclick = reset;
-  canvas.onpointerdown = ({ offsetX, offsetY, shiftKey, pointerId, button }) => {
-    if (button !== 0) return;
+  canvas.onkeydown = ({ key, ctrlKey, metaKey }) => {
+    const factor = { "+": 0.25, "=": 0.25, "-": 4 }[key];
+    if (factor && !ctrlKey && !metaKey) scale(factor, clamp(plot.place.cycle, ...zoom.time));
+  };
+  canvas.onpointerdown = ({ offsetX, offsetY, shiftKey, pointerId, pointerType, button }) => {
+    if (button !== 0 || pointerType === "touch") return;
     canvas.setPointerCapture(pointerId);
     const before = zoom;
     const corners = (event) => [[offsetX, event.offsetX], [offsetY, event.offsetY]].map((it) => it.sort((a, b) => a - b));

@@ -132,24 +132,6 @@ function arrow(pen, path, paint, thickness = 2) {
   pen.fill();
 }
 
-const tooltip = el("div", { id: "tooltip", role: "tooltip", hidden: true });
-
-/** Shows the lines that `describe(x, y)` gives for the point under the pointer. */
-function explain(element, describe) {
-  element.addEventListener("pointerleave", () => (tooltip.hidden = true));
-  element.addEventListener("pointermove", (event) => {
-    const lines = !event.buttons && describe(event.offsetX, event.offsetY);
-    tooltip.hidden = !lines;
-    if (!lines) return;
-    fill(tooltip, lines.flat(Infinity).filter(Boolean).map((line) => el("div", line)));
-    const place = (at, length, room) => `${at + length + 32 > room ? Math.max(0, at - length - 12) : at + 14}px`;
-    tooltip.style.left = tooltip.style.top = 0;
-    const { offsetWidth, offsetHeight } = tooltip;
-    tooltip.style.left = place(event.clientX, offsetWidth, innerWidth);
-    tooltip.style.top = place(event.clientY, offsetHeight, innerHeight);
-  });
-}
-
 /** Previous, a slider and next, over `length` positions. Returns them, and a way to move. */
 function pager(length, start, show) {
   const slider = el("input", { type: "range", max: length - 1, "aria-label": "Superstep" });
@@ -165,37 +147,35 @@ function pager(length, start, show) {
   return { controls: [previous, slider, next], go };
 }
 
-/**
- * A table that sorts when a heading is clicked. A column has a `title`, a `value` to sort by, and
- * perhaps `show`. One with `text` is aligned left, and sorts upwards first.
- */
-function table(columns, rows, sortedBy, rowsShown = 200) {
-  const holder = el("div.scroll");
-  let [column, descending] = [columns.find((it) => it.title === sortedBy), true];
-  const kind = (tag, it) => (it.text ? tag : `${tag}.number`);
-  function heading(it) {
-    const sort = () => {
-      [column, descending] = [it, it === column ? !descending : !it.text];
-      draw();
-      holder.querySelector("[aria-sort] button").focus();
-    };
-    const order = it === column ? { "aria-sort": descending ? "descending" : "ascending" } : {};
-    return el(kind("th", it), order, button(it.title, sort));
+/** What the reader has chosen. It lasts through a reload, unless the page is in a sandbox. */
+const chosen = history.state ?? {};
+
+function remember(name, value) {
+  chosen[name] = value;
+  try {
+    history.replaceState(chosen, "");
+  } catch {
+    // A browser also refuses very frequent changes.
   }
-  function draw() {
-    const keyed = rows.map((row) => [column?.value(row), row]);
-    keyed.sort(([a], [b]) => ((a > b) - (a < b)) * (descending ? -1 : 1));
-    const shown = (it, row) => it.show?.(row) ?? (it.text ? it.value(row) : grouped(it.value(row)));
-    const line = ([, row]) => el("tr", columns.map((it) => el(kind("td", it), shown(it, row))));
-    const showMore = () => {
-      rowsShown += 1000;
-      draw();
-    };
-    fill(holder,
-      el("table", el("thead", el("tr", columns.map(heading))), el("tbody", keyed.slice(0, rowsShown).map(line))),
-      rows.length > rowsShown && note(button(`Show more of ${count(rows.length, "row")}`, showMore)));
-  }
-  draw();
-  return holder;
+  return value;
+}
+
+/** A search box that calls `apply` with its text, now and at each change. */
+function filterBox(label, apply, properties = {}) {
+  const input = el("input", { type: "search", placeholder: label, "aria-label": label, value: chosen[label] ?? "", ...properties });
+  input.oninput = () => apply(remember(label, input.value));
+  apply(input.value);
+  return input;
+}
+
+/** Buttons of which one is pressed. The view is drawn again when another is. */
+function choices(name, labels) {
+  const current = labels.includes(chosen[name]) ? chosen[name] : labels[0];
+  const choose = (label) => {
+    remember(name, label);
+    show();
+    document.querySelector("main [aria-pressed=true]").focus();
+  };
+  return [current, labels.map((label) => el("button", { onclick: () => choose(label), "aria-pressed": label === current }, label))];
 }
 

@@ -11,7 +11,7 @@ impl Generator {
     /// Adds an op with no options.
     pub(super) fn op(&mut self, op: Op, operands: &[Variable]) -> Option<Variable> {
         let map =
-            Map { code: Code::Op(op), tiles: None, sync: false, in_place: false, flops: None };
+            Map { code: Code::Op(op), tiles: None, sync: false, in_place: false, useful: None };
         self.node(NodeKind::Map(map), operands)
     }
 
@@ -29,7 +29,7 @@ impl Generator {
             tiles,
             sync: self.one_in(12) && has_clocks,
             in_place: false,
-            flops: None,
+            useful: None,
         };
         let in_place = NodeKind::Map(Map { in_place: true, ..map.clone() });
         let added = self.one_in(3).then(|| self.node(in_place, operands));
