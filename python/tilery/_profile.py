@@ -52,7 +52,7 @@ class CriticalOp(NamedTuple):
     cycles: int
     """Its cycles on the critical path."""
     tiles: int
-    """The fewest tiles that it ran on there."""
+    """The tiles that it ran on there, on average over those cycles."""
 
 
 class Split(NamedTuple):
@@ -228,8 +228,8 @@ class Profile:
     def critical_path(self) -> list[CriticalOp]:
         """The calls that the end of the run waited for, with the most cycles first.
 
-        Making any other call faster gains nothing. Their cycles add up to ``cycles``, unless the
-        run is so long that its timeline sums up a part of it.
+        Making any other call faster gains nothing. Their cycles add up to ``cycles``. A profile
+        that was saved before Tilery recorded the path has none.
         """
         return [CriticalOp(_op_cost(it[0]), *it[1:]) for it in self._figures.critical_path()]
 

@@ -172,6 +172,25 @@ fn supersteps_are_not_shared_if_that_would_not_fit() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_program_fits_the_peak_that_it_has_with_room() -> Result<()> {
+    // The last exchange frees `early` before the second copy of `late` arrives, if it goes first.
+    let function = |device: &Device, (): &()| {
+        let early = bytes(device, 200, [0])?;
+        let early = (&early + &early)?;
+        let late = device.tile_gather(&bytes(device, 100, [1])?, [0], [0])?;
+        let late = (&late + &late)?;
+        let wide = device.tile_put_replicated(&late, [0, 0, 0])?;
+        Ok((wide, device.tile_gather(&early, [0], [2])?))
+    };
+    let peak =
+        |device: Device| device.compile(function, ())?.estimate().map(|it| it.peak_bytes()[0]);
+    let roomy = peak(device())?;
+    assert!(roomy < 200 + 3 * 100, "`early` is gone before `wide` comes, but it takes {roomy}");
+    assert_eq!(peak(Device::builder(spec().with_tile_bytes(roomy)?).build()?)?, roomy);
+    Ok(())
+}
+
 /// An array, and for each shard its tile and the number of the allocation that it should lie in.
 type Tracked = (TileShardedArray, Vec<(usize, usize)>);
 

@@ -132,3 +132,20 @@ def test_the_source_is_saved_unless_it_is_left_out(tmp_path, encoding):
         assert "# private" not in page
     # The file is still there, and a loaded profile doesn't go looking for it.
     assert "# private" not in tl.Profile.from_json(without).to_html()
+
+
+@pytest.mark.parametrize("topology", ["crossbar", "mesh"])
+def test_the_path_of_a_run_that_outgrows_its_timeline_adds_up(topology):
+    rng = np.random.default_rng(5)
+    with tl.Device(tl.Spec("mk2", tiles=16, tile_topology=topology)) as device:
+        x, slow = zeros(range(16)), 0
+        with device.profile() as profile:
+            for _ in range(6000):
+                first, cycles = rng.integers(15), int(rng.integers(200, 900))
+                tl.scope("slow")(busy)(x[first : first + 2], cycles)
+                tl.scope("hidden")(busy)(x[:first] if first else x[2:], 100)
+                rotate(x)
+                slow += cycles
+    path = {it.op.scope: it for it in profile.critical_path()}
+    assert "hidden" not in path and (path["slow"].cycles, path["slow"].tiles) == (slow, 2)
+    assert sum(it.cycles for it in path.values()) == profile.cycles

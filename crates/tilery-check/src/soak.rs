@@ -79,6 +79,8 @@ mod tests {
             |seed| Failure::of(seed, RandomProgram::new(seed), check, |it, fails| it.shrink(fails));
         let failure = (0..200).find_map(of).expect("some program has a table");
         assert!(failure.error.contains("it has a table") && failure.program.contains("tile_take"));
-        assert!(failure.program.len() < RandomProgram::new(failure.seed).to_string().len() / 2);
+        let statements = |program: &str| program.matches("    let ").count();
+        assert!(statements(&failure.program) <= 2, "{failure}");
+        assert!(statements(&RandomProgram::new(failure.seed).to_string()) > 2);
     }
 }

@@ -159,6 +159,13 @@ impl RandomProgram {
                 Check,
                 "the peaks are {peak:?}, but the results alone take {after:?}"
             );
+            let waited: u64 = run.profile.critical_path().iter().map(|it| it.cycles).sum();
+            ensure!(
+                waited == run.profile.cycles(),
+                Check,
+                "the critical path has {waited} cycles in\n{}",
+                run.profile
+            );
             self.check_readings(run)?;
         }
         Ok(())

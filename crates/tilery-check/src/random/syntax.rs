@@ -26,6 +26,7 @@ pub(super) struct Statement {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly every action is a node")]
 pub(super) enum Action {
     /// Anything but a loop or a branch.
     Node(NodeKind),

@@ -60,10 +60,13 @@ impl Plan {
         if let (plan, Ok(())) = fitted(Order::SharedSupersteps) {
             return Ok(plan);
         }
-        match fitted(Order::AsWritten) {
+        let (written, fit) = fitted(Order::AsWritten);
+        let Err(error) = fit else { return Ok(written) };
+        // An early exchange can free its operand sooner too. What fits when there is room, fits.
+        match fitted(Order::SharedAsWithRoom) {
             (plan, Ok(())) => Ok(plan),
-            (plan, Err(_)) if allow_overflow => Ok(plan),
-            (_, Err(error)) => Err(error),
+            _ if allow_overflow => Ok(written),
+            _ => Err(error),
         }
     }
 

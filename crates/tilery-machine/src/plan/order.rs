@@ -16,6 +16,8 @@ const TILE_SHARE_HELD: u64 = 16;
 pub(super) enum Order {
     /// Exchanges that don't depend on each other happen together.
     SharedSupersteps,
+    /// The same, as on tiles of any size: early exchanges may hold more than their share.
+    SharedAsWithRoom,
     AsWritten,
 }
 
@@ -30,13 +32,12 @@ pub(super) enum Phase {
 pub(super) fn phases(spec: &Spec, graph: &Graph, syncs: &[bool], order: Order) -> Vec<Phase> {
     let mut phases = Vec::new();
     let mut start = 0;
-    let budget = Prices(spec)
-        .bytes_in_a_sync()
-        .saturating_mul(SYNCS_WORTH_HELD)
-        .min(spec.tile_bytes() / TILE_SHARE_HELD);
-    for stretch in graph
-        .nodes
-        .chunk_by(|a, b| order == Order::SharedSupersteps && !is_fence(a) && !is_fence(b))
+    let mut budget = Prices(spec).bytes_in_a_sync().saturating_mul(SYNCS_WORTH_HELD);
+    if order == Order::SharedSupersteps {
+        budget = budget.min(spec.tile_bytes() / TILE_SHARE_HELD);
+    }
+    for stretch in
+        graph.nodes.chunk_by(|a, b| order != Order::AsWritten && !is_fence(a) && !is_fence(b))
     {
         let syncs = &syncs[start..][..stretch.len()];
         let levels = supersteps(graph, stretch, syncs, budget);

@@ -20,8 +20,21 @@ pub struct History {
     pub values: Option<Values>,
     /// The networks whose links carried something.
     pub networks: Vec<Network>,
+    /// The calls that the end of the run waited for.
+    pub critical_path: Vec<Wait>,
     /// The user's files, once they have been read. A loaded profile never reads any.
     pub sources: Option<Vec<Source>>,
+}
+
+/// One call's part of the critical path.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    /// The call.
+    pub op: usize,
+    /// How long the run waited for it.
+    pub cycles: u64,
+    /// The tiles that it ran on meanwhile, on average.
+    pub tiles: usize,
 }
 
 /// The links of one network, with all that they carried.

@@ -3,12 +3,12 @@
 //! Its totals are exact, and take a few numbers for each tile and each call site. Its logs have
 //! fixed budgets, so nothing grows with the number of steps.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use tilery_ir::{Origin, Runs, Span, Spec, ValueType};
 
+use super::critical_path::{PathLog, Rows};
 use super::history::{Activity, History, Part, Phase, Times};
 use super::link_log::LinkLog;
 use super::memory_log::MemoryLog;
@@ -28,7 +28,8 @@ pub(crate) struct Recorder {
     device_clocks: Clocks,
     /// All but the clocks' own figures.
     figures: Figures,
-    rows: HashMap<Arc<Origin>, usize>,
+    rows: Rows,
+    path: PathLog,
     timeline: Timeline,
     routes: RouteLog,
     links: LinkLog,
@@ -58,7 +59,8 @@ impl Recorder {
             clocks: Clocks::new(spec, HostLink::Timed),
             device_clocks: Clocks::new(spec, HostLink::Free),
             figures,
-            rows: HashMap::new(),
+            rows: Rows::new(),
+            path: PathLog::new(spec),
             timeline: Timeline::default(),
             routes: RouteLog::default(),
             links: LinkLog::new(spec),
@@ -70,6 +72,7 @@ impl Recorder {
     pub fn charge(&mut self, spec: &Spec, charges: &[Charge]) {
         self.device_clocks.apply(spec, charges);
         self.play(spec, charges);
+        self.path.add(spec, &self.rows, charges);
     }
 
     /// Notes the bytes in use on each tile, once an eager operation has its memory.
@@ -115,10 +118,11 @@ impl Recorder {
         let (spec, events) = (spec.clone(), self.timeline.events(|| self.mark()));
         let (routes, memory, values) =
             (self.routes.clone(), self.memory.clone(), self.values.clone());
-        let links = self.links.clone();
+        let (links, critical_path) = (self.links.clone(), self.path.path(&spec));
         Profile::new(figures, move || History {
             networks: links.finish(&spec),
             sources: None,
+            critical_path,
             events,
             routes: routes.finish(),
             memory: memory.finish(&spec),

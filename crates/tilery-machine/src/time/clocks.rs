@@ -36,6 +36,11 @@ impl Clocks {
         &self.tiles
     }
 
+    /// The tiles' clocks, then the channels', then the host link's.
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.tiles.iter_mut().chain(&mut self.channels).chain(&mut self.host)
+    }
+
     pub fn latest(&self) -> u64 {
         self.tiles.iter().copied().max().unwrap_or(0)
     }
@@ -86,10 +91,7 @@ impl Clocks {
             self.apply(spec, body);
             if self.kept_step(&checkpoint, body) {
                 let (period, left) = (trip - checkpoint_trip, trips - trip);
-                let now = self.tiles.iter_mut().chain(&mut self.channels).chain(&mut self.host);
-                for (now, then) in now.zip(
-                    checkpoint.tiles.iter().chain(&checkpoint.channels).chain(&checkpoint.host),
-                ) {
+                for (now, &mut then) in self.all_mut().zip(checkpoint.all_mut()) {
                     *now = now.saturating_add((*now - then).saturating_mul(left / period));
                 }
                 return (0..left % period).for_each(|_| self.apply(spec, body));

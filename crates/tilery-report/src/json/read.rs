@@ -77,6 +77,10 @@ pub(super) fn profile(document: v1::Document) -> Result<Profile> {
         values: values.map_err(|error| error.context("`values`"))?,
         networks: all(document.networks, |it| reader.network(it))
             .map_err(|error| error.context("`networks`"))?,
+        critical_path: all(document.critical_path, |(op, cycles, tiles)| {
+            Ok(history::Wait { op: position("op", op, reader.ops)?, cycles, tiles })
+        })
+        .map_err(|error| error.context("`critical_path`"))?,
         sources: Some(
             document
                 .sources

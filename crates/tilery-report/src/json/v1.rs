@@ -33,6 +33,9 @@ pub struct Document {
     pub networks: Vec<Network>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
+    /// Each call on the path: its position in `ops`, its cycles there, and its tiles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub critical_path: Vec<(usize, u64, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -41,6 +41,11 @@ pub(crate) fn document(profile: &Profile) -> v1::Document {
         memory: memory(&history.memory),
         values: history.values.as_ref().map(values),
         networks: history.networks.iter().map(network).collect(),
+        critical_path: history
+            .critical_path
+            .iter()
+            .map(|it| (it.op, it.cycles, it.tiles))
+            .collect(),
         sources: sources
             .into_iter()
             .map(|it| v1::Source { file: it.file, lines: it.lines })

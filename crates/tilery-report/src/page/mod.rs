@@ -47,13 +47,14 @@ struct Data {
     diff: Option<Value>,
     totals: Value,
     /// For each of the profile's ops: what it is bound by, its utilisation, its cycles on the critical
-    /// path, and the fewest tiles that it ran on there.
+    /// path, and the tiles that it ran on there.
     calls: Vec<(&'static str, f64, u64, usize)>,
 }
 
 pub(super) fn html(profile: &Profile, diff: Option<&ProfileDiff>) -> String {
     let mut document = json::document(profile);
     let (kept, path) = (drop_cheap_ops(&mut document), profile.critical_path());
+    document.critical_path.clear();
     let critical: HashMap<_, _> =
         path.iter().map(|it| (it.position, (it.cycles, it.tiles))).collect();
     let calls = kept.into_iter().map(|position| {

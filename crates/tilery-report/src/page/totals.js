@@ -84,6 +84,6 @@ function showCriticalPath(view) {
       onFew > 0 && `${percent(ofTheRun(onFew))} of the run waits for calls on fewer than half of its ${count(usedTiles.length, "tile")}.`),
     table(columns, waited, "Waited for", 50),
     note("The critical path goes back from the tile that finishes last, and at each sync to the tile that came last. ",
-      "Making any other call faster gains nothing. ", listed < profile.cycles && "The rest lies where the timeline only has sums.")));
+      "Making any other call faster gains nothing. ", listed < profile.cycles && (listed ? "The rest lies in calls that are too small to list." : "This profile was saved without its path."))));
 }
 
