@@ -174,7 +174,8 @@ fn relax_block(block: &[f32], [north, south, west, east]: [&[f32]; 4], out: &mut
         return;
     }
     // Long rows vectorise best, so the rest go as one. That is wrong only at the two sides.
-    relax_row([block, &block[w..], &block[2 * w..]], [0.0; 2], &mut out[w..(h - 1) * w]);
+    let shifted = [0, w - 1, w, w + 1, 2 * w].map(|start| &block[start..]);
+    relax_cells(shifted, &mut out[w..(h - 1) * w]);
     for i in 1..h - 1 {
         let cell = |j: usize, left: f32, right: f32| {
             relax(block[j], block[j - w] + block[j + w], left + right)
@@ -183,6 +184,21 @@ fn relax_block(block: &[f32], [north, south, west, east]: [&[f32]; 4], out: &mut
         out[last] = cell(last, block[last - 1], east[i]);
         out[first] = cell(first, west[i], if w > 1 { block[first + 1] } else { east[i] });
     }
+}
+
+/// One step for cells that have all four neighbours at hand.
+fn relax_cells(lists: [&[f32]; 5], out: &mut [f32]) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            let [above, left, own, right, below] = lists;
+            let sums = above.iter().zip(below).zip(left.iter().zip(right));
+            for ((out, &own), ((above, below), (left, right))) in out.iter_mut().zip(own).zip(sums)
+            {
+                *out = relax(own, above + below, left + right);
+            }
+        },
+    );
 }
 
 /// One step for one row, given the rows around it and the cells beyond its two ends.

@@ -118,3 +118,23 @@ def test_angles_near_and_far(dtype):
     for name, exact in ("sin", np.sin), ("cos", np.cos):
         result = checked(getattr(ops, name), [x], on_own_tiles)
         np.testing.assert_array_max_ulp(result, exact(x.astype(np.longdouble)).astype(dtype), 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("share", [1, 2, 700])
+@pytest.mark.parametrize("team", [5, 16, 21, 32, 77])
+def test_partial_results_merge_in_the_order_of_their_reduction(dtype, share, team):
+    x = normal(team, 4, share, dtype=dtype)
+
+    def place(x):
+        return tl.tile_put_sharded(x, range(team))
+
+    def dealt(x):
+        deal = tl.Piece(x, over=(team, 4), route=lambda member, to: ((member, to), (to, member)))
+        return tl.tile_exchange(deal, range(4), tile_shape=(team, share))
+
+    exact = x.astype(np.float64)
+    total = checked(lambda x: ops.reduce_sum(dealt(x), (0,)), [x], place)
+    bound = ml_dtypes.finfo(dtype).eps * np.abs(exact).sum(0)
+    assert (np.abs(total.astype(np.float64) - exact.sum(0)) <= 2 * bound).all()
+    assert (checked(lambda x: ops.reduce_max(dealt(x), (0,)), [x], place) == exact.max(0)).all()

@@ -21,4 +21,4 @@ pub use few::copy_few;
 pub use prefetch::prefetch;
 pub use simd::SimdLevel;
 pub use strided::{CopyAxis, Gather, copy_strided, fill, take_rows};
-pub use structured::{Accumulator, Kernel};
+pub use structured::{Accumulator, Kernel, RowTotals};

@@ -63,6 +63,17 @@ fn line<const MOVE: usize>(
     start: Place,
 ) {
     assert!((MOVE..=2 * MOVE).contains(&row));
+    if row == MOVE && axis.len > 1 && axis.to == MOVE as isize && axis.from >= axis.to {
+        // Whole words are being packed together, so the bounds can be checked once.
+        let (step, last) = (axis.from as usize, axis.len - 1);
+        let (source, rest) = source[start.from..].split_at(last * step);
+        let words = &mut target[start.to..].as_chunks_mut::<MOVE>().0[..axis.len];
+        words[last].copy_from_slice(&rest[..MOVE]);
+        for (to, from) in words.iter_mut().zip(source.chunks_exact(step)) {
+            to.copy_from_slice(&from[..MOVE]);
+        }
+        return;
+    }
     for Place { from, to } in (0..axis.len).map(|step| start.along(axis, step)) {
         let (from, to) = (&source[from..from + row], &mut target[to..to + row]);
         to[..MOVE].copy_from_slice(&from[..MOVE]);

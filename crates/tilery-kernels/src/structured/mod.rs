@@ -14,6 +14,7 @@ mod partials;
 mod plan;
 mod product;
 mod reduce;
+mod row_totals;
 mod window;
 
 use std::fmt;
@@ -25,6 +26,7 @@ pub use self::accumulate::Accumulator;
 use self::fold::Fold;
 use self::layout::Rearrangement;
 use self::plan::{Call, Plan};
+pub use self::row_totals::RowTotals;
 use crate::SimdLevel;
 use crate::elementwise::flush;
 use crate::value::{Value, canonicalizer, cast_mut, has_nan, working_dtype};

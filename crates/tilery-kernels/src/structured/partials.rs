@@ -92,6 +92,16 @@ fn first_lane<T: Float, S: Simd>(vector: T::Vector<S>) -> T {
     bytemuck::cast_slice(&[vector])[0]
 }
 
+/// How many partial sums a list of `len` elements has.
+pub fn count(len: usize) -> usize {
+    [PARTIALS, FEWEST_PARTIALS].into_iter().find(|&row| row <= len).unwrap_or(1)
+}
+
+/// Which of `count` partial sums takes an element. The last row ends where the list does.
+pub fn taking(element: usize, len: usize, count: usize) -> usize {
+    if element < len - len % count { element % count } else { count - (len - element) }
+}
+
 /// The sum of one list's elements, or of the products of two lists'.
 #[inline(always)]
 pub fn sum<T: Float, S: Simd, const FACTORS: usize>(simd: S, lists: [&[T]; FACTORS]) -> T {

@@ -60,9 +60,13 @@ fn reduce_lanes<T: Value, F: Combine<T>>(
     x: &[T],
     totals: &mut [T],
 ) {
-    if len <= 1 {
+    if len == 0 {
         totals.fill(F::identity());
-        F::accumulate(totals, x);
+    } else if len == 1 {
+        totals
+            .iter_mut()
+            .zip(x)
+            .for_each(|(total, &only)| *total = F::combine(F::identity(), only));
     } else if inner == 1 {
         for (total, lane) in totals.iter_mut().zip(x.chunks_exact(len)) {
             let mut so_far = F::identity();

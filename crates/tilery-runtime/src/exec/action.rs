@@ -1,9 +1,11 @@
 //! The unit of execution, which reads and writes values in numbered slots.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tilery_ir::{Exchange, Graph, Nest, Node, NodeKind, Spec, ValueType, View};
+use tilery_kernels::RowTotals;
 use tilery_machine::Operation;
 use tilery_tensor::{Buffer, Number, Result, cast_slice, with_element};
 
@@ -62,7 +64,7 @@ pub(crate) struct Item<'a> {
     pub operands: SmallVec<[Key; 4]>,
     pub results: SmallVec<[Key; 2]>,
     /// Set for a reduction across this many neighbouring shards, rather than within each.
-    pub team: Option<usize>,
+    pub team: Option<&'a Arc<RowTotals>>,
 }
 
 impl<'a> Item<'a> {

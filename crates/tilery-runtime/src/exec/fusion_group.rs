@@ -61,7 +61,7 @@ impl FusionGroup {
         let escapes = |key| !is_temporary(key) && escapes(key);
         let Stages { list: stages, wiring } = Stages::new(spec, items, &escapes)?;
         let count = stages.first().and_then(Stage::distinct_shards).map_or(count, |it| it.0);
-        let team = items.last().and_then(|last| last.team).unwrap_or(1);
+        let team = items.last().and_then(|last| last.team).map_or(1, |team| team.rows());
         let count = count / team;
         let bytes = wiring.locals.iter().map(|it| it.shards(team) * it.bytes).sum::<usize>().max(1);
         let preferred = stages.iter().map(Stage::preferred_chunk).max().unwrap_or(1);

@@ -283,9 +283,11 @@ impl<'a> Interpreter<'a> {
             bounds[at].as_ref().and_then(|it| first_element(it, index_type).to_integer())
         };
         let indices = bound(0).unwrap_or(0) as i32..bound(1).unwrap_or(0) as i32;
+        let is_index_read = body.graph.use_counts()[body.graph.inputs[0].index()] > 0;
         let trips = |this: &mut Self, carry| {
             indices.clone().try_fold(carry, |carry: Data, index| {
-                let index = Some(Shards::whole(&index.into_tensor()?));
+                let index = is_index_read.then(|| index.into_tensor()).transpose()?;
+                let index = index.as_ref().map(Shards::whole);
                 this.body(
                     body,
                     [index].into_iter().chain(carry).chain(captured.iter().cloned()).collect(),

@@ -4,9 +4,11 @@
 //! then reduces the shares. The host reduces each team's whole shards, in the same order and while
 //! they are in cache, and has only the totals to deal out.
 
+use std::sync::Arc;
+
 use tilery_ir::op::{Op, resolve_axis};
 use tilery_ir::{Exchange, NodeKind, Piece, Run, Spec, ValueType};
-use tilery_kernels::{Accumulator, SimdLevel};
+use tilery_kernels::RowTotals;
 use tilery_machine::Operation;
 use tilery_tensor::Number;
 
@@ -14,7 +16,7 @@ use super::action::Item;
 
 /// What takes the place of an exchange and the reduction that reads it.
 pub(super) struct EarlyMerge {
-    team: usize,
+    kernel: Arc<RowTotals>,
     /// A shard for each team.
     totals: ValueType,
     /// From the totals to the reduction's result.
@@ -41,24 +43,22 @@ impl EarlyMerge {
         let (team @ 2.., rank) = (*stack.shard().shape().first()?, stack.shard().ndim()) else {
             return None;
         };
-        // The reduction of a lone column of floats has an order of its own.
-        let is_in_order = result.shard().size() > usize::from(result.dtype().is_float());
         let keeps_fill = matches!(op, Op::Max | Op::Min) && !fill.to_f64().is_nan()
             || op == Op::Add && *fill == Number::Int(0);
         let suits = matches!(*axes, [axis] if resolve_axis(axis, rank) == 0)
-            && is_in_order
             && keeps_fill
             && !spec.flush_denormals()
             && source.shard_count().is_multiple_of(team)
             && source.whole().size() > 0;
-        Accumulator::new(SimdLevel::best(), &op, source.dtype()).filter(|_| suits)?;
+        let kernel = RowTotals::new(&op, result.dtype(), team, result.shard().size() == 1);
+        let kernel = kernel.filter(|_| suits && result.shard().size() > 0)?;
 
         let leaders = Run { first: 0, step: team as isize, len: source.shard_count() / team };
         let tiles = source.tiles()?.select(&leaders.into());
         let pieces =
             pieces.iter().map(|piece| between_totals(piece, team)).collect::<Option<_>>()?;
         Some(Self {
-            team,
+            kernel: kernel.into(),
             totals: ValueType::sharded(source.shard().clone(), tiles).ok()?,
             dealing: NodeKind::Exchange(Exchange::Pieces {
                 result: (*result).clone(),
@@ -77,13 +77,13 @@ impl EarlyMerge {
         reduction.operation.operands[0] =
             replace(&mut exchange.operation.operands[0], &self.totals);
         exchange.operation.results[0] = replace(&mut reduction.operation.results[0], &self.totals);
-        (exchange.operation.kind, reduction.team) = (&self.dealing, Some(self.team));
+        (exchange.operation.kind, reduction.team) = (&self.dealing, Some(&self.kernel));
         [reduction, exchange]
     }
 }
 
 /// The element-wise op that a reduction repeats, and its axes.
-pub(super) fn combining(reduction: &Op) -> Option<(Op, &[isize])> {
+fn combining(reduction: &Op) -> Option<(Op, &[isize])> {
     match reduction {
         Op::ReduceSum { axes } => Some((Op::Add, axes)),
         Op::ReduceMax { axes } => Some((Op::Max, axes)),

@@ -16,8 +16,8 @@ use crate::exec::action::{Item, Key};
 /// The most bytes of operands in a stack, so that an interrupt never waits long.
 const STACK_BYTES: usize = 256 << 10;
 const ZEROED_AT_ONCE: usize = 128;
-/// In shards.
-const FURTHEST_PREFETCH: usize = 3;
+/// In bytes. What is fetched must stay in the second level of cache until its turn.
+const FURTHEST_PREFETCH: usize = 256 << 10;
 
 pub(super) struct Invocation {
     callee: Callee,
@@ -196,10 +196,11 @@ impl Invocation {
         (matches!(wire, Wire::Source(_)) && !self.is_in_place(chunk, wire)).then_some(wire)
     }
 
-    /// A later shard of an operand. It lies past the next chunk's first shard, since that chunk's
-    /// exchanges often read their neighbours.
+    /// A later shard of an operand. It lies a chunk and a shard ahead, since the next chunk's
+    /// exchanges often read all its shards, and their neighbours, before any vertex does.
     fn upcoming<'a>(&self, chunk: &Chunk<'a>, operand: Wire, shard: usize) -> &'a [u8] {
-        let later = shard + chunk.shards.len().min(FURTHEST_PREFETCH) + 1;
+        let furthest = FURTHEST_PREFETCH / chunk.shard(operand, shard).len().max(1);
+        let later = shard + chunk.shards.len().min(furthest) + 1;
         if later < self.tiles.len() { chunk.shard(operand, later) } else { &[] }
     }
 
