@@ -19,6 +19,9 @@ const WIDEST_TILE: usize = 320;
 /// With more rows than this, a panel is read often enough to be worth packing.
 const PACKED_FROM: usize = 16;
 
+/// Up to this depth, packing a panel of a few columns costs more than their arithmetic.
+const SHALLOW: usize = 16;
+
 /// The scratch that a product of this depth needs for its panel.
 pub fn panel_bytes(depth: usize) -> usize {
     PANEL_BYTES.min(depth.saturating_mul(WIDEST_TILE))
@@ -124,10 +127,12 @@ impl<T: Entry> WithSimd for Product<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if self.columns == 1 {
-            self.by_vector(simd);
-        } else {
-            self.by_tiles(simd);
+        match self.columns {
+            1 => self.by_vector(simd),
+            2 if self.depth <= SHALLOW => self.by_narrow_rows::<2>(),
+            3 if self.depth <= SHALLOW => self.by_narrow_rows::<3>(),
+            4 if self.depth <= SHALLOW => self.by_narrow_rows::<4>(),
+            _ => self.by_tiles(simd),
         }
     }
 }
@@ -163,6 +168,22 @@ impl<T: Entry> Product<'_, T> {
             let left = &self.left[row * self.left_stride..][..self.depth];
             let start = if self.accumulate { *total } else { T::ZERO };
             *total = start.plus(T::dot(simd, left, right));
+        }
+    }
+
+    /// A row at a time, with nothing packed or padded.
+    #[inline(always)]
+    fn by_narrow_rows<const COLUMNS: usize>(self) {
+        let right = &self.right.as_chunks::<COLUMNS>().0[..self.depth];
+        let results = &mut self.result.as_chunks_mut::<COLUMNS>().0[..self.rows];
+        for (row, result) in results.iter_mut().enumerate() {
+            let mut sums = if self.accumulate { *result } else { [T::ZERO; COLUMNS] };
+            for (&left, right) in self.left[row * self.left_stride..].iter().zip(right) {
+                for column in 0..COLUMNS {
+                    sums[column] = left.times_plus(right[column], sums[column]);
+                }
+            }
+            *result = sums;
         }
     }
 
