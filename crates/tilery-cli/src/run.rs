@@ -82,7 +82,7 @@ impl Run {
         Ok(Ran { model, profile, check, written })
     }
 
-    /// An ONNX model is read anew for the mirror, which so shares no tile program with the device.
+    /// An ONNX model is compiled anew for the mirror, which so shares no tile program with the device.
     fn prepare(&self, progress: &Progress) -> Result<(Device, Interface, Work)> {
         if self.source.is_saved() {
             let model = self.source.open(Needs::Data, progress)?;

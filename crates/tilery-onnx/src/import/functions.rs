@@ -28,7 +28,9 @@ impl<'a> Inliner<'a> {
         for mut node in nodes {
             check_interrupt()?;
             let key = (&*node.domain, &*node.op_type, &*node.overload);
-            if let Some(function) = self.functions.iter().find(|it| *it.0 == key).map(|it| *it.1) {
+            // Seen with shorter-lived keys, the map can be asked for one that borrows from `node`.
+            let functions: &HashMap<(&str, &str, &str), _> = &self.functions;
+            if let Some(&function) = functions.get(&key) {
                 (self.calls, self.nodes) = (self.calls + 1, self.nodes + function.nodes.len() + 1);
                 ensure!(
                     self.nodes <= MAX_NODES,
