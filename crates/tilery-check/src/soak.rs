@@ -7,8 +7,10 @@ use tilery_tensor::Result;
 
 use crate::{RandomGlobalProgram, RandomProgram};
 
+/// A global program takes about twenty times as long, so each kind gets half the time.
+const ONE_GLOBAL_IN: u64 = 20;
 /// One seed in this many has a mistake planted in its tile program.
-const ONE_MALFORMED_IN: u64 = 20;
+const ONE_MALFORMED_IN: u64 = 10;
 
 /// A random program that fails its check.
 #[derive(Debug)]
@@ -22,9 +24,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Checks the tile program of an even seed, or the program on global arrays of an odd one.
+    /// Checks the program of one seed. One in twenty is on global arrays, and the rest on tiles.
     pub fn of_seed(seed: u64) -> Option<Self> {
-        if seed % 2 == 1 {
+        if seed % ONE_GLOBAL_IN == 1 {
             let shrink = |it: RandomGlobalProgram, fails: &dyn Fn(&_) -> bool| it.shrink(fails);
             return Self::of(
                 seed,

@@ -24,7 +24,7 @@ class Failure(NamedTuple):
 def soak(count: int, seed: int = 0, executor: Any = None) -> list[Failure]:
     """Checks ``count`` random programs, from ``seed`` on, and gives those that fail, shrunk.
 
-    An even seed draws a tile program, and an odd one a program on global arrays. Each must give
+    One in twenty is a program on global arrays, and the rest are tile programs. Each must give
     the same values on the mirror, eagerly and compiled. ``executor`` is as for ``tl.sweep``.
 
     >>> import tilery as tl

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use tilery_global::GlobalArray;
 use tilery_ir::ValueType;
 use tilery_programs::{Deploy, Loader};
-use tilery_runtime::{Device, Donated, Planning, Program};
+use tilery_runtime::{Device, Donated, Planning, Program, Purpose};
 use tilery_tensor::{ErrorKind, Result, error};
 
 use super::RandomGlobalProgram;
@@ -57,9 +57,19 @@ impl RandomGlobalProgram {
         let compiled = device.compiled();
         attempt(&compiled, |device| self.check_planned_whole(device, &expected))
             .map_err(|error| error.context("with Planning::Program"))?;
-        attempt(&compiled, |device| self.check_compiled(device, &eager))?;
-        self.run_trial(&eager, &expected)
+        let placed = attempt(&Way::eager(&self.spec, 1), |device| self.run_placed(device))?;
+        self.agrees_with_mirror("eagerly, on placed arguments", &placed, &expected)?;
+        attempt(&compiled, |device| self.check_compiled(device, &placed))?;
+        self.run_trial(&eager, &placed, &expected)
             .map_err(|error| error.context(format_args!("in the trial {:?}", self.trial)))
+    }
+
+    /// The eager run that a compiled one must match. `compile` places an argument that is a view or
+    /// host data, and an op on that may add in another order.
+    fn run_placed(&self, device: &Device) -> Result<Results> {
+        let place = |argument: GlobalArray| argument.into_leaf(Purpose::Carry).map(GlobalArray::of);
+        let arguments = self.make_arguments(device)?.into_iter().map(place);
+        read(&self.call(device, &arguments.collect::<Result<Arrays>>()?)?)
     }
 
     fn agrees_with_mirror(&self, here: &str, actual: &Results, mirrored: &Results) -> Result<()> {
@@ -94,24 +104,26 @@ impl RandomGlobalProgram {
         same("after reloading", &reloaded(&program)?.run(arguments)?, eager)
     }
 
-    fn run_trial(&self, eager: &Results, mirrored: &Results) -> Result<()> {
+    fn run_trial(&self, eager: &Results, placed: &Results, mirrored: &Results) -> Result<()> {
         let plain = Way::eager(&self.spec, 1);
-        let both = |way: Way, expected: &Results| {
+        let both = |way: Way, expected: &Results, placed: &Results| {
             attempt(&way, |device| same(&way.name, &self.run(device)?, expected))?;
             attempt(&way.compiled(), |device| {
                 let arguments = self.make_arguments(device)?;
-                same("compiled", &self.compile(device, &arguments)?.run(arguments)?, expected)
+                same("compiled", &self.compile(device, &arguments)?.run(arguments)?, placed)
             })
         };
         match self.trial {
-            Trial::Threads(threads) => both(Way::eager(&self.spec, threads), eager),
-            Trial::Checked(seed) => both(plain.shuffled(seed).with(|it| it.check(true)), eager),
-            Trial::Mirror => both(Way::mirror(&self.spec), mirrored),
+            Trial::Threads(threads) => both(Way::eager(&self.spec, threads), eager, placed),
+            Trial::Checked(seed) => {
+                both(plain.shuffled(seed).with(|it| it.check(true)), eager, placed)
+            }
+            Trial::Mirror => both(Way::mirror(&self.spec), mirrored, mirrored),
             Trial::Donated => attempt(&plain.compiled(), |device| {
                 let arguments = self.make_arguments(device)?;
                 let function = |device: &Device, inputs: &Arrays| self.call(device, inputs);
                 let program = device.compile(function, Donated(arguments.clone()))?;
-                same("compiled", &program.run(arguments)?, eager)
+                same("compiled", &program.run(arguments)?, placed)
             }),
             Trial::Captured => attempt(&plain.compiled(), |device| {
                 let arguments = self.make_arguments(device)?;

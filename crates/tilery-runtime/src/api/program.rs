@@ -19,6 +19,9 @@ impl Device {
     /// While it runs, this thread's calls on the device are recorded rather than run. Arrays that
     /// it uses without taking them as arguments stay alive with the program. Fails if the function
     /// does, or if the program can't fit the device.
+    ///
+    /// A global array that is a view or host data is first placed, as by `shard`. The program gives
+    /// the bits of an eager call on that placed array.
     #[track_caller]
     pub fn compile<A: Arguments, R: Arrays>(
         &self,
