@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Runs cargo-mutants on a random draw from the view, exchange, memory and scheduling code.
+"""Runs cargo-mutants on a random draw from the code for views, exchanges, memory, scheduling and
+the global graph.
 
 It needs Linux, cargo-mutants and cargo-nextest. It mutates a clone of the last commit, under
 target/.
@@ -44,13 +45,24 @@ MODULES = [
     "tilery_machine::time::superstep",
     "tilery_runtime::exec::executable",
     "tilery_runtime::exec::fusion_pass",
+    # The global graph
+    "tilery_ir::global",
+    "tilery_global::fetch",
+    "tilery_global::lower",
+    "tilery_passes",
 ]
-PACKAGES = ["tilery-ir", "tilery-kernels", "tilery-machine", "tilery-runtime", "tilery-tests"]
+PACKAGES = [f"tilery-{it}" for it in ("ir", "kernels", "machine", "passes", "runtime", "tests")]
 
 # A mutant meets each set of tests only if it has survived those before. A mutated loop may spin or
 # allocate without end, so each test has limits. They count CPU seconds, so that a busy machine
 # can't pass for a caught mutant.
-TEST_SETS = [("--test=core", 12), ("--lib", 12), ("--test=kernels", 60), ("--test=check", 60)]
+TEST_SETS = [
+    ("--test=global", 60),
+    ("--test=core", 12),
+    ("--lib", 12),
+    ("--test=kernels", 60),
+    ("--test=check", 240),
+]
 MEMORY_BYTES = 4 << 30
 RUNNER = f"CARGO_TARGET_{platform.machine().upper()}_UNKNOWN_LINUX_GNU_RUNNER"
 DEADLOCK_SECONDS = 3600

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use tilery::prelude::*;
-use tilery_check::{RandomProgram, strategy};
+use tilery_check::{RandomGlobalProgram, RandomProgram, strategy};
 
 use crate::{seeded, simplest};
 
@@ -95,4 +95,11 @@ fn every_step_of_shrinking_is_a_sound_program() {
         });
         assert!(shrunk.size() < RandomProgram::new(seed).size());
     }
+}
+
+/// Each of these has an exchange that happens to be an overlay, or a view as its argument.
+#[test]
+fn rare_programs_that_a_soak_found() -> Result<()> {
+    [18_809, 518_424, 538_135].into_iter().try_for_each(|seed| RandomProgram::new(seed).check())?;
+    [2853, 501_221].into_iter().try_for_each(|seed| RandomGlobalProgram::new(seed).check())
 }

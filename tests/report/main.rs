@@ -5,6 +5,7 @@ mod files;
 mod findings;
 mod history;
 mod saved;
+mod totals;
 
 use tilery::prelude::*;
 

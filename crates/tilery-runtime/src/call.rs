@@ -1,6 +1,6 @@
 //! The interception point, and the operations on untyped values that pass through it.
 //!
-//! The Rust API and the Python package are both thin layers over [`Call`].
+//! The Rust API and Python's native module both make every operation through [`Call`].
 
 use std::fmt;
 use std::sync::Arc;

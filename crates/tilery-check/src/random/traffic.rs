@@ -39,9 +39,17 @@ pub(super) fn check(
     let host_bytes: u64 = over_link.iter().map(|message| message.bytes).sum();
     let chips = Flow::of(spec, &between_tiles, true);
 
-    let [exchanged, copied, linked] =
-        [&tiles.received, &tiles.kept, &chips.received].map(|it| it.iter().sum());
-    let expected = [exchanged, copied, linked, host_bytes];
+    // An overlay writes into its first operand. That is still in use here, so it is copied first.
+    let mut copied_first = vec![0; spec.num_tiles()];
+    if exchange.overlay_of(Some(operands[0].ty())).is_some() {
+        let bytes = result.shard().nbytes() as u64;
+        result.require_tiles()?.iter().for_each(|tile| copied_first[tile] += bytes);
+    }
+
+    let [exchanged, kept, first, linked] =
+        [&tiles.received, &tiles.kept, &copied_first, &chips.received]
+            .map(|it| it.iter().sum::<u64>());
+    let expected = [exchanged, kept + first, linked, host_bytes];
     let actual = [
         profile.exchange_bytes(),
         profile.copied_bytes(),
@@ -65,17 +73,19 @@ pub(super) fn check(
     );
 
     let rates = spec.rates();
-    let mut clocks = vec![0; spec.num_tiles()];
+    let copying = |bytes: u64| match bytes {
+        0 => 0,
+        _ => rates.launch_cycles + bytes.div_ceil(rates.copy_bytes),
+    };
+    let mut clocks: Vec<_> = copied_first.into_iter().map(copying).collect();
     let on_link = rates.host_seconds + host_bytes as f64 / rates.host_bytes_per_second;
-    for tile in over_link.iter().flat_map(|it| it.to.iter().chain([&it.from])).flatten() {
-        clocks[*tile] = cycles(spec, on_link);
-    }
+    let with_host = over_link.iter().flat_map(|it| it.to.iter().chain([&it.from])).flatten();
+    let ready = with_host.clone().map(|&tile| clocks[tile]).max().unwrap_or(0);
+    with_host.for_each(|&tile| clocks[tile] = ready + cycles(spec, on_link));
     let start = tiles.members().map(|tile| clocks[tile]).max().unwrap_or(0);
     let end = start + exchange_cycles(spec, [&tiles, &chips], &walkers);
     tiles.members().for_each(|tile| clocks[tile] = end);
-    for (clock, &bytes) in clocks.iter_mut().zip(&tiles.kept).filter(|(_, bytes)| **bytes > 0) {
-        *clock += rates.launch_cycles + bytes.div_ceil(rates.copy_bytes);
-    }
+    clocks.iter_mut().zip(&tiles.kept).for_each(|(clock, &bytes)| *clock += copying(bytes));
     ensure!(
         profile.tile_cycles() == clocks,
         Check,
@@ -224,6 +234,7 @@ fn messages(exchange: &Exchange, operands: &[Value], result: &ValueType) -> Resu
         }
         Exchange::Take { table, .. } => return Ok(of_table(table, source, result)),
         Exchange::Pieces { pieces, .. } => {
+            let pieces = exchange.overlay_of(Some(source)).unwrap_or(pieces);
             let each = pieces.iter().flat_map(|it| of_piece(it, operands[it.operand].ty(), result));
             return Ok(each.collect());
         }
