@@ -9,6 +9,7 @@ mod collective_halves;
 mod collectives;
 mod gradients;
 mod graph;
+mod indexing;
 mod placing;
 mod planner;
 mod views;
