@@ -97,9 +97,10 @@ fn every_step_of_shrinking_is_a_sound_program() {
     }
 }
 
-/// Each of these has an exchange that happens to be an overlay, or a view as its argument.
+/// These have an exchange that happens to be an overlay, host data as an argument, or an update
+/// that only fits in its second way.
 #[test]
 fn rare_programs_that_a_soak_found() -> Result<()> {
     [18_809, 518_424, 538_135].into_iter().try_for_each(|seed| RandomProgram::new(seed).check())?;
-    [2853, 501_221].into_iter().try_for_each(|seed| RandomGlobalProgram::new(seed).check())
+    [2853, 501_221, 761_041].into_iter().try_for_each(|seed| RandomGlobalProgram::new(seed).check())
 }

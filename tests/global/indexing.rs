@@ -69,3 +69,18 @@ fn assigning_a_row_needs_no_second_array() -> Result<()> {
     assert_eq!(x.to_array::<i32, Ix2>()?.slice(s![6..9, 0]), array![60, -1, 80]);
     Ok(())
 }
+
+#[test]
+fn a_scatter_that_can_fit_does_so_even_where_overflow_is_allowed() -> Result<()> {
+    let spec = Spec::mk2().with_tiles(2)?.with_tile_bytes(1024)?;
+    let device = Device::builder(spec).allow_overflow(true).build()?;
+    let rows = Array1::from_shape_fn(40, |it| it as i32 % 2);
+    let scatter = |device: &Device, rows: &HostArray| {
+        let ones = Array2::<i32>::ones((40, 60)).into_tensor()?.into_global(device)?;
+        GlobalArray::full(device, [2, 60], 0, DType::I32)?.at(&rows.array()).add(ones)
+    };
+    let program = device.compile(scatter, &rows)?;
+    assert_eq!(program.estimate()?.excess_bytes(), 0);
+    assert_eq!(program.run(&rows)?.to_array::<i32, Ix2>()?, Array2::from_elem((2, 60), 20));
+    Ok(())
+}

@@ -8,7 +8,7 @@ use tilery_ir::global::{Layout, ShardingHints};
 use tilery_ir::op::Op;
 use tilery_ir::{IntoMapping, IntoTiles, Tiles};
 use tilery_runtime::{Supplied, TileShardedArray, Value};
-use tilery_tensor::{DType, ErrorKind, Result, row_major_strides};
+use tilery_tensor::{DType, Result, row_major_strides};
 
 use crate::GlobalArray;
 use crate::plan::{BlockCost, LoopBlock, Read, ShardingRule};
@@ -110,7 +110,14 @@ pub(super) fn update(
         fold: None,
         cost: Some(&cost),
     };
-    let updated = rule.run(|partitioning, blocks| {
+    let Some(partitioning) = rule.plan_if_it_fits()? else {
+        // No tile can hold the update's whole axis.
+        let rows = (GlobalArray::arange(device, x.shape()[axis], DType::I64)? - first)?;
+        let valid = GlobalArray::map(Op::Clamp, (0, &rows, len - 1))?;
+        let is_updated = GlobalArray::map(Op::Eq, (rows, &valid))?.along(axis, x.ndim())?;
+        return is_updated.select(update.take(&valid, axis as isize)?, x);
+    };
+    rule.run_in(partitioning, |partitioning, blocks| {
         let (own, update, block) = (&blocks[0], &blocks[1], partitioning.block()[axis]);
         if partitioning.layout().parts(axis) == 1 {
             return local_update(own, update, partitioning.scalar(&first)?, axis);
@@ -143,17 +150,7 @@ pub(super) fn update(
             nearest.into(),
             axis,
         )
-    });
-    match updated {
-        // No tile can hold the update's whole axis.
-        Err(error) if error.kind() == ErrorKind::TileMemory => {
-            let rows = (GlobalArray::arange(device, x.shape()[axis], DType::I64)? - first)?;
-            let valid = GlobalArray::map(Op::Clamp, (0, &rows, len - 1))?;
-            let is_updated = GlobalArray::map(Op::Eq, (rows, &valid))?.along(axis, x.ndim())?;
-            is_updated.select(update.take(&valid, axis as isize)?, x)
-        }
-        outcome => outcome,
-    }
+    })
 }
 
 /// Where a slice of `len` starts on an axis of `axis_len`, by the rule of `dynamic_slice`.

@@ -4,7 +4,7 @@
 use tilery_ir::IntoMapping;
 use tilery_ir::op::Op;
 use tilery_runtime::TileShardedArray;
-use tilery_tensor::{DType, ErrorKind, Result};
+use tilery_tensor::{DType, Result};
 
 use super::accumulator;
 use crate::GlobalArray;
@@ -22,27 +22,25 @@ pub(super) fn scatter(
 ) -> Result<GlobalArray> {
     let (device, count) = (x.device(), indices.size());
     let room = device.spec().tile_bytes() as usize / 4;
-    let mut batch = count.min(room / BYTES_PER_INDEX).max(count.div_ceil(MAX_STEPS)).max(1);
+    let smallest = count.div_ceil(MAX_STEPS).max(1);
+    let mut batch = count.min(room / BYTES_PER_INDEX).max(smallest);
     loop {
-        match in_batches(op, x, indices, updates, batch) {
-            Err(error)
-                if error.kind() == ErrorKind::TileMemory && batch > count.div_ceil(MAX_STEPS) =>
-            {
-                batch = batch.div_ceil(2);
-            }
-            outcome => return outcome,
+        match in_batches(op, x, indices, updates, batch, batch <= smallest)? {
+            Some(result) => return Ok(result),
+            None => batch = batch.div_ceil(2),
         }
     }
 }
 
-/// Fails before it emits any node if `batch` updates at a time don't fit.
+/// Emits nothing if `batch` updates at a time don't fit, unless this is the last try.
 fn in_batches(
     op: &Op,
     x: &GlobalArray,
     indices: &GlobalArray,
     updates: &GlobalArray,
     batch: usize,
-) -> Result<GlobalArray> {
+    is_last_try: bool,
+) -> Result<Option<GlobalArray>> {
     const MASKING_OPS: u64 = 10;
     let (device, count) = (x.device(), indices.size());
     let steps = count.div_ceil(batch);
@@ -69,7 +67,11 @@ fn in_batches(
         fold: None,
         cost: Some(&cost),
     };
-    let partitioning = rule.plan()?;
+    let partitioning = match rule.plan_if_it_fits()? {
+        Some(partitioning) => partitioning,
+        None if is_last_try => rule.plan()?,
+        None => return Ok(None),
+    };
     let converted = |blocks: TileShardedArray, dtype| match blocks.dtype() == dtype {
         true => Ok(blocks),
         false => blocks.astype(dtype),
@@ -97,5 +99,5 @@ fn in_batches(
         blocks =
             device.tile_map(Op::Slice { start_indices, limit_indices, strides: None }, blocks)?;
     }
-    partitioning.result(&converted(blocks, x.dtype())?)
+    partitioning.result(&converted(blocks, x.dtype())?).map(Some)
 }
