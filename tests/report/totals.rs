@@ -14,7 +14,7 @@ fn lopsided(trips: i32) -> Result<Profile> {
     };
     let function =
         |device: &Device, x: &TileShardedArray| device.fori_loop(0, trips, trip, x.clone());
-    device.compile(function, &zeros(&device, 47))?.estimate()
+    device.compile(function, zeros(&device, 47))?.estimate()
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod floored;
 mod halves;
 mod integer;
 mod loops;
+mod pairs;
 mod polynomial;
 mod select;
 mod single;

@@ -1,7 +1,7 @@
 //! Every element-wise op of the catalog, in every dtype that it takes.
 
 use tilery_ir::op::{Op, OpInfo, RoundingMethod, catalog};
-use tilery_kernels::{Accumulator, SimdLevel};
+use tilery_kernels::{Accumulator, Elementwise, SimdLevel};
 use tilery_tensor::{Buffer, DType, Tensor, TensorType};
 
 use crate::run::{check, evaluate};
@@ -117,4 +117,30 @@ fn accumulating_over_either_operand_gives_the_same_bits() {
         }
     });
     assert_eq!(cases, 4 * 10 * 2 * SimdLevel::available().len());
+}
+
+#[test]
+fn a_pair_of_ops_gives_the_bits_of_one_after_the_other() {
+    let ops = [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max];
+    let pairs = ops.iter().flat_map(|inner| ops.iter().map(move |outer| [inner, outer]));
+    let mut cases = 0;
+    for (pair, position) in pairs.flat_map(|pair| [(pair, 0), (pair, 1)]) {
+        for (dtype, level) in DType::ALL
+            .iter()
+            .flat_map(|&dtype| SimdLevel::available().into_iter().map(move |level| (dtype, level)))
+        {
+            let Some(kernel) = Elementwise::pair(level, pair, position, dtype) else { continue };
+            let ordinary = (1..=3).map(|seed| mixed(dtype, &[300], seed, &corners(dtype), 50));
+            for operands in [corner_operands(&[dtype; 3]), ordinary.collect()] {
+                let mut last = [evaluate(pair[0], &operands[..2]), operands[2].clone()];
+                last.rotate_right(position);
+                let expected = evaluate(pair[1], &last);
+                let mut result = Buffer::zeroed(expected.as_bytes().len()).unwrap();
+                kernel.run(&operands.iter().map(Tensor::as_bytes).collect::<Vec<_>>(), &mut result);
+                assert_eq!(&result[..], expected.as_bytes(), "{pair:?} of {dtype} at {level:?}");
+            }
+            cases += 1;
+        }
+    }
+    assert_eq!(cases, 3 * 4 * 2 * 2 * SimdLevel::available().len());
 }

@@ -1,13 +1,15 @@
-//! Turns element-wise nodes into a chain's instructions, and gives each value a register.
+//! Turns element-wise nodes into a chain's steps, with the loads and conversions that they need.
 
 use std::collections::HashMap;
 
 use smallvec::SmallVec;
+use tilery_ir::op::Op;
 use tilery_ir::{Spec, ValueType};
 use tilery_kernels::{Accumulator, Elementwise, SimdLevel};
 use tilery_tensor::{DType, TensorType};
 
-use super::{Chain, Home, Instruction, Operand};
+use super::Chain;
+use super::steps::{Step, Value, allocate, join_pairs};
 use crate::exec::action::{Item, Key};
 use crate::exec::stage::broadcast::Broadcast;
 use crate::exec::stage::{Kernel, Stages, Wire};
@@ -18,23 +20,6 @@ enum Format {
     Stored,
     /// A half, held as an `f32`.
     Widened,
-}
-
-/// A load or a step, by its position.
-#[derive(Clone, Copy)]
-enum Value {
-    Loaded(usize),
-    Made(usize),
-}
-
-/// An instruction that has no register yet.
-struct Step {
-    kernel: Elementwise,
-    operands: SmallVec<[Value; 3]>,
-    width: usize,
-    /// Which of the stage's results it is.
-    result: Option<usize>,
-    last_read: usize,
 }
 
 struct Assembler<'a> {
@@ -72,7 +57,7 @@ impl Chain {
         let result = items[0].operation.results[0].shard();
         let is_one_op = items.len() == 1 && kept.len() == 1 && loads.len() == 2;
         let op = items[0].operation.kind.op().filter(|_| is_one_op && !spec.flush_denormals());
-        let (instructions, registers) = allocate(steps, &loads);
+        let (instructions, registers) = allocate(join_pairs(steps), &loads);
         let stored = kept.iter().enumerate().filter(|(_, (key, _))| escapes(*key));
         let chain = Chain {
             size: result.size(),
@@ -106,7 +91,8 @@ impl Assembler<'_> {
         let operands = operands.iter().zip(&operation.operands);
         let operands = operands.map(|(&key, ty)| self.value(key, ty, result, format)).collect();
         let format = if result.dtype() == DType::Bool { Format::Stored } else { format };
-        self.emit(kernel, operands, (results[0], format), result.dtype());
+        let op = (!spec.flush_denormals()).then(|| (op.clone(), dtypes[0]));
+        self.emit(kernel, op, operands, (results[0], format), result.dtype());
     }
 
     /// An operand of an op that gives `result`. It is loaded or converted if need be.
@@ -122,7 +108,7 @@ impl Assembler<'_> {
                 (Elementwise::widening(level, dtype), stored)
             }
         };
-        self.emit(conversion, [source].into_iter().collect(), (key, format), dtype)
+        self.emit(conversion, None, [source].into_iter().collect(), (key, format), dtype)
     }
 
     fn load(&mut self, key: Key, ty: &ValueType, result: &TensorType) -> Value {
@@ -142,46 +128,15 @@ impl Assembler<'_> {
     fn emit(
         &mut self,
         kernel: Elementwise,
+        op: Option<(Op, DType)>,
         operands: SmallVec<[Value; 3]>,
         name: (Key, Format),
         dtype: DType,
     ) -> Value {
         let position = self.steps.len();
-        for operand in &operands {
-            if let Value::Made(earlier) = *operand {
-                self.steps[earlier].last_read = position;
-            }
-        }
         let width = if name.1 == Format::Widened { size_of::<f32>() } else { dtype.width() };
-        self.steps.push(Step { kernel, operands, width, result: None, last_read: position });
+        self.steps.push(Step { kernel, op, operands, width, result: None });
         self.values.insert(name, Value::Made(position));
         Value::Made(position)
     }
-}
-
-/// The instructions, and how many registers they use. A register is free after its last read.
-fn allocate(steps: Vec<Step>, loads: &[(Wire, usize)]) -> (SmallVec<[Instruction; 1]>, usize) {
-    let last_reads: SmallVec<[_; 8]> = steps.iter().map(|step| step.last_read).collect();
-    let mut instructions = SmallVec::<[Instruction; 1]>::new();
-    let (mut spare, mut registers) = (Vec::new(), 0);
-    for (position, Step { kernel, operands, width, result, .. }) in steps.into_iter().enumerate() {
-        let index = result.or_else(|| spare.pop()).unwrap_or_else(|| {
-            registers += 1;
-            registers - 1
-        });
-        let operand = |value: &Value| match *value {
-            Value::Loaded(index) => Operand::Load { index, width: loads[index].1 },
-            Value::Made(earlier) => {
-                let Instruction { result: home, .. } = instructions[earlier];
-                if !home.kept && last_reads[earlier] == position && !spare.contains(&home.index) {
-                    spare.push(home.index);
-                }
-                Operand::Computed(home)
-            }
-        };
-        let (operands, result) =
-            (operands.iter().map(operand).collect(), Home { kept: result.is_some(), index, width });
-        instructions.push(Instruction { kernel, operands, result });
-    }
-    (instructions, registers)
 }

@@ -2,6 +2,7 @@
 //! of a few kilobytes. Blocks pay no heed to where one shard ends and the next begins.
 
 mod assembler;
+mod steps;
 
 use std::ops::Range;
 
@@ -150,6 +151,7 @@ impl Chain {
             match &operands[..] {
                 [x] => kernel.run(&[input(x)], &mut target[bytes]),
                 [x, y] => kernel.run(&[input(x), input(y)], &mut target[bytes]),
+                [x, y, z] => kernel.run(&[input(x), input(y), input(z)], &mut target[bytes]),
                 all => kernel
                     .run(&all.iter().map(input).collect::<SmallVec<[_; 8]>>(), &mut target[bytes]),
             }
