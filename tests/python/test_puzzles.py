@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tilery as tl
 from puzzle_answers import GOOD, NAIVE
-from test_report_page import browser, reader  # noqa: F401
 from tilery import ops
 from tilery.puzzles import Puzzle
 
@@ -263,12 +262,12 @@ def test_a_terminal_gets_the_verdict_and_a_page(tmp_path, monkeypatch, capsys):
     assert page.as_uri() in capsys.readouterr().out
 
 
-def test_the_page_opens_on_the_steps_even_of_an_answer_that_failed(reader):  # noqa: F811
+def test_the_page_opens_on_the_steps_even_of_an_answer_that_failed(reader):
     reader.open(check("reverse", lambda x: np.asarray(ops.neg(x))))
     assert "B = neg(A)" in reader.view.inner_text()
 
 
-def test_a_notebook_shows_the_verdict_as_text_above_the_steps(reader):  # noqa: F811
+def test_a_notebook_shows_the_verdict_as_text_above_the_steps(reader):
     def answer(x):
         ops.neg(x)
         raise ValueError("</pre><b>bold</b>")
@@ -278,7 +277,7 @@ def test_a_notebook_shows_the_verdict_as_text_above_the_steps(reader):  # noqa: 
     assert "B = neg(A)" in reader.page.frame_locator("iframe").locator(".board").inner_text()
 
 
-def test_the_script_draws_a_picture(browser, tmp_path, monkeypatch):  # noqa: F811
+def test_the_script_draws_a_picture(browser, tmp_path, monkeypatch):
     script = runpy.run_path(str(COURSE / "images" / "draw.py"))
     monkeypatch.chdir(tmp_path)
     script["run"](COURSE / "4-barriers.md")
