@@ -27,7 +27,7 @@ _transposes: "weakref.WeakKeyDictionary[Matrix, Matrix]" = weakref.WeakKeyDictio
 
 
 # As a dataclass it is a tree with one array, so ``jit`` and ``grad`` take it as an argument.
-@dataclasses.dataclass(init=False, eq=False, repr=False, frozen=True)
+@dataclasses.dataclass(init=False, eq=False, repr=False, frozen=True, match_args=False)
 class Matrix:
     """A sparse matrix on the tiles. ``m @ x`` and ``m.T @ x`` take a dense vector or matrix.
 

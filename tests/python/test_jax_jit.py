@@ -95,7 +95,8 @@ def test_profiles_have_the_users_lines_and_scopes():
             hidden = jax.nn.softmax(x)
         return jnp.where(hidden > 0.1, hidden, 0).sum()
 
-    text = tilery.jax.jit(model).compile(X).estimate().to_json()
+    # This file's own text has all the words that are looked for.
+    text = tilery.jax.jit(model).compile(X).estimate().to_json(source=False)
     assert "encoder" in text and "site-packages" not in text
     for call in "softmax", "where":
         assert line_of(model, call) in text
