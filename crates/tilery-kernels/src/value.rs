@@ -127,7 +127,11 @@ macro_rules! floats {
 
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
-                -(-self).lesser(-other)
+                // As above, except that the result is negative only if both picks are.
+                let pick = |a: Self, b: Self| if a > b { a } else { b }.to_bits();
+                let (first, second) = (pick(self, other), pick(other, self));
+                let sign = Self::to_bits(-0.0);
+                Self::from_bits((first | second) ^ ((first ^ second) & sign))
             }
         }
     )*};

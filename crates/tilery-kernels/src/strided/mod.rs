@@ -170,9 +170,17 @@ fn copy_lines<T: Pod>(
 ) {
     SimdLevel::best().vectorize(
         #[inline(always)]
-        || {
-            for line in 0..lines.len {
-                copy_line(inner, source, target, start.along(lines, line));
+        move || {
+            // Borrowed axes would be read again after every write, and their strides tested again.
+            let starts = (0..lines.len).map(move |line| start.along(lines, line));
+            if let CopyAxis { len, from: 1, to: 1 } = inner {
+                for Place { from, to } in starts {
+                    copy_few(&source[from..][..len], &mut target[to..]);
+                }
+            } else {
+                for start in starts {
+                    copy_line(inner, source, target, start);
+                }
             }
         },
     );
