@@ -57,7 +57,7 @@ class Value(Operators):
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return tuple(self._native.type.shape)
+        return self._native.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:

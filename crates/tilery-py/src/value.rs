@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat};
+use pyo3::types::{PyBool, PyFloat, PyTuple};
 use tilery_global::GlobalArray;
 use tilery_ir::global::Form;
 use tilery_ir::{IntoTiles, Place, ValueType};
@@ -251,6 +251,11 @@ impl Value {
     #[getter]
     fn r#type(&self) -> Type {
         Type(self.ty.clone())
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.ty.whole().shape())
     }
 
     /// Its type as a program's argument.

@@ -18,6 +18,7 @@ pub mod class {
 
     pub const single: &[DType] = &[F16, BF16, DType::F32];
     pub const double: &[DType] = &[F64];
+    pub const staged_single: &[DType] = single;
     pub const patched_single: &[DType] = single;
     pub const patched_double: &[DType] = double;
     pub const bool: &[DType] = &[Bool];

@@ -15,11 +15,13 @@
 /// | `double` | `f64` | `f64` |
 /// | `wide` | all floats | `f64`, one element at a time |
 /// | `patched_single`, `patched_double` | as `single` and `double` | the same |
+/// | `staged_single` | as `single` | the same |
 /// | `stored` | all floats | the dtype itself |
 /// | `int` | all integers | the dtype itself |
 /// | `bool` | `bool` | `bool` |
 ///
-/// A patched kernel is a pair: a quick result, and a closure for wherever that is NaN.
+/// A patched kernel is a pair: a quick result, and a closure for wherever that is NaN. A staged one
+/// is a value, and a closure that a second loop finishes it with.
 ///
 /// The last column is the derivative: `|g, z| [...]` gives the cotangent of each operand, from the
 /// result `z` and its cotangent `g`. An op that is flat between its jumps has none.
@@ -133,7 +135,10 @@ macro_rules! elementwise_ops {
         Cosh = cosh(x), ERF, Ulps(4) => { wide: libm::cosh(x) }
         |g, z| [g * x.sinh()]
         /// The hyperbolic tangent.
-        Tanh = tanh(x), TANH, Ulps(4) => { single: single::tanh(x), double: double::tanh(x) }
+        Tanh = tanh(x), TANH, Ulps(4) => {
+            staged_single: (single::doubled_expm1(x), move |expm1| single::tanh(x, expm1)),
+            double: double::tanh(x)
+        }
         |g, z| [(g + g * z) * (1.0 - z)]
         /// The inverse hyperbolic sine.
         Asinh = asinh(x), ERF, Ulps(4) => { wide: libm::asinh(x) }

@@ -46,3 +46,25 @@ pub fn narrow(level: SimdLevel, singles: &[f32], halves: &mut [u16]) -> usize {
     // SAFETY: the processor has these instructions.
     unsafe { convert(singles.as_chunks().0, halves.as_chunks_mut().0) }
 }
+
+/// Whether [`round`] has anything to offer. Wider vectors round as quickly by arithmetic.
+pub fn rounds(level: SimdLevel) -> bool {
+    matches!(level.0, Arch::V3(_)) && is_available(level)
+}
+
+/// Replaces each by the nearest `f16`.
+pub fn round(level: SimdLevel, singles: &mut [f32]) -> usize {
+    #[target_feature(enable = "f16c")]
+    fn convert(singles: &mut [[f32; LANES]]) -> usize {
+        for singles in &mut *singles {
+            let halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(*singles));
+            *singles = cast(_mm256_cvtph_ps(halves));
+        }
+        singles.len() * LANES
+    }
+    if !rounds(level) {
+        return 0;
+    }
+    // SAFETY: the processor has these instructions.
+    unsafe { convert(singles.as_chunks_mut().0) }
+}

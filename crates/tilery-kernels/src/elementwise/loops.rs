@@ -53,6 +53,35 @@ pub fn portable<T: Pod, R: Output, const N: usize>(
     Arc::new(move |inputs, output| apply(function, inputs, output))
 }
 
+/// Two loops over each block: `start`, and then `finish` on the operand and on what that gave.
+///
+/// A processor overlaps more trips of a loop when each has a shorter chain of dependent steps.
+pub fn staged<T: Value, F: Fn(T) -> T>(
+    level: SimdLevel,
+    start: impl Fn([T; 1]) -> T + Copy + Send + Sync + 'static,
+    finish: impl Fn([T; 1]) -> F + Copy + Send + Sync + 'static,
+) -> Loop {
+    const BLOCK: usize = 512;
+    Arc::new(move |inputs, output| {
+        let (operand, results) = (cast::<T>(inputs[0]), cast_mut::<T>(output));
+        assert_eq!(operand.len(), results.len(), "the operand and the result differ in length");
+        level.vectorize(
+            #[inline(always)]
+            move || {
+                let canonical = canonicalizer();
+                for (results, operand) in results.chunks_mut(BLOCK).zip(operand.chunks(BLOCK)) {
+                    for (result, &x) in results.iter_mut().zip(operand) {
+                        *result = start([x]);
+                    }
+                    for (result, &x) in results.iter_mut().zip(operand) {
+                        *result = canonical(finish([x])(*result));
+                    }
+                }
+            },
+        );
+    })
+}
+
 /// Runs `quick`, and then has `slow` do again each element that came out as NaN.
 pub fn patched<T: Value, const N: usize>(
     level: SimdLevel,

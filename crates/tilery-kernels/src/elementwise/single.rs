@@ -81,12 +81,17 @@ pub fn exp(x: f32) -> f32 {
     (small_expm1(r) + 1.0) * power_of_two(half) * power_of_two(exponent - half)
 }
 
+/// `exp(2 |x|) - 1`, as far as it matters to [`tanh`].
 #[inline(always)]
-pub fn tanh(x: f32) -> f32 {
+pub fn doubled_expm1(x: f32) -> f32 {
     let doubled = at_most(2.0 * x.abs(), 20.0);
     let (n, exponent) = doublings(doubled);
     let scale = power_of_two(exponent);
-    let expm1 = small_expm1(n.mul_add(-LN_2, doubled)).mul_add(scale, scale - 1.0);
+    small_expm1(n.mul_add(-LN_2, doubled)).mul_add(scale, scale - 1.0)
+}
+
+#[inline(always)]
+pub fn tanh(x: f32, expm1: f32) -> f32 {
     (expm1 / (expm1 + 2.0)).copysign(x)
 }
 

@@ -7,7 +7,7 @@ use tilery_tensor::DType::{self, BF16, Bool, F16, F32, F64};
 use super::floored::Floored;
 use super::halves::through_f32;
 use super::integer::Integer;
-use super::loops::{patched, portable, vectorized};
+use super::loops::{patched, portable, staged, vectorized};
 use super::special::{self, NextAfter};
 use super::{Loop, double, single, trigonometry};
 use crate::SimdLevel;
@@ -32,6 +32,16 @@ macro_rules! class {
     };
     (wide, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         $dtype.is_float().then(|| in_f64($level, function!(f64, $operands, $kernel), $dtype))
+    };
+    (staged_single, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
+        matches!($dtype, F16 | BF16 | F32).then(|| {
+            let body = staged(
+                $level,
+                function!(f32, $operands, $kernel.0),
+                function!(f32, $operands, $kernel.1),
+            );
+            through_f32($level, body, $dtype, $result)
+        })
     };
     (patched_single, $level:ident, $dtype:ident -> $result:ident, $operands:tt, $kernel:expr) => {
         matches!($dtype, F16 | BF16 | F32).then(|| {

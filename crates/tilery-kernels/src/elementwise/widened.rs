@@ -39,29 +39,37 @@ impl Elementwise {
 fn plan<const IS_BF16: bool>(level: SimdLevel, op: &Op) -> Option<Loop> {
     use Op::*;
     let unrounded = || table::plan(level, op, DType::F32);
+    let then_rounded = || -> Loop {
+        let unrounded = unrounded();
+        Arc::new(move |inputs, output| {
+            unrounded(inputs, output);
+            round_all::<IS_BF16>(level, cast_mut(output));
+        })
+    };
     Some(match op {
+        #[cfg(target_arch = "x86_64")]
+        Add | Sub | Mul if !IS_BF16 && super::f16c::rounds(level) => then_rounded(),
         Add => vectorized(level, |[x, y]: [f32; 2]| Rounded::<IS_BF16>(x + y)),
         Sub => vectorized(level, |[x, y]: [f32; 2]| Rounded::<IS_BF16>(x - y)),
         Mul => vectorized(level, |[x, y]: [f32; 2]| Rounded::<IS_BF16>(x * y)),
         Abs | Neg | Min | Max | Clamp | Eq | Ne | Lt | Le | Gt | Ge => unrounded(),
         Div | Square | Reciprocal | Sqrt | Rsqrt | Exp | Log | Tanh | Logistic | Erf | Sin
-        | Cos => {
-            let unrounded = unrounded();
-            Arc::new(move |inputs, output| {
-                unrounded(inputs, output);
-                round_all::<IS_BF16>(level, cast_mut(output));
-            })
-        }
+        | Cos => then_rounded(),
         _ => return None,
     })
 }
 
 fn round_all<const IS_BF16: bool>(level: SimdLevel, values: &mut [f32]) {
+    let done = match IS_BF16 {
+        #[cfg(target_arch = "x86_64")]
+        false => super::f16c::round(level, values),
+        _ => 0,
+    };
     level.vectorize(
         #[inline(always)]
         || {
             let stored = Rounded::<IS_BF16>::storer();
-            for value in values {
+            for value in &mut values[done..] {
                 *value = stored(Rounded(*value));
             }
         },

@@ -112,7 +112,11 @@ impl Plan {
         if operand.dtype() == dtype || (operand.dtype(), dtype) == (DType::Bool, DType::U8) {
             return self;
         }
-        let convert = Elementwise::conversion(level, operand.dtype(), dtype);
+        let convert = match (operand.dtype(), dtype) {
+            // The body takes any NaN, so this can skip making them canonical.
+            (half @ (DType::F16 | DType::BF16), DType::F32) => Elementwise::widening(level, half),
+            (stored, _) => Elementwise::conversion(level, stored, dtype),
+        };
         self.with_prepared(position, operand.size() * dtype.width(), move |from, to| {
             convert.run(&[from], to);
             Ok(())

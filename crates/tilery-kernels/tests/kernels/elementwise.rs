@@ -144,3 +144,30 @@ fn a_pair_of_ops_gives_the_bits_of_one_after_the_other() {
     }
     assert_eq!(cases, 3 * 4 * 2 * 2 * SimdLevel::available().len());
 }
+
+#[test]
+fn an_op_on_widened_halves_gives_the_bits_of_the_op_alone() {
+    let run = |kernel: Elementwise, inputs: &[&[u8]], bytes: usize| {
+        let mut result = Buffer::zeroed(bytes).unwrap();
+        kernel.run(inputs, &mut result);
+        result
+    };
+    for op in [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max] {
+        for dtype in [DType::F16, DType::BF16] {
+            let ordinary = (1..=2).map(|seed| mixed(dtype, &[3001], seed, &corners(dtype), 50));
+            for operands in [corner_operands(&[dtype; 2]), ordinary.collect()] {
+                let expected = evaluate(&op, &operands);
+                let wide_bytes = 2 * expected.as_bytes().len();
+                for level in SimdLevel::available() {
+                    let widen = |halves: &Tensor| {
+                        run(Elementwise::widening(level, dtype), &[halves.as_bytes()], wide_bytes)
+                    };
+                    let kernel = Elementwise::widened(level, &op, dtype).unwrap();
+                    let result =
+                        run(kernel, &[&widen(&operands[0]), &widen(&operands[1])], wide_bytes);
+                    assert!(result[..] == widen(&expected)[..], "{op} of {dtype} at {level:?}");
+                }
+            }
+        }
+    }
+}
