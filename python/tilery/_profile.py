@@ -1,6 +1,6 @@
 """What a stretch of work cost."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -8,6 +8,13 @@ import numpy.typing as npt
 from . import _checks, _native
 from ._checks import FilePath
 from ._errors import KindError, failure
+
+if TYPE_CHECKING:
+    from typing_extensions import disjoint_base as _disjoint_base
+else:
+    # Only type checkers read the mark, so it isn't worth a dependency.
+    def _disjoint_base(cls: type) -> type:
+        return cls
 
 
 class _OpFields(NamedTuple):
@@ -27,6 +34,7 @@ class _OpFields(NamedTuple):
     """The part of ``copied_bytes`` that was copied only because an array was still in use."""
 
 
+@_disjoint_base
 class OpCost(_OpFields):
     """The total cost of one call in the user's program, over all the times that it ran.
 
@@ -81,6 +89,7 @@ class _FindingFields(NamedTuple):
     text: str
 
 
+@_disjoint_base
 class Finding(_FindingFields):
     """Something that stands out in a profile. ``str`` gives its text.
 
