@@ -47,7 +47,7 @@ pub fn narrow(level: SimdLevel, singles: &[f32], halves: &mut [u16]) -> usize {
     unsafe { convert(singles.as_chunks().0, halves.as_chunks_mut().0) }
 }
 
-/// Whether [`round`] has anything to offer. Wider vectors round as quickly by arithmetic.
+/// Whether [`round`] is used. It takes eight at a time, so wider levels round by arithmetic.
 pub fn rounds(level: SimdLevel) -> bool {
     matches!(level.0, Arch::V3(_)) && is_available(level)
 }
